@@ -1,0 +1,13 @@
+(* The stubs build and read these. *)
+type t = Host | Cuda of int | File of { number : int; path : string }
+[@@warning "-unused-constructor"]
+
+let host = Host
+
+let name = function
+  | Host -> "host"
+  | Cuda index -> "cuda:" ^ string_of_int index
+  | File { path; _ } -> "file:" ^ path
+
+let equal a b =
+  match (a, b) with File a, File b -> a.number = b.number | _ -> a = b

@@ -1,0 +1,17 @@
+module Dtype = Dtype
+module Move = Move
+module Layout = Layout
+module Device = Device
+module Buffer = Buffer
+module Claim = Claim
+module Work = Work
+module Ops = Ops
+module Safetensors = Safetensors
+include Errors
+include Strided
+include Printer
+include Door
+include Load_mode
+
+external threads : unit -> int = "nx_ml_threads"
+external set_threads : int -> unit = "nx_ml_set_threads"

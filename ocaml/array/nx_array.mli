@@ -1,0 +1,53 @@
+(** Strided arrays that native code can touch safely.
+
+    Use the library qualified, not opened: it has modules named like the
+    standard library's. An [int array] argument is copied before it is checked,
+    and one that is returned is fresh. *)
+
+module Dtype = Dtype
+module Move = Move
+module Layout = Layout
+module Device = Device
+module Buffer = Buffer
+module Claim = Claim
+
+(** {1 Errors} *)
+
+include module type of struct
+  include Errors
+end
+
+(** {1 Arrays} *)
+
+include module type of struct
+  include Strided
+end
+
+include module type of Printer
+
+(** {1 The door} *)
+
+include module type of Door
+module Work = Work
+
+(** {1 Computing} *)
+
+module Ops = Ops
+
+val threads : unit -> int
+(** [threads ()] is how many threads one kernel may use. It starts at the
+    environment's [NX_ARRAY_THREADS], or else at the cores that this process may
+    run on. Results do not depend on it. *)
+
+val set_threads : int -> unit
+(** [set_threads n] sets {!threads}, for all domains.
+
+    @raise Invalid_argument unless [1 <= n <= 1024]. *)
+
+(** {1 Files} *)
+
+include module type of struct
+  include Load_mode
+end
+
+module Safetensors = Safetensors

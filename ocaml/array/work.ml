@@ -1,0 +1,12 @@
+type t
+
+external begin_ : Strided.any array -> Strided.any array -> t
+  = "nx_ml_work_start"
+
+external view : t -> ('v, 's) Strided.t -> ('v, 's) Strided.t
+  = "nx_ml_work_view"
+
+external finish : t -> unit = "nx_ml_work_finish"
+external fail : t -> string -> unit = "nx_ml_work_fail"
+
+let start ~written ~read = begin_ (Array.of_list written) (Array.of_list read)

@@ -1,0 +1,206 @@
+//! `nx_array` of `nx_array.h`: one operand, as the door hands it to a kernel.
+
+use crate::error::Witness;
+use crate::layout::EMPTY;
+use crate::ledger::Span;
+use crate::overlap::Footprint;
+use crate::{Answer, Buffer, Claim, Device, Dtype, Layout, MAX_RANK, Memory, View};
+use std::mem::MaybeUninit;
+
+/// The public fields are the C kernel's to read. The door relies on them only until it returns.
+#[repr(C)]
+pub struct Descriptor {
+    pub base: *mut u8,
+    pub dtype: i32,
+    pub bits: i32,
+    pub rank: i32,
+    pub flags: i32,
+    pub offset: i64,
+    pub dim: [MaybeUninit<i64>; 2 * MAX_RANK],
+    pub alias: i32,
+    private: Private,
+    spare: [MaybeUninit<u8>; PRIVATE_ROOM - size_of::<Private>()],
+}
+
+/// Fixed for good, since kernels allocate descriptors.
+const PRIVATE_ROOM: usize = 128;
+
+#[repr(C)]
+struct Private {
+    status: u32,
+    written: bool,
+    writable: bool,
+    memory: *const Memory,
+    /// Whatever keeps `memory` reachable. Opaque here.
+    root: usize,
+    /// The places, in the memory's space, of the buffer and of the bytes that the layout spans.
+    origin: u64,
+    start: u64,
+    end: u64,
+    space: u64,
+}
+
+const UNCLAIMED: u32 = 0;
+/// Unlikely in a descriptor that never passed the door.
+const CLAIMED: u32 = 0x6E78_A7C1;
+
+// SAFETY: a memory is `Sync`, and `base` is only an address.
+unsafe impl Sync for Descriptor {}
+
+impl Descriptor {
+    /// Describes an array, and claims nothing.
+    ///
+    /// # Safety
+    /// `dtype` and `layout` have passed [`Buffer::check`], and the buffer's memory stays reachable
+    /// for as long as the descriptor is used.
+    #[inline]
+    pub unsafe fn describe(
+        slot: &mut MaybeUninit<Descriptor>,
+        (dtype, layout, buffer): (Dtype, &Layout, &Buffer),
+        written: bool,
+        root: usize,
+    ) {
+        let site = buffer.memory().site();
+        let origin = site.start + buffer.first() as u64;
+        let (first, end) = layout.span();
+        let private = Private {
+            status: UNCLAIMED,
+            written,
+            writable: buffer.is_writable(),
+            memory: std::sync::Arc::as_ptr(buffer.memory()),
+            root,
+            origin,
+            start: origin + first as u64 * dtype.bits() as u64 / 8,
+            end: origin + dtype.bytes(end) as u64,
+            space: site.space,
+        };
+        let base = if layout.numel() == 0 { 0 } else { buffer.address() };
+        let this = slot.as_mut_ptr();
+        // SAFETY: writes each field that is not `MaybeUninit`; a layout has at most `MAX_RANK` axes.
+        unsafe {
+            (&raw mut (*this).base).write(base as *mut u8);
+            (&raw mut (*this).dtype).write(dtype as i32);
+            (&raw mut (*this).bits).write(dtype.bits() as i32);
+            (&raw mut (*this).rank).write(layout.rank() as i32);
+            (&raw mut (*this).flags).write(layout.flags());
+            (&raw mut (*this).offset).write(layout.offset());
+            (&raw mut (*this).alias).write(0);
+            (&raw mut (*this).private).write(private);
+            // Pairs, because a call to `memcpy` costs more than the usual two or four words.
+            let (to, from) = ((&raw mut (*this).dim).cast::<[i64; 2]>(), layout.dims().as_ptr());
+            for pair in 0..layout.rank() {
+                to.add(pair).write_volatile(from.cast::<[i64; 2]>().add(pair).read());
+            }
+        }
+    }
+
+    /// The extents and the strides.
+    #[inline]
+    pub fn dims(&self) -> (&[i64], &[i64]) {
+        let dims = &self.dim[..2 * self.rank as usize];
+        // SAFETY: `describe` wrote that many.
+        let dims = unsafe { std::slice::from_raw_parts(dims.as_ptr().cast::<i64>(), dims.len()) };
+        dims.split_at(self.rank as usize)
+    }
+
+    #[inline]
+    pub fn shape(&self) -> &[i64] {
+        self.dims().0
+    }
+
+    #[inline]
+    pub fn element_type(&self) -> Dtype {
+        Dtype::from_code(self.dtype.into()).expect("the door wrote a dtype")
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.flags & EMPTY != 0
+    }
+
+    #[inline]
+    pub fn is_written(&self) -> bool {
+        self.private.written
+    }
+
+    #[inline]
+    pub fn is_claimed(&self) -> bool {
+        self.private.status == CLAIMED
+    }
+
+    #[inline]
+    pub fn root(&self) -> usize {
+        self.private.root
+    }
+
+    #[inline]
+    fn memory(&self) -> &Memory {
+        // SAFETY: the promise made to `describe`.
+        unsafe { &*self.private.memory }
+    }
+
+    #[inline]
+    pub fn device(&self) -> Device {
+        self.memory().site().device
+    }
+
+    #[inline]
+    pub fn may_have_work(&self) -> bool {
+        self.memory().site().queue.may_be_busy()
+    }
+
+    pub fn span(&self) -> Span {
+        let Private { start, end, written, .. } = self.private;
+        Span { queue: self.memory().site().queue, start, end, written }
+    }
+
+    /// The space, and the first and last-plus-one bytes spanned in it.
+    #[inline]
+    pub(crate) fn extent(&self) -> (u64, u64, u64) {
+        (self.private.space, self.private.start, self.private.end)
+    }
+
+    pub(crate) fn footprint(&self) -> Footprint<'_> {
+        let (shape, strides) = self.dims();
+        let (origin, bits) = (self.private.origin, self.bits as usize);
+        Footprint { origin, bits, offset: self.offset, shape, strides }
+    }
+
+    pub fn witness(&self) -> Witness {
+        crate::buffer::witness(self.element_type(), self.shape(), self.memory())
+    }
+
+    /// Pass 2 for this operand. After `ReadOnly` the claim is held.
+    #[inline]
+    pub(crate) fn claim(&mut self) -> Result<(), Answer> {
+        self.memory().claim_raw()?;
+        self.private.status = CLAIMED;
+        if self.private.written && !self.private.writable { Err(Answer::ReadOnly) } else { Ok(()) }
+    }
+
+    /// Ends the claim, if there is one.
+    #[inline]
+    pub fn release(&mut self) {
+        if std::mem::replace(&mut self.private.status, UNCLAIMED) == CLAIMED {
+            // SAFETY: the status stood for one claim, and `&mut self` ends every view.
+            unsafe { self.memory().release_raw() };
+        }
+    }
+
+    /// A claim that outlives the descriptor.
+    pub fn claim_again(&self) -> Claim {
+        assert!(self.is_claimed());
+        // SAFETY: claimed, and `describe` took the pointer from an `Arc`.
+        unsafe { Memory::claim_again(self.private.memory) }
+    }
+
+    #[inline]
+    pub fn view(&self) -> View<'_> {
+        assert!(self.is_claimed());
+        // SAFETY: the array has passed the gate, and the claim lasts while `self` is borrowed.
+        unsafe {
+            View::new(self.base, self.element_type(), self.offset, self.dims(), self.is_written())
+        }
+        .in_memory(self.memory())
+    }
+}

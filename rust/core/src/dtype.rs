@@ -1,0 +1,136 @@
+//! The 21 element formats.
+
+/// The family of a dtype.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Float,
+    Complex,
+    Signed,
+    Unsigned,
+    Boolean,
+}
+
+macro_rules! dtypes {
+    ($($variant:ident $name:literal $bits:literal $kind:ident,)*) => {
+        /// An element format. The codes are those of `nx_dtype.h`.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[repr(u8)]
+        #[non_exhaustive]
+        pub enum Dtype {
+            $(#[doc = concat!("`", $name, "`")] $variant,)*
+        }
+
+        /// Every dtype, in code order.
+        pub const DTYPES: [Dtype; 21] = [$(Dtype::$variant),*];
+
+        impl Dtype {
+            /// The name that OCaml's `Dtype.name` gives.
+            pub const fn name(self) -> &'static str {
+                match self { $(Dtype::$variant => $name,)* }
+            }
+
+            /// The width of one element.
+            #[inline]
+            pub const fn bits(self) -> usize {
+                match self { $(Dtype::$variant => $bits,)* }
+            }
+
+            #[doc(hidden)]
+            #[inline]
+            pub const fn kind(self) -> Kind {
+                match self { $(Dtype::$variant => Kind::$kind,)* }
+            }
+        }
+    };
+}
+
+dtypes! {
+    Float64 "float64" 64 Float,
+    Float32 "float32" 32 Float,
+    Float16 "float16" 16 Float,
+    Bfloat16 "bfloat16" 16 Float,
+    Float8E4m3fn "float8_e4m3fn" 8 Float,
+    Float8E5m2 "float8_e5m2" 8 Float,
+    Float4E2m1fn "float4_e2m1fn" 4 Float,
+    Int64 "int64" 64 Signed,
+    Uint64 "uint64" 64 Unsigned,
+    Int32 "int32" 32 Signed,
+    Uint32 "uint32" 32 Unsigned,
+    Int16 "int16" 16 Signed,
+    Uint16 "uint16" 16 Unsigned,
+    Int8 "int8" 8 Signed,
+    Uint8 "uint8" 8 Unsigned,
+    Int4 "int4" 4 Signed,
+    Uint4 "uint4" 4 Unsigned,
+    Complex128 "complex128" 128 Complex,
+    Complex64 "complex64" 64 Complex,
+    Bool "bool" 8 Boolean,
+    Bit "bit" 1 Boolean,
+}
+
+#[doc(hidden)]
+impl Dtype {
+    #[inline]
+    pub fn from_code(code: i64) -> Option<Dtype> {
+        DTYPES.get(code as usize).copied()
+    }
+
+    /// Bytes that one element takes outside an array, where a sub-byte one has a byte to itself.
+    #[inline]
+    pub const fn width(self) -> usize {
+        self.bits().div_ceil(8)
+    }
+
+    #[inline]
+    pub const fn is_packed(self) -> bool {
+        self.bits() < 8
+    }
+
+    #[inline]
+    pub const fn is_integer(self) -> bool {
+        matches!(self.kind(), Kind::Signed | Kind::Unsigned)
+    }
+
+    #[inline]
+    pub const fn alignment(self) -> usize {
+        match self.kind() {
+            Kind::Complex => self.width() / 2,
+            _ => self.width(),
+        }
+    }
+
+    /// Bytes for `count` elements, rounded up. `count` is at most `MAX_NUMEL`.
+    #[inline]
+    pub const fn bytes(self, count: i64) -> usize {
+        (count as usize * self.bits()).div_ceil(8)
+    }
+
+    /// The least and greatest values of an integer dtype.
+    #[inline]
+    pub const fn integer_range(self) -> (i128, i128) {
+        match self.kind() {
+            Kind::Signed => (-(1 << (self.bits() - 1)), (1 << (self.bits() - 1)) - 1),
+            _ => (0, (1 << self.bits()) - 1),
+        }
+    }
+
+    /// The greatest finite value of a float dtype.
+    pub fn greatest_float(self) -> Option<f64> {
+        Some(match self {
+            Dtype::Float64 => f64::MAX,
+            Dtype::Float32 => f32::MAX.into(),
+            Dtype::Float16 => half::f16::MAX.into(),
+            Dtype::Bfloat16 => half::bf16::MAX.into(),
+            Dtype::Float8E4m3fn => 448.0,
+            Dtype::Float8E5m2 => 57344.0,
+            Dtype::Float4E2m1fn => 6.0,
+            _ => return None,
+        })
+    }
+}
+
+impl std::fmt::Display for Dtype {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(self.name())
+    }
+}

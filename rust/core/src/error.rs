@@ -1,0 +1,170 @@
+//! The door's answers, and everything else that can go wrong.
+
+use std::path::Path;
+
+/// What the door, or a kernel behind it, says. The codes are those of `nx_array.h`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(i32)]
+#[non_exhaustive]
+pub enum Answer {
+    /// The kernel ran.
+    Done,
+    /// The kernel does not compute this case.
+    Declined,
+    /// An operand is not of the dtype that the kernel named.
+    WrongDtype,
+    /// An operand was freed or donated, or has outlived its scope.
+    DeadBuffer,
+    /// An operand is not in host memory.
+    OffHost,
+    /// Someone else holds an operand's memory exclusively.
+    HeldExclusive,
+    /// A written operand is read-only.
+    ReadOnly,
+    /// Two indices of a written operand may be one element.
+    RepeatedElements,
+    /// A written operand shares a byte with another operand.
+    Overlapping,
+    /// The operands' shapes do not fit together.
+    ShapeMismatch,
+}
+
+/// Every answer, in code order.
+pub const ANSWERS: [Answer; 10] = [
+    Answer::Done,
+    Answer::Declined,
+    Answer::WrongDtype,
+    Answer::DeadBuffer,
+    Answer::OffHost,
+    Answer::HeldExclusive,
+    Answer::ReadOnly,
+    Answer::RepeatedElements,
+    Answer::Overlapping,
+    Answer::ShapeMismatch,
+];
+
+/// One variant for each OCaml exception. The caller adds the function's name.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Error {
+    Invalid(String),
+    Refused {
+        answer: Answer,
+        message: String,
+    },
+    Lost(String),
+    BadFile {
+        path: Vec<u8>,
+        reason: String,
+    },
+    System(String),
+    /// A `System` error that collecting unreachable files may cure.
+    TooManyFiles(String),
+    OutOfMemory,
+}
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// An [`Error::Invalid`] with a formatted message.
+#[macro_export]
+macro_rules! invalid {
+    ($($message:tt)*) => { $crate::Error::Invalid(format!($($message)*)) };
+}
+
+/// Returns an [`Error::Invalid`] unless the condition holds.
+#[macro_export]
+macro_rules! require {
+    ($condition:expr, $($message:tt)*) => {
+        let holds: bool = $condition;
+        if !holds {
+            return Err($crate::invalid!($($message)*).into());
+        }
+    };
+}
+
+/// What a refusal says of one operand.
+pub struct Witness {
+    pub description: String,
+    pub death: Option<String>,
+}
+
+impl Error {
+    pub fn system(path: &Path, cause: &std::io::Error) -> Error {
+        let message = format!("{}: {cause}", path.display());
+        match cause.raw_os_error() {
+            Some(libc::EMFILE) => Error::TooManyFiles(message),
+            _ if cause.kind() == std::io::ErrorKind::OutOfMemory => Error::OutOfMemory,
+            _ => Error::System(message),
+        }
+    }
+
+    pub fn bad_file(path: &Path, reason: impl ToString) -> Error {
+        let path = path.as_os_str().as_encoded_bytes().to_vec();
+        Error::BadFile { path, reason: reason.to_string() }
+    }
+
+    /// The refusal of `count` operands. Past the first few, only the first dead one is listed.
+    #[cold]
+    pub fn refused(answer: Answer, count: usize, witness: impl Fn(usize) -> Witness) -> Error {
+        let listed = count.min(crate::MAX_OPERANDS);
+        let late_death = (listed..count)
+            .take_while(|_| answer == Answer::DeadBuffer)
+            .map(&witness)
+            .find(|operand| operand.death.is_some());
+        let mut operands: Vec<String> = (0..listed)
+            .map(&witness)
+            .chain(late_death)
+            .map(|Witness { description, death }| match death {
+                Some(why) => format!("{description} is dead: {why}"),
+                None => description,
+            })
+            .collect();
+        if count > operands.len() {
+            operands.push(format!("and {} more", count - operands.len()));
+        }
+        let (reason, advice) = wording(answer);
+        let message = match count {
+            0 => format!("{reason}.{advice}"),
+            _ => format!("{reason} ({}).{advice}", operands.join(", ")),
+        };
+        Error::Refused { answer, message }
+    }
+}
+
+fn wording(answer: Answer) -> (&'static str, &'static str) {
+    match answer {
+        Answer::Done => ("nothing was refused", ""),
+        Answer::Declined => ("the kernel does not compute this case", ""),
+        Answer::WrongDtype => ("an operand has the wrong dtype", " Cast it first."),
+        Answer::DeadBuffer => ("an operand's buffer is dead", ""),
+        Answer::OffHost => ("an operand is not in host memory", " Move it with to_device first."),
+        Answer::HeldExclusive => ("an operand's memory is held exclusively", ""),
+        Answer::ReadOnly => ("the output is read-only", " Write to a copy."),
+        Answer::RepeatedElements => {
+            ("the output repeats elements, as a broadcast does", " Write to a copy.")
+        }
+        Answer::Overlapping => ("the output shares memory with an input", " Copy the input first."),
+        Answer::ShapeMismatch => ("the shapes do not match", ""),
+    }
+}
+
+impl std::fmt::Display for Error {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Error::Invalid(message)
+            | Error::Refused { message, .. }
+            | Error::Lost(message)
+            | Error::TooManyFiles(message)
+            | Error::System(message) => f.write_str(message),
+            Error::BadFile { path, reason } => {
+                write!(f, "{}: {reason}", String::from_utf8_lossy(path))
+            }
+            Error::OutOfMemory => f.write_str("out of memory"),
+        }
+    }
+}
+
+impl From<std::collections::TryReserveError> for Error {
+    fn from(_: std::collections::TryReserveError) -> Error {
+        Error::OutOfMemory
+    }
+}

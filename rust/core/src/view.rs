@@ -1,0 +1,193 @@
+//! Elements that a kernel may touch.
+
+use crate::element::Scalar;
+use crate::layout::is_c_order;
+use crate::{Device, Dtype, Layout, Memory, subbyte};
+
+/// Strided elements whose bytes stay valid for `'a`. Others may write them meanwhile, so they are
+/// only ever read and written by value, through raw pointers.
+#[derive(Clone, Copy)]
+pub struct View<'a> {
+    base: *mut u8,
+    dtype: Dtype,
+    writable: bool,
+    offset: i64,
+    shape: &'a [i64],
+    strides: &'a [i64],
+    memory: Option<&'a Memory>,
+}
+
+// SAFETY: a race on elements gives unspecified values and nothing worse.
+unsafe impl Send for View<'_> {}
+// SAFETY: as above.
+unsafe impl Sync for View<'_> {}
+
+impl<'a> View<'a> {
+    /// # Safety
+    /// The dimensions pass [`crate::LayoutBuf::new`]. For `'a`, each element that they reach from
+    /// `base` is valid to read, and to write if `writable`.
+    #[inline]
+    pub unsafe fn new(
+        base: *mut u8,
+        dtype: Dtype,
+        offset: i64,
+        (shape, strides): (&'a [i64], &'a [i64]),
+        writable: bool,
+    ) -> View<'a> {
+        View { base, dtype, writable, offset, shape, strides, memory: None }
+    }
+
+    /// # Safety
+    /// As for [`View::new`].
+    #[inline]
+    pub unsafe fn of_layout(
+        base: *mut u8,
+        dtype: Dtype,
+        layout: &'a Layout,
+        writable: bool,
+    ) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe {
+            View::new(base, dtype, layout.offset(), (layout.shape(), layout.strides()), writable)
+        }
+    }
+
+    pub fn of_bytes(bytes: &'a [u8], dtype: Dtype, layout: &'a Layout) -> View<'a> {
+        assert!(dtype.bytes(layout.span().1) <= bytes.len());
+        // SAFETY: checked just above, and the view is not writable.
+        unsafe { View::of_layout(bytes.as_ptr().cast_mut(), dtype, layout, false) }
+    }
+
+    pub fn of_bytes_mut(bytes: &'a mut [u8], dtype: Dtype, layout: &'a Layout) -> View<'a> {
+        assert!(dtype.bytes(layout.span().1) <= bytes.len());
+        // SAFETY: checked just above.
+        unsafe { View::of_layout(bytes.as_mut_ptr(), dtype, layout, true) }
+    }
+
+    /// Names the claimed memory, whose device says how to read `base`.
+    #[inline]
+    pub(crate) fn in_memory(self, memory: &'a Memory) -> View<'a> {
+        View { memory: Some(memory), ..self }
+    }
+
+    /// Other elements from the same base.
+    ///
+    /// # Safety
+    /// Each is one of this view's, and the dimensions pass [`crate::LayoutBuf::new`].
+    #[inline]
+    pub unsafe fn with_dims<'b>(
+        &self,
+        offset: i64,
+        shape: &'b [i64],
+        strides: &'b [i64],
+    ) -> View<'b>
+    where
+        'a: 'b,
+    {
+        View { offset, shape, strides, ..*self }
+    }
+
+    /// The same elements as another dtype of the same width.
+    #[inline]
+    pub fn as_dtype(self, dtype: Dtype) -> View<'a> {
+        assert_eq!(dtype.bits(), self.dtype.bits());
+        View { dtype, ..self }
+    }
+
+    #[inline]
+    pub fn base(&self) -> *mut u8 {
+        self.base
+    }
+
+    #[inline]
+    pub fn dtype(&self) -> Dtype {
+        self.dtype
+    }
+
+    #[inline]
+    pub fn offset(&self) -> i64 {
+        self.offset
+    }
+
+    #[inline]
+    pub fn shape(&self) -> &'a [i64] {
+        self.shape
+    }
+
+    #[inline]
+    pub fn strides(&self) -> &'a [i64] {
+        self.strides
+    }
+
+    #[inline]
+    pub fn is_writable(&self) -> bool {
+        self.writable
+    }
+
+    #[inline]
+    pub fn numel(&self) -> i64 {
+        self.shape.iter().product()
+    }
+
+    #[inline]
+    pub fn is_contiguous(&self) -> bool {
+        is_c_order(self.shape, self.strides)
+    }
+
+    pub fn layout(&self) -> crate::LayoutBuf {
+        crate::LayoutBuf::new(self.offset, self.shape, self.strides).expect("a view's promise")
+    }
+
+    /// The stride along an axis of a loop of `rank` axes that this view broadcasts to.
+    #[inline]
+    pub fn broadcast_stride(&self, axis: usize, rank: usize) -> i64 {
+        match (axis + self.shape.len()).checked_sub(rank) {
+            Some(own) if self.shape[own] != 1 => self.strides[own],
+            _ => 0,
+        }
+    }
+
+    #[inline]
+    pub fn device(&self) -> Device {
+        self.memory.map_or(Device::Host, |memory| memory.site().device)
+    }
+
+    /// What owns the bytes of an off-host view, if it is a `B`.
+    pub fn backing<B: crate::memory::Backing>(&self) -> Option<&'a B> {
+        // SAFETY: a view names its memory only under a claim that lasts for `'a`.
+        self.memory.and_then(|memory| unsafe { memory.backing() })
+    }
+}
+
+/// Reads element `position`.
+///
+/// # Safety
+/// That element is valid host memory.
+#[inline(always)]
+pub unsafe fn load<T: Scalar>(base: *const u8, position: i64) -> T {
+    // SAFETY: the caller's promise. Volatile, so that a racing write cannot make one load two.
+    unsafe {
+        if T::DTYPE.is_packed() {
+            bytemuck::pod_read_unaligned(&[subbyte::load(base, T::DTYPE.bits(), position)])
+        } else {
+            base.cast::<T>().offset(position as isize).read_volatile()
+        }
+    }
+}
+
+/// Writes element `position`.
+///
+/// # Safety
+/// That element is valid, writable host memory.
+#[inline(always)]
+pub unsafe fn store<T: Scalar>(base: *mut u8, position: i64, value: T) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        if T::DTYPE.is_packed() {
+            let code = subbyte::code(T::DTYPE.bits(), bytemuck::bytes_of(&value)[0]);
+            subbyte::store(base, T::DTYPE.bits(), position, code);
+        } else {
+            base.cast::<T>().offset(position as isize).write(value);
+        }
+    }
+}

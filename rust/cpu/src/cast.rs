@@ -1,0 +1,36 @@
+//! `cast` and `fill`.
+
+use crate::convert::Conversion;
+use nx_array_core::{Dtype, Result, View};
+use nx_array_loops::Context;
+
+/// Whether moving the bits, packing or unpacking them on the way, is the conversion.
+fn is_a_move(from: Dtype, to: Dtype) -> bool {
+    match (from, to) {
+        (Dtype::Bool, _) => to == Dtype::Bit,
+        (Dtype::Int8 | Dtype::Uint8, Dtype::Bit) | (Dtype::Bit, Dtype::Bool) => true,
+        (Dtype::Bit, _) if to.is_integer() => to.bits() == 8,
+        _ => from == to || (from.is_integer() && to.is_integer() && from.width() == to.width()),
+    }
+}
+
+/// Converts `src`, which broadcasts to `dst`.
+pub fn cast(context: &Context, dst: View, src: View) -> Result<()> {
+    if is_a_move(src.dtype(), dst.dtype()) {
+        return context.copy(dst, src);
+    }
+    let conversion = Conversion::new(src.dtype(), dst.dtype());
+    // SAFETY: the engine's runs are what a conversion needs.
+    context.each_run(&[dst, src], 1, &|runs, len| unsafe {
+        conversion.run(context.level, runs[0], runs[1], len);
+    })
+}
+
+/// Stores one element, given as the little-endian bits of `dst`'s dtype, everywhere.
+pub fn fill(context: &Context, dst: View, element: u128) -> Result<()> {
+    // SAFETY: a `u128` holds one aligned element of any dtype, and outlives the copy.
+    let src = unsafe {
+        View::new((&raw const element).cast_mut().cast(), dst.dtype(), 0, (&[], &[]), false)
+    };
+    context.copy(dst, src)
+}

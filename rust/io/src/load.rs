@@ -1,0 +1,80 @@
+//! Turning the ranges that a header names into arrays, in each load mode.
+
+use crate::file::OpenFile;
+use crate::file_copy::read_in_parallel;
+use nx_array_core::host::{Contents, DEFAULT_ALIGNMENT, HostBlock};
+use nx_array_core::{Array, Buffer, Dtype, LayoutBuf, Result};
+
+/// In the order of OCaml's `load_mode`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mode {
+    Copy,
+    Map,
+    MapPrivate,
+    Open,
+    OpenInPlace,
+}
+
+pub const MODES: [Mode; 5] =
+    [Mode::Copy, Mode::Map, Mode::MapPrivate, Mode::Open, Mode::OpenInPlace];
+
+/// An array as a file stores it. A header's reader has checked that the file holds it.
+pub(crate) struct Stored {
+    pub dtype: Dtype,
+    pub layout: Box<LayoutBuf>,
+    pub offset: u64,
+}
+
+impl Stored {
+    pub(crate) fn bytes(&self) -> usize {
+        self.dtype.bytes(self.layout.numel())
+    }
+
+    pub(crate) fn read(&self, file: &OpenFile) -> Result<HostBlock> {
+        let mut block = HostBlock::new(self.bytes(), DEFAULT_ALIGNMENT, Contents::Unspecified)?;
+        read_in_parallel(file, block.bytes_mut(), self.offset)?;
+        Ok(block)
+    }
+
+    fn needs_copy(&self, mode: Mode) -> bool {
+        match mode {
+            Mode::Copy => true,
+            Mode::Map | Mode::MapPrivate => {
+                !self.offset.is_multiple_of(self.dtype.alignment() as u64)
+            }
+            Mode::Open | Mode::OpenInPlace => false,
+        }
+    }
+}
+
+impl Mode {
+    pub(crate) fn open(self, path: &std::path::Path) -> Result<OpenFile> {
+        OpenFile::open(path, self == Mode::OpenInPlace)
+    }
+
+    pub(crate) fn is_writable(self) -> bool {
+        !matches!(self, Mode::Map | Mode::Open)
+    }
+}
+
+/// One array for each entry, each with a memory of its own.
+pub(crate) fn arrays(file: OpenFile, mode: Mode, entries: Vec<Stored>) -> Result<Vec<Array>> {
+    let copy = |entry: &Stored| entry.needs_copy(mode).then(|| entry.read(&file)).transpose();
+    let copies: Vec<Option<HostBlock>> = entries.iter().map(copy).collect::<Result<_>>()?;
+    let whole = match mode {
+        Mode::Map => file.map()?,
+        Mode::MapPrivate => file.map_private()?,
+        Mode::Copy | Mode::Open | Mode::OpenInPlace => file.into_buffer(),
+    };
+    let pin = whole.claim()?.pin();
+    // Dead from the start, so that the file is let go as soon as its last array is.
+    whole.memory().kill("its parts were handed out");
+    let array = |(entry, copy): (Stored, Option<HostBlock>)| {
+        let memory = match copy {
+            Some(block) => nx_array_core::Memory::of_block(block),
+            None => pin.part(entry.offset as usize, entry.bytes(), None),
+        };
+        Array::new(entry.dtype, *entry.layout, Buffer::whole(memory, mode.is_writable()))
+    };
+    entries.into_iter().zip(copies).map(array).collect()
+}

@@ -1,0 +1,102 @@
+//! Closures over contiguous runs, a block at a time.
+//!
+//! A whole block is computed before any of it is stored. So the output may be an input, and the
+//! compiler vectorises with no test for that.
+
+use crate::Level;
+use nx_array_core::element::Scalar;
+use std::mem::MaybeUninit;
+
+/// The elements at one index of several runs.
+pub trait Inputs: Copy {
+    /// The runs' addresses, by value, so that they stay in registers.
+    type Runs: Copy;
+    const NARROWEST: usize;
+
+    fn runs(addresses: &[*mut u8]) -> Self::Runs;
+
+    /// # Safety
+    /// Element `i` of each run is valid.
+    unsafe fn read(runs: Self::Runs, i: usize) -> Self;
+}
+
+macro_rules! inputs {
+    ($(($($T:ident $k:tt),*))*) => {$(
+        #[allow(unused, clippy::unused_unit)]
+        impl<$($T: Scalar),*> Inputs for ($($T,)*) {
+            type Runs = ($(*const $T,)*);
+            const NARROWEST: usize = {
+                let mut least = 16;
+                $(if size_of::<$T>() < least { least = size_of::<$T>() })*
+                least
+            };
+
+            #[inline(always)]
+            fn runs(addresses: &[*mut u8]) -> Self::Runs {
+                ($(addresses[$k].cast_const().cast::<$T>(),)*)
+            }
+
+            #[inline(always)]
+            unsafe fn read(runs: Self::Runs, i: usize) -> Self {
+                // SAFETY: the caller's promise.
+                unsafe { ($(runs.$k.add(i).read(),)*) }
+            }
+        }
+    )*};
+}
+
+inputs! {
+    () (A 0) (A 0, B 1) (A 0, B 1, C 2) (A 0, B 1, C 2, D 3) (A 0, B 1, C 2, D 3, E 4)
+    (A 0, B 1, C 2, D 3, E 4, F 5) (A 0, B 1, C 2, D 3, E 4, F 5, G 6)
+    (A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7)
+}
+
+/// Stores `f` of the inputs, `runs[1..]`, in the output, `runs[0]`.
+///
+/// # Safety
+/// Each run has `len` aligned elements of its type. The output is an input or apart from it.
+#[inline(always)]
+pub unsafe fn map<I: Inputs, O: Scalar>(
+    level: Level,
+    runs: &[*mut u8],
+    len: usize,
+    f: impl Fn(I) -> O,
+) {
+    let (output, inputs) = (runs[0].cast::<O>(), I::runs(&runs[1..]));
+    level.run(
+        #[inline(always)]
+        // SAFETY: the caller's promise.
+        move || unsafe {
+            if const { I::NARROWEST <= 2 || size_of::<O>() <= 2 } {
+                map_blocks::<I, O, 64>(output, inputs, len, f);
+            } else if const { I::NARROWEST <= 4 || size_of::<O>() <= 4 } {
+                map_blocks::<I, O, 32>(output, inputs, len, f);
+            } else {
+                map_blocks::<I, O, 8>(output, inputs, len, f);
+            }
+        },
+    );
+}
+
+#[inline(always)]
+unsafe fn map_blocks<I: Inputs, O: Scalar, const BLOCK: usize>(
+    output: *mut O,
+    inputs: I::Runs,
+    len: usize,
+    f: impl Fn(I) -> O,
+) {
+    // SAFETY: every index is below `len`, and a block is filled before it is stored.
+    unsafe {
+        for first in (0..len / BLOCK).map(|block| block * BLOCK) {
+            let mut block = [MaybeUninit::<O>::uninit(); BLOCK];
+            for (i, slot) in block.iter_mut().enumerate() {
+                slot.write(f(I::read(inputs, first + i)));
+            }
+            output.add(first).cast::<[MaybeUninit<O>; BLOCK]>().write(block);
+        }
+        for i in len - len % BLOCK..len {
+            // Volatile keeps the compiler from vectorising this short loop as well.
+            output.add(i).write_volatile(f(I::read(inputs, i)));
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! Copying a box of any rank between an operand and a staging buffer, or two operands.
+
+use crate::planes::Plane;
+use crate::{Level, packed};
+use nx_array_core::{Dtype, MAX_RANK, subbyte};
+
+/// One axis of a copy, with each side's step in elements.
+#[derive(Clone, Copy, Default)]
+pub struct Axis {
+    pub extent: usize,
+    pub dst: isize,
+    pub src: isize,
+}
+
+const UNIT: Axis = Axis { extent: 1, dst: 0, src: 0 };
+
+/// An element of an operand or of a staging buffer.
+#[derive(Clone, Copy)]
+pub struct Place {
+    pub base: *mut u8,
+    pub position: i64,
+    pub dtype: Dtype,
+}
+
+impl Place {
+    /// The start of a buffer in which a sub-byte element has a byte to itself.
+    #[inline]
+    pub fn staging(base: *mut u8, dtype: Dtype) -> Place {
+        Place { base, position: 0, dtype: if dtype.is_packed() { Dtype::Uint8 } else { dtype } }
+    }
+
+    #[inline]
+    pub fn advanced(self, elements: i64) -> Place {
+        Place { position: self.position + elements, ..self }
+    }
+
+    /// Of an element that is at least a byte wide.
+    #[inline]
+    pub fn address(self) -> *mut u8 {
+        self.base.wrapping_offset(self.position as isize * self.dtype.width() as isize)
+    }
+}
+
+/// Copies the box of `axes`, the last of which should be the destination's finest. The two sides
+/// have one [`Dtype::width`], and either or both may be packed.
+///
+/// # Safety
+/// Every element is valid, and the source shares no byte with the destination.
+pub unsafe fn move_box(level: Level, dst: Place, src: Place, axes: impl Iterator<Item = Axis>) {
+    let mut merged = [std::mem::MaybeUninit::<Axis>::uninit(); MAX_RANK];
+    let (mut rank, mut cols) = (0, UNIT);
+    for axis in axes.filter(|axis| axis.extent > 1) {
+        let extent = axis.extent as isize;
+        if cols.extent == 1 || (cols.dst == axis.dst * extent && cols.src == axis.src * extent) {
+            cols = Axis { extent: cols.extent * axis.extent, ..axis };
+        } else {
+            merged[rank].write(std::mem::replace(&mut cols, axis));
+            rank += 1;
+        }
+    }
+    // SAFETY: the first `rank` were just written.
+    let outer = unsafe { std::slice::from_raw_parts_mut(merged.as_mut_ptr().cast::<Axis>(), rank) };
+    // The rows are the axis along which a side is contiguous, if the columns are not; else the
+    // longest, so that the most is done in one call.
+    let merit = |axis: &Axis| {
+        let completes = (cols.src != 1 && axis.src == 1) || (cols.dst != 1 && axis.dst == 1);
+        (completes, if cols.extent < 32 { axis.extent } else { 0 })
+    };
+    let (rows, outer) = match (0..rank).max_by_key(|&axis| merit(&outer[axis])) {
+        Some(best) => {
+            outer[best..].rotate_left(1);
+            (outer[rank - 1], &outer[..rank - 1])
+        }
+        None => (UNIT, &outer[..]),
+    };
+    // SAFETY: the caller's promise.
+    unsafe { each_plane(level, dst, src, outer, rows, cols) };
+}
+
+unsafe fn each_plane(level: Level, dst: Place, src: Place, outer: &[Axis], rows: Axis, cols: Axis) {
+    let along = |axis: Axis| {
+        (0..axis.extent as i64)
+            .map(move |i| (dst.advanced(i * axis.dst as i64), src.advanced(i * axis.src as i64)))
+    };
+    // SAFETY: these are parts of the caller's box.
+    unsafe {
+        if let Some((&axis, inner)) = outer.split_first() {
+            along(axis).for_each(|(dst, src)| each_plane(level, dst, src, inner, rows, cols));
+        } else if dst.dtype.is_packed() || src.dtype.is_packed() {
+            along(rows).for_each(|(dst, src)| packed_row(level, dst, src, cols));
+        } else {
+            let plane = Plane { dst: dst.address(), src: src.address(), rows, cols };
+            plane.copy(level, dst.dtype.width());
+        }
+    }
+}
+
+unsafe fn packed_row(level: Level, dst: Place, src: Place, cols: Axis) {
+    let (to, from, len) =
+        ((dst.base, dst.position), (src.base.cast_const(), src.position), cols.extent);
+    let bits = (dst.dtype.bits(), src.dtype.bits());
+    // SAFETY: each arm touches the row's elements, with the steps that it assumes.
+    unsafe {
+        match (bits, cols.dst, cols.src) {
+            ((8, _), 1, 1) => packed::unpack(level, dst.address(), from, src.dtype, len),
+            ((8, _), 1, 0) => {
+                dst.address().write_bytes(packed::load(from.0, src.dtype, from.1), len)
+            }
+            ((bits, 8), 1, 1) => packed::pack(level, to, src.address(), bits, len),
+            ((1, 1) | (4, 4), 1, step) => {
+                subbyte::copy_run(to, (from.0, from.1, step as i64), len, bits.0)
+            }
+            _ => {
+                for i in 0..len as i64 {
+                    let (dst, src) =
+                        (dst.advanced(i * cols.dst as i64), src.advanced(i * cols.src as i64));
+                    let byte = match bits.1 {
+                        8 => src.address().read(),
+                        _ => packed::load(src.base, src.dtype, src.position),
+                    };
+                    match bits.0 {
+                        8 => dst.address().write(byte),
+                        bits => {
+                            subbyte::store(dst.base, bits, dst.position, subbyte::code(bits, byte))
+                        }
+                    }
+                }
+            }
+        }
+    }
+}

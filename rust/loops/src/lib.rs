@@ -1,0 +1,22 @@
+//! The loop engine: it orders axes for memory, tiles them, and splits the tiles across threads.
+//!
+//! A kernel is only ever a loop over contiguous runs. The engine hands it an operand's own memory
+//! where that is contiguous, and otherwise *stages* the operand through a buffer that stays in the
+//! cache: strided, reversed, broadcast, transposed and sub-byte operands all become plain runs.
+//!
+//! This crate holds no state, and is **unstable**. Kernel authors depend on `nx-array`.
+
+pub mod blocks;
+mod boxes;
+mod engine;
+mod packed;
+mod plan;
+mod planes;
+pub mod simd;
+mod stream;
+mod transpose;
+
+pub use boxes::{Axis, Place, move_box};
+pub use engine::{Body, Context, Serial, Workers};
+pub use plan::{Dim, order_axes};
+pub use simd::Level;

@@ -1,0 +1,174 @@
+//! Deciding the order of the axes, the shape of a tile, and which operands to stage.
+
+use crate::simd::CACHE_LINE;
+use nx_array_core::coalesce::continues;
+use nx_array_core::{MAX_OPERANDS, View};
+
+/// One axis of a loop, with each operand's step.
+#[derive(Clone, Copy)]
+pub struct Dim {
+    pub extent: i64,
+    pub steps: [i64; MAX_OPERANDS],
+}
+
+/// Sorts the axes so that operand 0 moves forward through memory, and merges those that then
+/// continue each other. `firsts` are the operands' first positions. At least one axis is left.
+pub fn order_axes(dims: &mut Vec<Dim>, firsts: &mut [i64]) {
+    dims.retain(|dim| dim.extent != 1);
+    for dim in dims.iter_mut().filter(|dim| dim.steps[0] < 0) {
+        for (step, first) in dim.steps.iter_mut().zip(&mut *firsts) {
+            *first += *step * (dim.extent - 1);
+            *step = -*step;
+        }
+    }
+    dims.sort_by_key(|dim| if dim.steps[0] == 0 { i64::MIN } else { -dim.steps[0] });
+    dims.dedup_by(|inner, outer| {
+        let merges =
+            (0..firsts.len()).all(|k| continues(outer.steps[k], inner.steps[k], inner.extent));
+        if merges {
+            *outer = Dim { extent: outer.extent * inner.extent, ..*inner };
+        }
+        merges
+    });
+    if dims.is_empty() {
+        dims.push(Dim { extent: 1, steps: [1; MAX_OPERANDS] });
+    }
+}
+
+/// Bytes of the widest operand in a tile whose operands agree on the order of axes: it stays in L1.
+const TILE_BYTES: i64 = 16 << 10;
+/// Bytes of the widest operand in a tile that is transposed: it stays in L2.
+const TRANSPOSED_TILE_BYTES: i64 = 256 << 10;
+/// A transposed tile reads and writes memory in runs this long, which keeps DRAM efficient.
+const READ_RUN_BYTES: i64 = 1024;
+const WRITE_RUN_BYTES: i64 = 512;
+/// A shorter run is not worth a call to the kernel.
+const SHORTEST_RUN: i64 = 64;
+
+pub(crate) struct Plan {
+    pub dims: Vec<Dim>,
+    pub firsts: [i64; MAX_OPERANDS],
+    /// A whole tile's extent along each axis.
+    pub tile: Vec<i64>,
+    /// The kernel sees the axes from this one on as a single run.
+    pub run_axis: usize,
+    /// Whether the operands disagree on the order of the axes.
+    pub transposes: bool,
+}
+
+impl Plan {
+    /// Operand 0 gives the shape, which has an element, and the others broadcast to it.
+    pub(crate) fn new(operands: &[View]) -> Plan {
+        let shape = operands[0].shape();
+        let mut firsts = [0; MAX_OPERANDS];
+        let mut dims: Vec<Dim> =
+            shape.iter().map(|&extent| Dim { extent, steps: firsts }).collect();
+        for (k, operand) in operands.iter().enumerate() {
+            firsts[k] = operand.offset();
+            for (axis, dim) in dims.iter_mut().enumerate() {
+                dim.steps[k] = operand.broadcast_stride(axis, shape.len());
+            }
+        }
+        order_axes(&mut dims, &mut firsts[..operands.len()]);
+        let mut plan =
+            Plan { tile: vec![1; dims.len()], dims, firsts, run_axis: 0, transposes: false };
+        plan.choose_tile(operands);
+        plan.choose_run();
+        plan
+    }
+
+    fn choose_tile(&mut self, operands: &[View]) {
+        let widest =
+            operands.iter().map(|operand| operand.dtype().width()).max().unwrap_or(1) as i64;
+        let last = self.dims.len() - 1;
+        for (k, operand) in operands.iter().enumerate().skip(1) {
+            let step = |axis: usize| self.dims[axis].steps[k].abs();
+            if (0..last).any(|axis| (1..step(last)).contains(&step(axis))) {
+                let mut own_order: Vec<usize> =
+                    (0..=last).filter(|&axis| step(axis) != 0).collect();
+                own_order.sort_by_key(|&axis| step(axis));
+                self.grow(own_order.into_iter(), READ_RUN_BYTES / operand.dtype().width() as i64);
+                self.transposes = true;
+            }
+        }
+        let mut wanted =
+            if self.transposes { WRITE_RUN_BYTES / widest } else { TILE_BYTES / widest };
+        self.grow((0..=last).rev(), wanted);
+        while self.volume() * widest < TILE_BYTES && self.tiles() > 1 {
+            wanted *= 2;
+            self.grow((0..=last).rev(), wanted);
+        }
+        while self.volume().saturating_mul(widest) > TRANSPOSED_TILE_BYTES {
+            let longest =
+                self.tile.iter_mut().rev().max_by_key(|extent| **extent).expect("an axis");
+            *longest = (*longest + 1) / 2;
+        }
+    }
+
+    /// Extends the tile along `axes`, in order, until they span `wanted` elements.
+    fn grow(&mut self, axes: impl Iterator<Item = usize>, wanted: i64) {
+        let mut spanned = 1;
+        for axis in axes {
+            let extent = self.dims[axis].extent;
+            let needed =
+                ((wanted + spanned - 1) / spanned).cast_unsigned().next_power_of_two() as i64;
+            // Taking the whole axis when it is nearly needed spares a sliver of a tile.
+            let taken = if extent < needed + needed / 4 { extent } else { needed };
+            self.tile[axis] = self.tile[axis].max(taken);
+            spanned *= self.tile[axis];
+            if spanned >= wanted {
+                return;
+            }
+        }
+    }
+
+    fn choose_run(&mut self) {
+        self.run_axis = self.dims.len() - 1;
+        while self.run_axis > 0
+            && self.tile[self.run_axis] == self.dims[self.run_axis].extent
+            && self.run_len(&self.tile) < SHORTEST_RUN
+        {
+            self.run_axis -= 1;
+        }
+    }
+
+    pub(crate) fn run_len(&self, tile: &[i64]) -> i64 {
+        tile[self.run_axis..].iter().product()
+    }
+
+    fn volume(&self) -> i64 {
+        self.tile.iter().product()
+    }
+
+    pub(crate) fn tiles_along(&self, axis: usize) -> i64 {
+        (self.dims[axis].extent + self.tile[axis] - 1) / self.tile[axis]
+    }
+
+    pub(crate) fn tiles(&self) -> i64 {
+        (0..self.dims.len()).map(|axis| self.tiles_along(axis)).product()
+    }
+
+    /// Whether operand k's runs are contiguous in its own memory.
+    pub(crate) fn is_dense(&self, k: usize) -> bool {
+        let mut expected = 1;
+        (self.run_axis..self.dims.len()).rev().all(|axis| {
+            let fits = self.tile[axis] == 1 || self.dims[axis].steps[k] == expected;
+            expected *= self.tile[axis];
+            fits
+        })
+    }
+
+    /// The steps of a tile in a staging buffer, and the buffer's size in elements.
+    pub(crate) fn staging_steps(&self, width: usize, steps: &mut [i64]) -> i64 {
+        let mut size = 1;
+        for axis in (0..self.dims.len()).rev() {
+            // Rows a large power of two apart would fall in a few sets of the cache.
+            if axis + 1 == self.run_axis && self.transposes && (size * width as i64) % 512 == 0 {
+                size += (CACHE_LINE / width) as i64;
+            }
+            steps[axis] = size;
+            size *= self.tile[axis];
+        }
+        size
+    }
+}

@@ -1,0 +1,160 @@
+//! Transposition in vector registers.
+//!
+//! K rows of K elements fill K 16-byte lanes. Interleaving lane i with lane i + K/2, log2 K times,
+//! transposes them. That is written once here, over the few instructions that differ.
+
+use crate::Level;
+use crate::planes::Plane;
+use crate::simd::{CACHE_LINE, prefetch};
+
+/// A register of one or more 16-byte lanes. Every method needs the instruction set.
+trait Lanes: Copy {
+    const COUNT: usize;
+    /// Fills lane l from `from + l * gap`.
+    unsafe fn load(from: *const u8, gap: isize) -> Self;
+    unsafe fn store(self, to: *mut u8);
+    /// Interleaves, within each lane, the low halves and the high halves of `width`-byte elements.
+    unsafe fn zip(self, other: Self, width: usize) -> (Self, Self);
+}
+
+#[cfg(target_arch = "x86_64")]
+use std::arch::x86_64::{__m256i as Register, *};
+
+#[cfg(target_arch = "x86_64")]
+impl Lanes for Register {
+    const COUNT: usize = 2;
+
+    #[inline(always)]
+    unsafe fn load(from: *const u8, gap: isize) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe { _mm256_loadu2_m128i(from.offset(gap).cast(), from.cast()) }
+    }
+
+    #[inline(always)]
+    unsafe fn store(self, to: *mut u8) {
+        // SAFETY: the caller's promise.
+        unsafe { _mm256_storeu_si256(to.cast(), self) }
+    }
+
+    #[inline(always)]
+    unsafe fn zip(self, other: Self, width: usize) -> (Self, Self) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match width {
+                1 => (_mm256_unpacklo_epi8(self, other), _mm256_unpackhi_epi8(self, other)),
+                2 => (_mm256_unpacklo_epi16(self, other), _mm256_unpackhi_epi16(self, other)),
+                4 => (_mm256_unpacklo_epi32(self, other), _mm256_unpackhi_epi32(self, other)),
+                _ => (_mm256_unpacklo_epi64(self, other), _mm256_unpackhi_epi64(self, other)),
+            }
+        }
+    }
+}
+
+#[cfg(target_arch = "aarch64")]
+use std::arch::aarch64::{uint8x16_t as Register, *};
+
+#[cfg(target_arch = "aarch64")]
+impl Lanes for Register {
+    const COUNT: usize = 1;
+
+    #[inline(always)]
+    unsafe fn load(from: *const u8, _gap: isize) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe { vld1q_u8(from) }
+    }
+
+    #[inline(always)]
+    unsafe fn store(self, to: *mut u8) {
+        // SAFETY: the caller's promise.
+        unsafe { vst1q_u8(to, self) }
+    }
+
+    #[inline(always)]
+    unsafe fn zip(self, other: Self, width: usize) -> (Self, Self) {
+        macro_rules! zip_as {
+            ($into:ident, $low:ident, $high:ident, $back:ident) => {{
+                let (a, b) = ($into(self), $into(other));
+                ($back($low(a, b)), $back($high(a, b)))
+            }};
+        }
+        // SAFETY: NEON is part of AArch64.
+        unsafe {
+            match width {
+                1 => (vzip1q_u8(self, other), vzip2q_u8(self, other)),
+                2 => zip_as!(vreinterpretq_u16_u8, vzip1q_u16, vzip2q_u16, vreinterpretq_u8_u16),
+                4 => zip_as!(vreinterpretq_u32_u8, vzip1q_u32, vzip2q_u32, vreinterpretq_u8_u32),
+                _ => zip_as!(vreinterpretq_u64_u8, vzip1q_u64, vzip2q_u64, vreinterpretq_u8_u64),
+            }
+        }
+    }
+}
+
+/// Copies a plane whose source is contiguous along rows and whose destination is contiguous along
+/// columns. `false`, with nothing done, if registers do not help.
+///
+/// # Safety
+/// As for [`Plane::copy`].
+pub(crate) unsafe fn in_registers(level: Level, width: usize, plane: &Plane) -> bool {
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+    if level.is_vector() {
+        /// Apart for each width, so that each has all the registers.
+        #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2"))]
+        unsafe fn sized<const K: usize>(plane: &Plane) -> bool {
+            // SAFETY: the caller's promise.
+            unsafe { blocks::<Register, K>(plane) }
+        }
+        // SAFETY: the level has the instructions; the rest is the caller's promise.
+        return unsafe {
+            match width {
+                1 => sized::<16>(plane),
+                2 => sized::<8>(plane),
+                4 => sized::<4>(plane),
+                8 => sized::<2>(plane),
+                _ => false,
+            }
+        };
+    }
+    false
+}
+
+#[inline(always)]
+unsafe fn blocks<V: Lanes, const K: usize>(plane: &Plane) -> bool {
+    let (width, block_cols) = (16 / K, K * V::COUNT);
+    let (rows, cols) = (plane.rows.extent, plane.cols.extent);
+    if rows < K || cols < block_cols {
+        return false;
+    }
+    let src_pitch = plane.cols.src * width as isize;
+    let dst_pitch = plane.rows.dst * width as isize;
+    // The last block of each direction steps back to stay inside, and writes some elements twice.
+    for col in (0..cols).step_by(block_cols).map(|col| col.min(cols - block_cols)) {
+        for (turn, row) in (0..rows).step_by(K).map(|row| row.min(rows - K)).enumerate() {
+            // SAFETY: the block at (`row`, `col`) is inside the plane.
+            unsafe {
+                let from = plane.src.offset(col as isize * src_pitch).add(row * width);
+                let to = plane.dst.offset(row as isize * dst_pitch).add(col * width);
+                // Four blocks share each cache line, so each fetches a quarter of the next columns.
+                let turns = CACHE_LINE / 16;
+                let share = block_cols.div_ceil(turns);
+                for ahead in 0..share {
+                    let ahead = block_cols + turn % turns * share + ahead;
+                    prefetch(from.wrapping_offset(ahead as isize * src_pitch));
+                }
+                let mut lanes = [V::load(from, K as isize * src_pitch); K];
+                for (i, lane) in lanes.iter_mut().enumerate().skip(1) {
+                    *lane = V::load(from.offset(i as isize * src_pitch), K as isize * src_pitch);
+                }
+                for _ in 0..K.ilog2() {
+                    let before = lanes;
+                    for i in 0..K / 2 {
+                        (lanes[2 * i], lanes[2 * i + 1]) = before[i].zip(before[i + K / 2], width);
+                    }
+                }
+                for (i, lane) in lanes.into_iter().enumerate() {
+                    lane.store(to.offset(i as isize * dst_pitch));
+                }
+            }
+        }
+    }
+    true
+}

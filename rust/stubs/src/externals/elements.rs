@@ -1,0 +1,154 @@
+//! Elements into and out of OCaml values: one at a time, or a whole OCaml array.
+
+use super::buffer::create;
+use crate::door::{Door, Reach, slots};
+use crate::ffi::element::{Element, scalar_of_value, value_of_scalar};
+use crate::ffi::{ArrayRef, Block, Outcome, Raw, Root, Runtime, Value, sys};
+use nx_array_core::element::Scalar;
+use nx_array_core::view::{load, store};
+use nx_array_core::{Array, Device, Dtype, Kind, Shape, View, require, with_scalar};
+
+/// Elements that are converted between two chances to collect.
+const BETWEEN_COLLECTIONS: usize = 2048;
+
+/// Runs `access` on the array's base under a claim, if the door would admit it at once. No root
+/// is needed, since nothing can collect meanwhile.
+#[inline(always)]
+fn at_once<T>(array: &ArrayRef, written: bool, access: impl FnOnce(*mut u8) -> T) -> Option<T> {
+    let (buffer, memory) = (array.buffer, array.buffer.memory());
+    let may_write = || buffer.is_writable() && array.layout.is_distinct();
+    if buffer.device() != Device::Host
+        || (written && !may_write())
+        || memory.site().queue.may_be_busy()
+    {
+        return None;
+    }
+    memory.claim_raw().ok()?;
+    let result = access(buffer.address() as *mut u8);
+    // SAFETY: claimed just above.
+    unsafe { memory.release_raw() };
+    Some(result)
+}
+
+/// [`at_once`] or else the door, for one element. A macro, since the door outlives `$array`.
+macro_rules! on_element {
+    ($rt:ident, $array:ident, $written:literal, $access:ident) => {
+        match at_once(&$array, $written, $access) {
+            Some(result) => result,
+            None => {
+                let mut slots = slots::<1>();
+                let mut door = Door::new(&mut slots);
+                door.push($rt, $array, $written);
+                door.enter($rt, Reach::Host)?;
+                $access(door.operands()[0].base)
+            }
+        }
+    };
+}
+
+/// The positions of a view's elements, in C order.
+fn positions<'a>(view: &View<'a>) -> impl Iterator<Item = i64> + 'a {
+    let (shape, strides) = (view.shape(), view.strides());
+    let (mut index, mut next) = (vec![0; shape.len()], view.offset());
+    (0..view.numel()).map(move |_| {
+        let position = next;
+        for axis in (0..shape.len()).rev() {
+            index[axis] += 1;
+            next += strides[axis];
+            if index[axis] < shape[axis] {
+                break;
+            }
+            next -= strides[axis] * std::mem::take(&mut index[axis]);
+        }
+        position
+    })
+}
+
+fn is_flat(_: &Runtime, values: Value) -> bool {
+    // SAFETY: an array is a block.
+    unsafe { sys::tag_val(values) == sys::DOUBLE_ARRAY }
+}
+
+/// # Safety
+/// `values` is an OCaml array of `view`'s element type and count, and `view` is on the host.
+unsafe fn copy_out<T: Scalar>(rt: &mut Runtime, view: View, values: &Root) {
+    let is_flat = T::DTYPE.kind() == Kind::Float && is_flat(rt, values.get(rt));
+    for (i, position) in positions(&view).enumerate() {
+        if i.is_multiple_of(BETWEEN_COLLECTIONS) {
+            rt.let_collect();
+        }
+        // SAFETY: the caller's promise; the array's address is read after the allocation.
+        unsafe {
+            let element: T = load(view.base(), position);
+            if is_flat {
+                (values.get(rt) as *mut f64).add(i).write(element.convert());
+            } else {
+                let value = value_of_scalar(rt, element);
+                sys::caml_modify((values.get(rt) as *mut Value).add(i), value);
+            }
+        }
+    }
+}
+
+/// # Safety
+/// `values` is an OCaml array of `count` elements of `T`'s type, and `base` has room for them.
+unsafe fn copy_in<T: Scalar>(
+    rt: &mut Runtime,
+    base: *mut u8,
+    count: usize,
+    values: &Root,
+) -> Outcome<()> {
+    let is_flat = T::DTYPE.kind() == Kind::Float && is_flat(rt, values.get(rt));
+    for i in 0..count {
+        if i.is_multiple_of(BETWEEN_COLLECTIONS) {
+            rt.let_collect();
+        }
+        // SAFETY: the caller's promise. A float in a flat array reads as a boxed one does.
+        unsafe {
+            let field = (values.get(rt) as *const Value).add(i);
+            let value = if is_flat { field as Value } else { field.read_volatile() };
+            store(base, i as i64, scalar_of_value::<T>(rt, value)?);
+        }
+    }
+    Ok(())
+}
+
+externals! {
+    fn nx_ml_get(rt, array: ArrayRef, index: Block<i64>) as "Nx_array.get" -> Element {
+        let (dtype, position) = (array.dtype, array.layout.position(index.iter())?);
+        // SAFETY: it runs under a claim on the host, and the position is the layout's.
+        let read = |base: *mut u8| with_scalar!(dtype, T => Element::of(unsafe { load::<T>(base, position) }));
+        on_element!(rt, array, false, read)
+    }
+
+    fn nx_ml_set(rt, array: ArrayRef, index: Block<i64>, value: Raw) as "Nx_array.set" -> () {
+        let position = array.layout.position(index.iter())?;
+        // SAFETY: OCaml's types tie the value to the array's dtype.
+        let element = unsafe { Element::from_value(rt, array.dtype, value) }?;
+        // SAFETY: it runs under a claim on writable host memory, and the position is the layout's.
+        let write = |base| with_scalar!(element.dtype, T => unsafe { store::<T>(base, position, element.get()) });
+        on_element!(rt, array, true, write)
+    }
+
+    fn nx_ml_to_array(rt, array: ArrayRef, values: Root) as "Nx_array.to_array" -> () {
+        let mut slots = slots::<1>();
+        let mut door = Door::new(&mut slots);
+        door.push(rt, array, false);
+        door.enter(rt, Reach::Host)?;
+        let view = door.operands()[0].view();
+        // SAFETY: the OCaml side made `values` for this array.
+        with_scalar!(view.dtype(), T => unsafe { copy_out::<T>(rt, view, &values) })
+    }
+
+    fn nx_ml_of_array(rt, dtype: Dtype, shape: Vec<i64>, values: Root) as "Nx_array.of_array" -> Array {
+        // SAFETY: the root holds an array.
+        let count = unsafe { sys::wosize_val(values.get(rt)) };
+        let needed = nx_array_core::layout::count(&shape)?;
+        require!(needed == count as i64, "shape {} takes {needed} values, not {count}", Shape(&shape));
+        let array = create(rt, Device::Host, dtype, &shape)?;
+        let base = array.buffer().address() as *mut u8;
+        // SAFETY: OCaml's types tie the values to the dtype, and nobody else has the array.
+        with_scalar!(dtype, T => unsafe { copy_in::<T>(rt, base, count, &values) })?;
+        array
+    }
+}

@@ -1,0 +1,36 @@
+//! What the test suites need to see. The OCaml library declares none of these.
+
+use crate::c_api::{Loop, Operand};
+use nx_array_core::dtype::DTYPES;
+use nx_array_core::{Buffer, Descriptor, MAX_NUMEL, MAX_OPERANDS, MAX_RANK, layout};
+use std::mem::offset_of;
+
+macro_rules! shape_of {
+    ($record:ty: $($field:ident),*) => {
+        [size_of::<$record>(), align_of::<$record>(), $(offset_of!($record, $field)),*]
+    };
+}
+
+externals! {
+    fn nx_ml_probe_claims(rt, buffer: &Buffer) as "claims" -> i64 {
+        buffer.memory().claims() as i64
+    }
+
+    fn nx_ml_probe_live_bytes(rt, _unit: ()) as "live_bytes" -> i64 {
+        rt.reap();
+        nx_array_core::host::live_bytes() as i64
+    }
+
+    /// Sizes, alignments, offsets and constants, to compare with the C header's.
+    fn nx_ml_probe_abi(rt, _unit: ()) as "abi" -> Vec<i64> {
+        let flags = [layout::CONTIGUOUS, layout::DISTINCT, layout::EMPTY].map(|flag| flag as usize);
+        let facts: [&[usize]; 5] = [
+            &shape_of!(Operand: array, dtype, written),
+            &shape_of!(Descriptor: base, dtype, bits, rank, flags, offset, dim, alias),
+            &shape_of!(Loop: rank, extent, step, first),
+            &[MAX_RANK, MAX_OPERANDS, MAX_NUMEL as usize, DTYPES.len()],
+            &flags,
+        ];
+        facts.concat().into_iter().map(|fact| fact as i64).collect()
+    }
+}

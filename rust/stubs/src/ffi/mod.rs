@@ -1,0 +1,19 @@
+//! Crossing between OCaml and Rust.
+//!
+//! Everything here trusts the types in the OCaml `external` declarations. A value that borrows the
+//! [`Runtime`] is not rooted; whatever lets the collector run takes `&mut Runtime`, so the borrow
+//! checker sees to it that no such value is used after it may have moved.
+
+#[macro_use]
+pub(crate) mod entry;
+pub(crate) mod custom;
+pub(crate) mod element;
+pub(crate) mod records;
+pub(crate) mod runtime;
+pub(crate) mod sys;
+pub(crate) mod value;
+
+pub(crate) use entry::{Failure, Outcome};
+pub(crate) use records::ArrayRef;
+pub(crate) use runtime::Runtime;
+pub(crate) use value::{Block, FromValue, IntoValue, Raw, Root, Value};

@@ -1,0 +1,10 @@
+//! The one static library: the door over OCaml values, the C ABI, and the externals.
+//!
+//! Symbols named `nx_ml_*` are private to the OCaml library. The others are in `nx_array.h`.
+
+#[macro_use]
+mod ffi;
+
+mod c_api;
+mod door;
+mod externals;

@@ -1,0 +1,52 @@
+# Each target installs the tools that it needs, other than Rust: see test/toolchain/.
+OCAML := test/toolchain/with-ocaml
+TOOLS := $(OCAML) test/toolchain/with-python
+
+# Runs a command on each file in turn, and stops at the first failure.
+each = @set -e; for file in $(2); do echo "== $$file"; $(TOOLS) $(1) "$$file"; done
+
+.PHONY: build run test test-suites test-oracles test-install test-least test-gpu \
+	lint soak bench dist clean
+.NOTPARALLEL:
+
+build:
+	$(OCAML) dune build
+
+# make run [MODEL=model.safetensors] [DTYPE=bfloat16] [OUTPUT=converted.safetensors]
+run:
+	@$(OCAML) dune exec --no-print-directory ocaml/examples/convert.exe -- \
+		$${DTYPE:+--dtype "$$DTYPE"} $${OUTPUT:+--output "$$OUTPUT"} $${MODEL:+-- "$$MODEL"}
+
+test: test-suites test-oracles test-install
+
+test-suites: build
+	$(OCAML) dune test
+	$(OCAML) cargo test --workspace --locked
+
+test-oracles: build
+	$(call each,python,$(filter-out test/oracles/_%,$(sort $(wildcard test/oracles/*.py))))
+
+test-install:
+	$(call each,sh,$(wildcard test/install/run.sh))
+
+# The OCaml suites, with the least OCaml, dune and Rust that the package states.
+test-least:
+	$(OCAML) --least dune test --build-dir _build-least
+
+test-gpu:
+	$(TOOLS) test/gpu/run.sh
+
+lint:
+	$(TOOLS) .ci/lint
+
+soak: build
+	$(call each,bash,$(sort $(wildcard test/soak/*.sh)))
+
+bench:
+	$(TOOLS) test/bench/run.sh $(ARGS)
+
+dist:
+	@.ci/dist _dist
+
+clean:
+	rm -rf _build _build-least _cargo _dist target

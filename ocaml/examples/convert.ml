@@ -1,0 +1,169 @@
+(* Converts the float tensors of a safetensors checkpoint to one dtype, and says
+   what that cost. Other tensors and the metadata pass through unchanged. *)
+
+module Nx = Nx_array
+module Dtype = Nx_array.Dtype
+
+exception Usage of string
+
+let usage_error format = Printf.ksprintf (fun s -> raise (Usage s)) format
+
+let is_float (type v s) (dtype : (v, s) Dtype.t) =
+  match Dtype.kind dtype with Float -> true | _ -> false
+
+let size (Nx.Any a) =
+  Dtype.bytes (Nx.dtype a) (Array.fold_left ( * ) 1 (Nx.shape a))
+
+(* The C kernel *)
+
+external store_worst_error :
+  Nx.any -> Nx.any -> (float, Bigarray.float64_elt) Nx.t -> Nx.answer
+  = "convert_worst_error"
+
+let worst_error x y =
+  let worst = Nx.create Float64 [||] in
+  Nx.check "worst_error" (store_worst_error x y worst) [ x; y; Any worst ];
+  Nx.get worst [||]
+
+(* Reporting *)
+
+let human bytes =
+  if bytes >= 1e9 then Printf.sprintf "%.2f GB" (bytes /. 1e9)
+  else if bytes >= 1e6 then Printf.sprintf "%.1f MB" (bytes /. 1e6)
+  else if bytes >= 1e3 then Printf.sprintf "%.1f kB" (bytes /. 1e3)
+  else Printf.sprintf "%.0f B" bytes
+
+let on_terminal = Unix.isatty Unix.stderr
+let progress line = if on_terminal then Printf.eprintf "\r\027[K%s%!" line
+
+let timed f =
+  let start = Unix.gettimeofday () in
+  let result = f () in
+  (result, Unix.gettimeofday () -. start)
+
+type totals = {
+  mutable tensors : int;  (** How many were cast. *)
+  mutable bytes : int;  (** What the casts read and wrote. *)
+  mutable seconds : float;
+  mutable worst : (float * string) option;  (** An error, and its tensor. *)
+}
+
+let report ~model ~output ~dtype ~tensors ~seconds totals =
+  let file_size path = human (float (Unix.stat path).st_size) in
+  Printf.printf "read         %s, %s\n" model (file_size model);
+  Printf.printf "wrote        %s, %s\n" output (file_size output);
+  Printf.printf "cast         %d of %d tensors to %s\n" totals.tensors tensors
+    dtype;
+  Option.iter
+    (fun (error, name) ->
+      Printf.printf "worst error  %.6g, in %S\n" error name;
+      Printf.printf "throughput   %s/s read and written by the casts\n"
+        (human (float totals.bytes /. Float.max totals.seconds 1e-6)))
+    totals.worst;
+  Printf.printf "time         %.2f s in all\n" seconds
+
+(* Converting *)
+
+let convert_tensor totals (Dtype.Any dtype) name (Nx.Any a as source) =
+  if not (is_float (Nx.dtype a)) then source
+  else
+    let result, seconds = timed (fun () -> Nx.Any (Nx.Ops.cast dtype a)) in
+    let error = worst_error source result in
+    totals.tensors <- totals.tensors + 1;
+    totals.bytes <- totals.bytes + size source + size result;
+    totals.seconds <- totals.seconds +. seconds;
+    (match totals.worst with
+    | Some (worst, _) when worst >= error -> ()
+    | _ -> totals.worst <- Some (error, name));
+    result
+
+let convert ~model ~output (Dtype.Any dtype as target) =
+  let totals = { tensors = 0; bytes = 0; seconds = 0.; worst = None } in
+  let tensors, seconds =
+    timed @@ fun () ->
+    let sources = Nx.Safetensors.load ~mode:Map model in
+    let count = List.length sources in
+    let step i (name, source) =
+      progress (Printf.sprintf "casting tensor %d of %d" (i + 1) count);
+      (name, convert_tensor totals target name source)
+    in
+    let results = List.mapi step sources in
+    progress "saving";
+    Nx.Safetensors.save ~metadata:(Nx.Safetensors.metadata model) output results;
+    count
+  in
+  progress "";
+  report ~model ~output ~dtype:(Dtype.name dtype) ~tensors ~seconds totals
+
+(* Runs [f] on the path of a small checkpoint, which it then removes. *)
+let with_sample f =
+  let random = Random.State.make [| 0 |] in
+  let weights shape =
+    Nx.Any (Nx.init Float32 shape (fun _ -> Random.State.float random 2. -. 1.))
+  in
+  let path = Filename.temp_file "sample" ".safetensors" in
+  Fun.protect ~finally:(fun () -> Sys.remove path) @@ fun () ->
+  Nx.Safetensors.save path
+    [
+      ("embedding.weight", weights [| 4096; 256 |]);
+      ("dense.weight", weights [| 1024; 256 |]);
+      ("dense.bias", weights [| 1024 |]);
+      ("positions", Any (Nx.init Int64 [| 512 |] (fun i -> Int64.of_int i.(0))));
+    ];
+  f path
+
+(* The command line *)
+
+let float_dtypes =
+  List.filter_map
+    (fun (Dtype.Any d as any) ->
+      if is_float d then Some (Dtype.name d, any) else None)
+    Dtype.all
+
+let same_file a b =
+  match (Unix.stat a, Unix.stat b) with
+  | a, b -> a.st_dev = b.st_dev && a.st_ino = b.st_ino
+  | exception Unix.Unix_error _ -> false
+
+let main () =
+  let dtype = ref "bfloat16" and output = ref None and models = ref [] in
+  let add_model path = models := path :: !models in
+  Arg.parse
+    (Arg.align
+       [
+         ( "--dtype",
+           Symbol (List.map fst float_dtypes, ( := ) dtype),
+           " The dtype to cast to (default: bfloat16)" );
+         ( "--output",
+           String (fun path -> output := Some path),
+           "FILE Where to save (default: NAME.DTYPE.safetensors, in this folder)"
+         );
+         ("--", Rest add_model, " Ends the options");
+       ])
+    add_model
+    "Usage: convert [OPTION]... [NAME.safetensors]\n\
+     Casts the float tensors of a checkpoint, or of a small sample.";
+  let run ~name model =
+    let default = Printf.sprintf "%s.%s.safetensors" name !dtype in
+    let output = Option.value !output ~default in
+    if same_file model output then
+      usage_error "the output %s would replace the model" output;
+    convert ~model ~output (List.assoc !dtype float_dtypes)
+  in
+  match !models with
+  | [] -> with_sample (run ~name:"sample")
+  | [ model ] -> run ~name:Filename.(remove_extension (basename model)) model
+  | models -> usage_error "expected one model, got %d" (List.length models)
+
+let () =
+  let fail status message =
+    progress "";
+    prerr_endline ("convert: " ^ message);
+    exit status
+  in
+  try main () with
+  | Usage message -> fail 2 message
+  | Nx.Bad_file { path; reason } -> fail 1 (path ^ ": " ^ reason)
+  | Sys_error message | Invalid_argument message | Nx.Lost message ->
+      fail 1 message
+  | Out_of_memory -> fail 1 "out of memory"

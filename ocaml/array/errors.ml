@@ -14,6 +14,7 @@ exception Refused of { name : string; answer : answer; message : string }
 exception Lost of string
 exception Bad_file of { path : string; reason : string }
 
+(* Released versions of the crate nx-array look these names up too. *)
 let () =
   List.iter
     (fun (name, exn) -> Callback.register_exception ("nx_array." ^ name) exn)

@@ -89,6 +89,13 @@ int nx_read(int n, const nx_operand *in, nx_array *out);
    NX_MAX_OPERANDS, collections run between calls, so it must read through roots of its own. */
 int nx_read_each(int n, int (*operand)(void *ctx, int k, nx_operand *in), void *ctx, nx_array *out);
 
+/* The same two, for callers that an exception must not jump over. Where those would raise, these
+   return NX_RAISED and leave the exception, not rooted, in `*exn`. */
+#define NX_RAISED (-1)
+int nx_try_read(int n, const nx_operand *in, nx_array *out, value *exn);
+int nx_try_read_each(int n, int (*operand)(void *ctx, int k, nx_operand *in), void *ctx,
+                     nx_array *out, value *exn);
+
 /* Ends an admission: once, on the same thread, on descriptors that have not moved. A second call
    ends the process. Past NX_MAX_OPERANDS, collections may run. */
 void nx_done(int n, nx_array *a);
@@ -97,6 +104,23 @@ void nx_done(int n, nx_array *a);
    in a descriptor. */
 int nx_array_dtype(value v);
 int nx_array_layout(value v, int64_t *dim, int64_t *offset);
+
+/* A Buffer.t over `length` bytes that C owns. Once nothing uses them, `release(ctx)` is called,
+   unless it is NULL: on any thread, maybe inside a collection, so it must not touch OCaml. */
+value nx_buffer_wrap(void *data, size_t length, int writable, void (*release)(void *ctx), void *ctx);
+
+/* ---- Threads and versions (no lock needed) ---- */
+
+/* Calls `task(ctx, k)` for each k below n, on this thread and the library's pool, and returns when
+   all have. A task must not touch OCaml. Release the lock first if they take long. */
+void nx_parallel_for(size_t n, void (*task)(void *ctx, size_t k), void *ctx);
+/* Nx_array.threads (). */
+int nx_threads(void);
+
+/* It grows when a release adds to this header, and nothing is ever removed: code that was written
+   for version v works wherever nx_abi_version() >= v. */
+#define NX_ABI_VERSION 1
+int nx_abi_version(void);
 
 /* ---- The domain lock ----
    None of these raises or runs a signal handler, so no claim leaks. OCaml values may move. */

@@ -22,7 +22,6 @@ pub trait Inputs: Copy {
 
 macro_rules! inputs {
     ($(($($T:ident $k:tt),*))*) => {$(
-        #[allow(unused, clippy::unused_unit)]
         impl<$($T: Scalar),*> Inputs for ($($T,)*) {
             type Runs = ($(*const $T,)*);
             const NARROWEST: usize = {
@@ -45,11 +44,19 @@ macro_rules! inputs {
     )*};
 }
 
-inputs! {
-    () (A 0) (A 0, B 1) (A 0, B 1, C 2) (A 0, B 1, C 2, D 3) (A 0, B 1, C 2, D 3, E 4)
-    (A 0, B 1, C 2, D 3, E 4, F 5) (A 0, B 1, C 2, D 3, E 4, F 5, G 6)
-    (A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7)
+/// Calls a macro with the type names and field numbers of each tuple of 1 to 8.
+#[macro_export]
+macro_rules! for_each_arity {
+    ($implement:ident) => {
+        $implement! {
+            (A 0) (A 0, B 1) (A 0, B 1, C 2) (A 0, B 1, C 2, D 3) (A 0, B 1, C 2, D 3, E 4)
+            (A 0, B 1, C 2, D 3, E 4, F 5) (A 0, B 1, C 2, D 3, E 4, F 5, G 6)
+            (A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7)
+        }
+    };
 }
+
+for_each_arity!(inputs);
 
 /// Stores `f` of the inputs, `runs[1..]`, in the output, `runs[0]`.
 ///
@@ -99,4 +106,39 @@ unsafe fn map_blocks<I: Inputs, O: Scalar, const BLOCK: usize>(
             output.add(i).write_volatile(f(I::read(inputs, i)));
         }
     }
+}
+
+/// Accumulators that a fold keeps side by side, so that it vectorises without reassociating.
+pub const LANES: usize = 32;
+
+/// Folds element i of the runs into lane `i % LANES`.
+///
+/// # Safety
+/// Each run has `len` aligned elements of its type.
+#[inline(always)]
+pub unsafe fn fold<I: Inputs, A: Copy>(
+    level: Level,
+    runs: &[*mut u8],
+    len: usize,
+    accumulators: &mut [A; LANES],
+    step: impl Fn(A, I) -> A,
+) {
+    let inputs = I::runs(runs);
+    level.run(
+        #[inline(always)]
+        move || {
+            let mut lanes = *accumulators;
+            for first in (0..len / LANES).map(|block| block * LANES) {
+                for (i, lane) in lanes.iter_mut().enumerate() {
+                    // SAFETY: the index is below `len`.
+                    *lane = step(*lane, unsafe { I::read(inputs, first + i) });
+                }
+            }
+            *accumulators = lanes;
+            for (lane, i) in accumulators.iter_mut().zip(len - len % LANES..len) {
+                // SAFETY: the index is below `len`.
+                *lane = step(*lane, unsafe { I::read(inputs, i) });
+            }
+        },
+    );
 }

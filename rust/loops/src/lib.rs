@@ -9,6 +9,7 @@
 pub mod blocks;
 mod boxes;
 mod engine;
+mod job;
 mod packed;
 mod plan;
 mod planes;

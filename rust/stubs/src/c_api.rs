@@ -1,4 +1,4 @@
-//! The functions of `nx_array.h`, which states their contracts. Each `unsafe` here rests on them.
+//! Admission and coalescing for `nx_array.h`. Each `unsafe` here rests on the header's contracts.
 
 use crate::door::{Door, Reach, Slot, touch};
 use crate::ffi::entry::guarded;
@@ -33,6 +33,7 @@ pub(crate) struct Loop {
 type Supplier = unsafe extern "C" fn(*mut c_void, c_int, *mut Operand) -> c_int;
 
 const OK: c_int = Answer::Done as c_int;
+const RAISED: c_int = -1;
 const SHAPE: c_int = Answer::ShapeMismatch as c_int;
 
 /// Admits `count` operands, at least one, and leaves them claimed in `out`.
@@ -133,6 +134,36 @@ unsafe extern "C" fn nx_read_each(
     unsafe { or_raise(read_supplied(n, supply, context, out)) }
 }
 
+fn or_report(outcome: Result<c_int, Value>, report: &mut MaybeUninit<Value>) -> c_int {
+    outcome.unwrap_or_else(|exception| {
+        report.write(exception);
+        RAISED
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn nx_try_read(
+    n: c_int,
+    operands: *const Operand,
+    out: *mut Slot,
+    exception: *mut MaybeUninit<Value>,
+) -> c_int {
+    // SAFETY: the header's contract.
+    unsafe { or_report(read_listed(n, operands, out), &mut *exception) }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn nx_try_read_each(
+    n: c_int,
+    supply: Supplier,
+    context: *mut c_void,
+    out: *mut Slot,
+    exception: *mut MaybeUninit<Value>,
+) -> c_int {
+    // SAFETY: the header's contract.
+    unsafe { or_report(read_supplied(n, supply, context, out), &mut *exception) }
+}
+
 #[unsafe(no_mangle)]
 unsafe extern "C" fn nx_done(n: c_int, operands: *mut Descriptor) {
     if n <= 0 {
@@ -166,44 +197,6 @@ unsafe extern "C" fn nx_array_layout(array: Value, dim: *mut i64, offset: *mut i
         offset.write(layout.offset());
         layout.rank() as c_int
     }
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn nx_let_collect() {
-    // SAFETY: the header's contract.
-    let mut rt = unsafe { Runtime::assume("") };
-    rt.let_collect();
-    rt.released(|| ());
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn nx_alloc_released(len: usize) -> *mut c_void {
-    // SAFETY: the header's contract; only bytes that `malloc` gave are touched.
-    unsafe {
-        Runtime::assume("").released(|| {
-            let start = libc::malloc(len.max(1));
-            touch(start.cast(), if start.is_null() { 0 } else { len });
-            start
-        })
-    }
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn nx_free_released(start: *mut c_void) {
-    // SAFETY: the header's contract.
-    unsafe { Runtime::assume("").released(|| libc::free(start)) }
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn nx_release_lock() {
-    // SAFETY: the header's contract.
-    unsafe { sys::caml_enter_blocking_section_no_pending() }
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn nx_acquire_lock() {
-    // SAFETY: the header's contract.
-    unsafe { sys::caml_leave_blocking_section() }
 }
 
 #[inline(always)]

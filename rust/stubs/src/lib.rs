@@ -6,5 +6,6 @@
 mod ffi;
 
 mod c_api;
+mod c_services;
 mod door;
 mod externals;

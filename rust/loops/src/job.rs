@@ -1,0 +1,219 @@
+//! Running a plan's tiles: staging, calling the kernel, and storing.
+
+use crate::plan::Plan;
+use crate::simd::{CACHE_LINE, prefetch_bytes};
+use crate::{Axis, Level, Place, move_box, stream};
+use nx_array_core::{Dtype, MAX_OPERANDS, MAX_RANK, Result, View};
+use std::mem::MaybeUninit;
+use std::ops::Range;
+
+/// An output this large would push its own inputs out of the cache.
+const STREAMED_BYTES: usize = 16 << 20;
+/// A streamed output is computed in pieces this small, so that loads and stores overlap.
+const PIECE_BYTES: usize = 2048;
+
+/// A [`crate::Body`] on one thread, or `None` for a copy.
+pub(crate) type Kernel<'a> = Option<&'a dyn Fn(&[*mut u8], usize)>;
+
+#[inline]
+pub(crate) fn place(operand: &View, position: i64) -> Place {
+    Place { base: operand.base(), position, dtype: operand.dtype() }
+}
+
+/// An operand's staging buffer.
+struct Stage {
+    /// In bytes, in a task's scratch memory.
+    offset: usize,
+    steps: [i64; MAX_RANK],
+}
+
+pub(crate) struct Job<'a> {
+    level: Level,
+    plan: Plan,
+    operands: &'a [View<'a>],
+    outputs: usize,
+    stages: Vec<Option<Stage>>,
+    scratch_bytes: usize,
+    streams: bool,
+}
+
+#[repr(align(64))]
+struct Aligned<const BYTES: usize>(MaybeUninit<[u8; BYTES]>);
+
+/// Where each operand's elements are for the current tile, and their steps.
+type Sources = [(Place, bool); MAX_OPERANDS];
+
+impl<'a> Job<'a> {
+    pub(crate) fn new(
+        level: Level,
+        operands: &'a [View<'a>],
+        outputs: usize,
+        is_copy: bool,
+    ) -> Self {
+        let plan = Plan::new(operands);
+        let is_direct = |k: usize| plan.is_dense(k) && !operands[k].dtype().is_packed();
+        let (dtype, lead) = (operands[0].dtype(), place(&operands[0], plan.firsts[0]));
+        // An output that is also an input has been read into the cache already.
+        let is_read = (1..operands.len())
+            .any(|k| place(&operands[k], plan.firsts[k]).address() == lead.address());
+        let streams = outputs == 1
+            && stream::is_available(level)
+            && is_direct(0)
+            && !is_read
+            && dtype.bytes(operands[0].numel()) >= STREAMED_BYTES
+            && dtype.bytes(plan.run_len(&plan.tile)) >= 4 * CACHE_LINE;
+        // A copy needs a buffer only to stream from, or to pack whole bytes from.
+        let packs = dtype.is_packed() && plan.dims[plan.dims.len() - 1].steps[1] != 1;
+        let is_staged = |k: usize| match is_copy {
+            false => !is_direct(k),
+            true => k == 1 && (packs || (streams && !is_direct(1))),
+        };
+        let mut scratch_bytes = 0;
+        let stages = (0..operands.len()).map(|k| {
+            is_staged(k).then(|| {
+                let (width, offset, mut steps) =
+                    (operands[k].dtype().width(), scratch_bytes, [0; MAX_RANK]);
+                let elements = plan.staging_steps(width, &mut steps) as usize;
+                scratch_bytes += (elements * width).next_multiple_of(CACHE_LINE);
+                Stage { offset, steps }
+            })
+        });
+        let stages = stages.collect();
+        Job { level, plan, operands, outputs, stages, scratch_bytes, streams }
+    }
+
+    pub(crate) fn tiles(&self) -> usize {
+        self.plan.tiles() as usize
+    }
+
+    pub(crate) fn run_tiles(&self, tiles: Range<usize>, kernel: Kernel) -> Result<()> {
+        let mut scratch: Vec<Aligned<CACHE_LINE>> = Vec::new();
+        scratch.try_reserve_exact(self.scratch_bytes / CACHE_LINE)?;
+        let scratch = scratch.as_mut_ptr().cast::<u8>();
+        let _fence = self.streams.then(|| stream::Fence);
+        let Plan { dims, tile, firsts, .. } = &self.plan;
+        let (rank, count) = (dims.len(), self.operands.len());
+
+        let (mut corner, mut rest) = ([0; MAX_RANK], tiles.start as i64);
+        for axis in (0..rank).rev() {
+            corner[axis] = rest % self.plan.tiles_along(axis) * tile[axis];
+            rest /= self.plan.tiles_along(axis);
+        }
+        let mut extents = [0; MAX_RANK];
+        let mut places = [Place::staging(scratch, Dtype::Uint8); MAX_OPERANDS];
+        let mut sources: Sources = places.map(|place| (place, false));
+        // What each buffer holds, so that a broadcast operand is staged once and not for each tile.
+        let mut staged_from = [None; MAX_OPERANDS];
+        for _ in tiles {
+            for axis in 0..rank {
+                let extent = tile[axis].min(dims[axis].extent - corner[axis]);
+                if std::mem::replace(&mut extents[axis], extent) < extent {
+                    staged_from = [None; MAX_OPERANDS];
+                }
+            }
+            let extents = &extents[..rank];
+            for (k, operand) in self.operands.iter().enumerate() {
+                let moved: i64 = dims.iter().zip(corner).map(|(dim, i)| dim.steps[k] * i).sum();
+                places[k] = place(operand, firsts[k] + moved);
+                sources[k] = (places[k], false);
+                let Some(stage) = &self.stages[k] else { continue };
+                sources[k] =
+                    (Place::staging(scratch.wrapping_add(stage.offset), operand.dtype()), true);
+                if k >= self.outputs && staged_from[k].replace(moved) != Some(moved) {
+                    self.transfer(extents, (k, sources[k]), (k, (places[k], false)));
+                }
+            }
+            if kernel.is_none() && !self.streams {
+                self.transfer(extents, (0, sources[0]), (1, sources[1]));
+            } else {
+                let mut runs = sources.map(|(place, _)| place.address());
+                self.each_run(kernel, 0, extents, &mut runs[..count]);
+            }
+            for k in (0..self.outputs).filter(|&k| sources[k].1) {
+                self.transfer(extents, (k, (places[k], false)), (k, sources[k]));
+            }
+            for axis in (0..rank).rev() {
+                corner[axis] += tile[axis];
+                if corner[axis] < dims[axis].extent {
+                    break;
+                }
+                corner[axis] = 0;
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn step(&self, k: usize, is_staged: bool, axis: usize) -> isize {
+        match &self.stages[k] {
+            Some(stage) if is_staged => stage.steps[axis] as isize,
+            _ => self.plan.dims[axis].steps[k] as isize,
+        }
+    }
+
+    /// Copies a tile. Each side is an operand, its place, and whether that is its buffer.
+    fn transfer(&self, extents: &[i64], dst: (usize, (Place, bool)), src: (usize, (Place, bool))) {
+        let ((to, (dst, to_stage)), (from, (src, from_stage))) = (dst, src);
+        let axes = extents.iter().enumerate().map(|(axis, &extent)| Axis {
+            extent: extent as usize,
+            dst: self.step(to, to_stage, axis),
+            src: self.step(from, from_stage, axis),
+        });
+        // SAFETY: the tile is inside each view and each buffer, and the sides are apart.
+        unsafe { move_box(self.level, dst, src, axes) };
+    }
+
+    /// Does the runs of a tile from `axis` inwards, and leaves `runs` as it found them.
+    fn each_run(&self, kernel: Kernel, axis: usize, extents: &[i64], runs: &mut [*mut u8]) {
+        if axis == self.plan.run_axis {
+            return self.one_run(kernel, runs, self.plan.run_len(extents) as usize);
+        }
+        let pitch = |k: usize| self.step(k, true, axis) * self.operands[k].dtype().width() as isize;
+        let looks_ahead = self.plan.transposes && axis + 1 == self.plan.run_axis;
+        for _ in 0..extents[axis] {
+            for k in (0..runs.len()).filter(|&k| looks_ahead && self.stages[k].is_none()) {
+                // The hardware does not foresee a jump to the next short row.
+                let bytes = self.operands[k].dtype().bytes(self.plan.run_len(extents));
+                let ahead = runs[k].wrapping_offset(4 * pitch(k));
+                if k > 0 || !self.streams {
+                    prefetch_bytes(ahead, bytes);
+                } else if ahead.addr() % CACHE_LINE != 0 {
+                    prefetch_bytes(ahead.wrapping_add(bytes), 1);
+                    prefetch_bytes(ahead, 1);
+                }
+            }
+            self.each_run(kernel, axis + 1, extents, runs);
+            runs.iter_mut().enumerate().for_each(|(k, run)| *run = run.wrapping_offset(pitch(k)));
+        }
+        for (k, run) in runs.iter_mut().enumerate() {
+            *run = run.wrapping_offset(-pitch(k) * extents[axis] as isize);
+        }
+    }
+
+    #[inline]
+    fn one_run(&self, kernel: Kernel, runs: &[*mut u8], len: usize) {
+        let width = self.operands[0].dtype().width();
+        let body = match kernel {
+            Some(body) if !self.streams => return body(runs, len),
+            Some(body) => body,
+            // SAFETY: a copy comes here only to stream, with `len` elements on each side.
+            None => return unsafe { stream::copy(runs[0], runs[1], len * width) },
+        };
+        let mut piece = Aligned::<PIECE_BYTES>(MaybeUninit::uninit());
+        let mut shifted = [piece.0.as_mut_ptr().cast::<u8>(); MAX_OPERANDS];
+        let mut done = 0;
+        while done < len {
+            let target = runs[0].wrapping_add(done * width);
+            // Ending a piece at a cache line lets the next one stream from its start.
+            let room = (PIECE_BYTES - target.addr() % CACHE_LINE) >> width.trailing_zeros();
+            let count = room.min(len - done);
+            for k in 1..runs.len() {
+                shifted[k] = runs[k].wrapping_add(done * self.operands[k].dtype().width());
+            }
+            body(&shifted[..runs.len()], count);
+            // SAFETY: the body has filled `count` elements of the piece, which the run has left.
+            unsafe { stream::copy(target, shifted[0], count * width) };
+            done += count;
+        }
+    }
+}

@@ -1,0 +1,4 @@
+//! The kernels that the OCaml suite of the crate and the benchmark call.
+
+mod safe;
+mod slices;

@@ -1,0 +1,72 @@
+use crate::Dtype;
+use nx_array_core::element::Scalar;
+
+/// The Rust type of a dtype's elements. Each admits every bit pattern.
+///
+/// | dtypes | types |
+/// | --- | --- |
+/// | floats | `f64`, `f32`, [`f16`](struct@crate::f16), [`bf16`](crate::bf16), [`F8E4M3`](crate::F8E4M3), [`F8E5M2`](crate::F8E5M2), [`F4E2M1`](crate::F4E2M1) |
+/// | integers | `i64` to `i8`, `u64` to `u8`, [`I4`](crate::I4), [`U4`](crate::U4) |
+/// | complex | [`Complex<f64>`](crate::Complex), `Complex<f32>` |
+/// | truth values | [`Bool`](crate::Bool), [`Bit`](crate::Bit) |
+///
+/// The supertrait is not part of the stable interface.
+pub trait Element: Scalar {
+    /// The dtype that holds this type.
+    fn dtype() -> Dtype {
+        Self::DTYPE
+    }
+
+    /// Converts as OCaml's `Ops.cast` does. It is also the way into and out of the narrow types.
+    ///
+    /// ```no_run
+    /// use nx_array::{Element, F8E4M3, I4};
+    ///
+    /// assert_eq!(500.0f32.cast::<F8E4M3>().cast::<f32>(), 448.0);
+    /// assert_eq!(13i32.cast::<I4>().cast::<i32>(), -3);
+    /// ```
+    #[inline(always)]
+    fn cast<T: Element>(self) -> T {
+        self.convert()
+    }
+}
+
+impl<T: Scalar> Element for T {}
+
+/// Stands for whichever dtype an operand has, so that one kernel can serve several.
+///
+/// ```no_run
+/// use nx_array::{Answer, Any, Dtype, Element, In, Out, bf16};
+///
+/// fn halve<T: Element>(y: Out<Any>, x: In<Any>) -> nx_array::Result<()> {
+///     y.typed::<T>()?.map(&x.typed::<T>()?, |x| (x.cast::<f32>() / 2.0).cast())
+/// }
+///
+/// nx_array::kernel! {
+///     fn my_halve(y: Out<Any>, x: In<Any>) {
+///         match x.dtype() {
+///             Dtype::Float32 => halve::<f32>(y, x),
+///             Dtype::Bfloat16 => halve::<bf16>(y, x),
+///             _ => Err(Answer::Declined.into()),
+///         }
+///     }
+/// }
+/// # fn main() {}
+/// ```
+pub enum Any {}
+
+/// An [`Element`], or [`Any`].
+pub trait ElementOrAny: crate::sealed::Sealed + 'static {
+    #[doc(hidden)]
+    const REQUIRED: Option<Dtype>;
+}
+
+impl<T: Element> crate::sealed::Sealed for T {}
+impl<T: Element> ElementOrAny for T {
+    const REQUIRED: Option<Dtype> = Some(T::DTYPE);
+}
+
+impl crate::sealed::Sealed for Any {}
+impl ElementOrAny for Any {
+    const REQUIRED: Option<Dtype> = None;
+}

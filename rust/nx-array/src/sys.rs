@@ -1,0 +1,39 @@
+//! The functions of `nx_array.h` that this crate calls.
+
+use nx_array_core::Descriptor;
+use ocaml_interop::RawOCaml;
+use std::ffi::{c_int, c_void};
+
+/// The `NX_ABI_VERSION` that has everything below.
+pub(crate) const ABI_VERSION: c_int = 1;
+pub(crate) const RAISED: c_int = -1;
+
+#[repr(C)]
+pub(crate) struct Operand {
+    pub array: RawOCaml,
+    pub dtype: c_int,
+    pub written: c_int,
+}
+
+// The pointer in a descriptor's private room is opaque on this side.
+#[allow(improper_ctypes)]
+unsafe extern "C" {
+    pub(crate) safe fn nx_abi_version() -> c_int;
+    pub(crate) safe fn nx_threads() -> c_int;
+    pub(crate) fn nx_try_read_each(
+        n: c_int,
+        operand: unsafe extern "C" fn(*mut c_void, c_int, *mut Operand) -> c_int,
+        context: *mut c_void,
+        out: *mut Descriptor,
+        exception: *mut RawOCaml,
+    ) -> c_int;
+    pub(crate) fn nx_done(n: c_int, operands: *mut Descriptor);
+    pub(crate) fn nx_array_dtype(array: RawOCaml) -> c_int;
+    pub(crate) fn nx_release_lock();
+    pub(crate) fn nx_acquire_lock();
+    pub(crate) fn nx_parallel_for(
+        n: usize,
+        task: unsafe extern "C" fn(*mut c_void, usize),
+        context: *mut c_void,
+    );
+}

@@ -1,0 +1,114 @@
+//! The lock, threads and foreign memory for `nx_array.h`, on whose contracts each `unsafe` rests.
+
+use crate::door::touch;
+use crate::ffi::entry::raising;
+use crate::ffi::{IntoValue, Runtime, Value, sys};
+use nx_array_core::memory::{Backing, Site};
+use nx_array_core::{Buffer, Memory};
+use nx_array_cpu::pool;
+use nx_array_loops::Workers;
+use std::ffi::{c_int, c_void};
+
+#[unsafe(no_mangle)]
+extern "C" fn nx_abi_version() -> c_int {
+    1
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn nx_let_collect() {
+    // SAFETY: the header's contract.
+    let mut rt = unsafe { Runtime::assume("") };
+    rt.let_collect();
+    rt.released(|| ());
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn nx_alloc_released(len: usize) -> *mut c_void {
+    // SAFETY: the header's contract; only bytes that `malloc` gave are touched.
+    unsafe {
+        Runtime::assume("").released(|| {
+            let start = libc::malloc(len.max(1));
+            touch(start.cast(), if start.is_null() { 0 } else { len });
+            start
+        })
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn nx_free_released(start: *mut c_void) {
+    // SAFETY: the header's contract.
+    unsafe { Runtime::assume("").released(|| libc::free(start)) }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn nx_release_lock() {
+    // SAFETY: the header's contract.
+    unsafe { sys::caml_enter_blocking_section_no_pending() }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn nx_acquire_lock() {
+    // SAFETY: the header's contract.
+    unsafe { sys::caml_leave_blocking_section() }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn nx_threads() -> c_int {
+    pool::threads() as c_int
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn nx_parallel_for(
+    tasks: usize,
+    task: unsafe extern "C" fn(*mut c_void, usize),
+    context: *mut c_void,
+) {
+    let context = context as usize;
+    // SAFETY: the header's contract.
+    pool::Shared.run(tasks, &|k| unsafe { task(context as *mut c_void, k) });
+}
+
+type Release = Option<unsafe extern "C" fn(*mut c_void)>;
+
+struct Wrapped {
+    len: usize,
+    release: Release,
+    context: usize,
+}
+
+impl Backing for Wrapped {
+    fn is_slow_to_drop(&self) -> bool {
+        self.len >= nx_array_core::host::LARGE
+    }
+
+    fn weight(&self) -> usize {
+        if self.release.is_some() { self.len } else { 0 }
+    }
+}
+
+impl Drop for Wrapped {
+    fn drop(&mut self) {
+        if let Some(release) = self.release {
+            // SAFETY: the header's contract.
+            unsafe { release(self.context as *mut c_void) };
+        }
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn nx_buffer_wrap(
+    data: *mut c_void,
+    len: usize,
+    writable: c_int,
+    release: Release,
+    context: *mut c_void,
+) -> Value {
+    // SAFETY: the header's contract.
+    unsafe {
+        raising("nx_buffer_wrap", |rt| {
+            let wrapped = Box::new(Wrapped { len, release, context: context as usize });
+            let memory = Memory::backed(Site::foreign(data as usize), len, wrapped);
+            Ok(Buffer::whole(memory, writable != 0).into_value(rt)?)
+        })
+    }
+}

@@ -1,0 +1,164 @@
+module N = Nx_array
+module K = Rust_kernels
+
+let ramp shape =
+  let count = Array.fold_left ( * ) 1 shape in
+  N.of_array Float32 shape (Array.init count (fun i -> float (i mod 1009)))
+
+let ok answer = N.check "kernel" answer []
+let answers expected answer = Check.that "the answer" (answer = expected)
+
+let unclaimed arrays =
+  List.iter (fun a -> Check.int ~expected:0 (Probe.claims (N.buffer a))) arrays
+
+let () =
+  Check.test "axpy on every layout, small and threaded" @@ fun () ->
+  List.iter
+    (fun (rows, cols) ->
+      let shape = [| rows; cols |] in
+      let layouts =
+        [
+          (fun () -> ramp shape);
+          (fun () -> N.transpose (ramp [| cols; rows |]));
+          (fun () -> N.slice ~axis:1 ~step:(-2) (ramp [| rows; 2 * cols |]));
+        ]
+      in
+      let row () = N.broadcast shape (ramp [| cols |]) in
+      List.iter
+        (fun z ->
+          List.iter
+            (fun x ->
+              let z = z () and x = x () and y = ramp shape in
+              ok (K.axpy (Any z) 2. (Any x) (Any y));
+              Check.floats (N.to_array z)
+                ~expected:
+                  (Array.map2
+                     (fun x y -> (2. *. x) +. y)
+                     (N.to_array x) (N.to_array y));
+              unclaimed [ z; x; y ])
+            (row :: layouts))
+        layouts)
+    [ (0, 3); (1, 1); (5, 67); (513, 700) ]
+
+let () =
+  Check.test "axpy in place, and its refusals" @@ fun () ->
+  let x = ramp [| 100 |] and y = ramp [| 100 |] in
+  ok (K.axpy (Any y) 3. (Any x) (Any y));
+  let expected = Array.init 100 (fun i -> float (4 * i)) in
+  Check.floats ~expected (N.to_array y);
+  answers N.Overlapping
+    (K.axpy (Any y) 1. (Any x) (Any (N.slice ~axis:0 ~step:(-1) y)));
+  answers N.Shape_mismatch (K.axpy (Any y) 1. (Any x) (Any (ramp [| 3 |])));
+  answers N.Wrong_dtype
+    (K.axpy (Any y) 1. (Any x) (Any (N.zeros Int32 [| 100 |])));
+  Check.floats ~expected (N.to_array y);
+  unclaimed [ x; y ]
+
+let () =
+  Check.test "a fold has the same bits on any number of threads" @@ fun () ->
+  let x = N.init Float32 [| 700; 900 |] (fun i -> sin (float (i.(0) * i.(1)))) in
+  let y = N.transpose (N.copy (N.transpose x)) and before = N.threads () in
+  let dot threads =
+    N.set_threads threads;
+    let total = N.zeros Float32 [||] in
+    ok (K.dot (Any total) (Any x) (Any y));
+    N.get total [||]
+  in
+  let exact = Array.fold_left (fun s x -> s +. (x *. x)) 0. (N.to_array x) in
+  Check.that "accurate" (Float.abs ((dot 1 /. exact) -. 1.) < 1e-5);
+  Check.floats ~expected:[| dot 1; dot 1 |] [| dot 2; dot 5 |];
+  N.set_threads before
+
+let () =
+  Check.test "kernels with their own loops" @@ fun () ->
+  let x = N.transpose (ramp [| 300; 400 |]) in
+  let y = N.zeros Float32 [| 400; 300 |] in
+  ok (K.stencil (Any y) (Any x));
+  let neighbours index =
+    let at di dj = N.get x [| index.(0) + di; index.(1) + dj |] in
+    if index.(0) mod 399 = 0 || index.(1) mod 299 = 0 then 0.
+    else at (-1) 0 +. at 1 0 +. at 0 (-1) +. at 0 1
+  in
+  Check.that "stencil" (N.equal y (N.init Float32 [| 400; 300 |] neighbours));
+  let squares = N.of_array Int32 [| 6 |] [| 0l; 1l; 4l; 9l; 16l; 25l |] in
+  let odd = N.zeros Int32 [| 5 |] in
+  ok (K.difference (Any odd) (Any squares));
+  Check.that "difference" (N.to_array odd = [| 1l; 3l; 5l; 7l; 9l |]);
+  let table = N.of_array Int4 [| 3 |] [| -8; 7; -1 |] in
+  let y = N.zeros Int4 [| 3 |] in
+  let gather indices =
+    K.gather (Any y) (Any table) (Any (N.of_array Int64 [| 3 |] indices))
+  in
+  ok (gather [| 2L; 0L; 1L |]);
+  Check.ints ~expected:[| -1; -8; 7 |] (N.to_array y);
+  Check.invalid ~saying:[ "no element -1" ] (fun () -> gather [| 0L; -1L; 0L |])
+
+let () =
+  Check.test "one kernel for many dtypes" @@ fun () ->
+  List.iter
+    (fun (N.Dtype.Any dtype) ->
+      let multiples step =
+        N.init dtype [| 77 |] (fun i ->
+            N.Dtype.of_float dtype (float (i.(0) mod 4 * step)))
+      in
+      let y = N.zeros dtype [| 77 |] in
+      let answer = K.double (Any y) (Any (multiples 1)) in
+      if N.Dtype.equal dtype Complex128 then answers N.Declined answer
+      else Check.that (N.Dtype.name dtype) (N.equal y (multiples 2)))
+    N.Dtype.all;
+  answers N.Wrong_dtype
+    (K.double (Any (N.zeros Int8 [| 1 |])) (Any (ramp [| 1 |])))
+
+let () =
+  Check.test "any number of operands, and scalars" @@ fun () ->
+  let x = ramp [| 1000; 1 |] and y = N.zeros Float32 [| 1000; 1 |] in
+  let rows a = Array.init 1000 (fun i -> N.Any (N.index ~axis:0 i a)) in
+  ok (K.firsts (rows y) (rows x) 2. 3 true 0.5);
+  Check.floats (N.to_array y)
+    ~expected:(Array.init 1000 (fun i -> -.((2. *. float i) +. 3.5)));
+  ok (K.firsts [||] [||] 0. 0 false 0.);
+  let total = N.zeros Float32 [||] in
+  ok (Result.get_ok (K.total (Any total) (rows x)));
+  Check.floats ~expected:[| 499500. |] (N.to_array total);
+  unclaimed [ x; y; total ]
+
+let () =
+  Check.test "a panic on any thread is an exception" @@ fun () ->
+  let x = ramp [| 1_000_000 |] and y = N.zeros Float32 [| 1_000_000 |] in
+  let poisoned = N.slice ~axis:0 ~step:125_000 x in
+  N.Ops.fill poisoned (-2.);
+  Check.failure ~saying:[ "-2 is negative" ] (fun () ->
+      K.panic_on_negative (Any y) (Any x));
+  unclaimed [ x; y ];
+  N.Ops.fill poisoned 2.;
+  ok (K.panic_on_negative (Any y) (Any x));
+  Check.that "the next call works" (N.equal x y);
+  let empty = ramp [| 0 |] and total = N.zeros Float32 [||] in
+  Check.failure ~saying:[ "out of bounds" ] (fun () ->
+      Result.iter_error raise (K.total (Any total) [| Any empty |]));
+  unclaimed [ empty; total ]
+
+let () =
+  Check.test "Lost and Sys.Break come through, and leave nothing" @@ fun () ->
+  let attempt () =
+    let x = ramp [| 4 |] and y = ramp [| 4 |] and total = ramp [||] in
+    let work = N.Work.start ~written:[ Any x ] ~read:[] in
+    Sys.set_signal Sys.sigalrm (Signal_handle (fun _ -> raise Sys.Break));
+    ignore (Unix.setitimer ITIMER_REAL { it_interval = 0.; it_value = 0.05 });
+    (match K.axpy (Any y) 1. (Any x) (Any y) with
+    | _ -> Check.fail "the wait ended"
+    | exception Sys.Break -> ());
+    N.Work.fail work "cable cut";
+    Check.lost ~saying:[ "cable cut" ] (fun () ->
+        K.axpy (Any y) 1. (Any x) (Any y));
+    Check.lost (fun () ->
+        Result.iter_error raise (K.total (Any total) [| Any x |]));
+    unclaimed [ x; y; total ]
+  in
+  Gc.full_major ();
+  let before = Probe.live_bytes () in
+  attempt ();
+  Gc.full_major ();
+  Check.int ~expected:before (Probe.live_bytes ())
+
+let () = Check.run ()

@@ -1,0 +1,18 @@
+(* The kernels of rust/nx-array/examples/kernels. *)
+
+type any = Nx_array.any
+type answer = Nx_array.answer
+
+external axpy : any -> float -> any -> any -> answer = "example_axpy"
+external slices_axpy : any -> float -> any -> any -> answer = "slices_axpy"
+external dot : any -> any -> any -> answer = "example_dot"
+external stencil : any -> any -> answer = "example_stencil"
+external difference : any -> any -> answer = "example_difference"
+external gather : any -> any -> any -> answer = "example_gather"
+external double : any -> any -> answer = "example_double"
+external panic_on_negative : any -> any -> answer = "example_panic_on_negative"
+external total : any -> any array -> (answer, exn) result = "example_total"
+
+external firsts :
+  any array -> any array -> float -> int -> bool -> float -> answer
+  = "example_firsts_bytecode" "example_firsts"

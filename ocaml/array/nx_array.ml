@@ -6,6 +6,7 @@ module Buffer = Buffer
 module Claim = Claim
 module Work = Work
 module Ops = Ops
+module Atomic = Atomic
 module Safetensors = Safetensors
 include Errors
 include Strided

@@ -33,6 +33,7 @@ module Work = Work
 (** {1 Computing} *)
 
 module Ops = Ops
+module Atomic = Atomic
 
 val threads : unit -> int
 (** [threads ()] is how many threads one kernel may use. It starts at the

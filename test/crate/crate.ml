@@ -123,6 +123,13 @@ let () =
   unclaimed [ x; y; total ]
 
 let () =
+  Check.test "atomics from the pool's threads" @@ fun () ->
+  let values = N.init Uint8 [| 200; 1000 |] (fun i -> i.(1) mod 4 / 3) in
+  let counts = N.zeros Int32 [| 2 |] in
+  ok (K.histogram (Any counts) (Any values));
+  Check.that "counts" (N.to_array counts = [| 150_000l; 50_000l |])
+
+let () =
   Check.test "a panic on any thread is an exception" @@ fun () ->
   let x = ramp [| 1_000_000 |] and y = N.zeros Float32 [| 1_000_000 |] in
   let poisoned = N.slice ~axis:0 ~step:125_000 x in

@@ -38,7 +38,7 @@ pub trait Scalar: Pod + Send + Sync {
 }
 
 /// A type that holds the values of several dtypes exactly.
-pub trait Hub: Scalar {
+pub trait Hub: crate::number::Arithmetic + crate::number::Ordered {
     fn narrow<T: Scalar>(self) -> T;
 }
 

@@ -5,6 +5,7 @@
 #[cfg(not(all(unix, target_endian = "little", target_pointer_width = "64")))]
 compile_error!("nx_array needs a 64-bit, little-endian Unix");
 
+pub mod atomic;
 pub mod buffer;
 pub mod coalesce;
 pub mod descriptor;
@@ -20,6 +21,7 @@ pub mod ledger;
 pub mod memory;
 mod minifloat;
 pub mod moves;
+pub mod number;
 pub mod overlap;
 pub mod process;
 pub mod reaper;

@@ -98,6 +98,11 @@ impl Conversion {
         Conversion { to_hub, last, from, to }
     }
 
+    /// Of the source's elements, and of the destination's.
+    pub(crate) fn widths(&self) -> (usize, usize) {
+        (self.from.width(), self.to.width())
+    }
+
     /// # Safety
     /// Both runs have `len` aligned elements, and are apart or start together with one width.
     #[inline]

@@ -4,9 +4,12 @@
 
 mod cast;
 mod compare;
+pub mod concat;
 mod convert;
+pub mod elementwise;
 mod half_floats;
 pub mod pool;
+pub mod reduce;
 
 pub use cast::{cast, fill};
 pub use compare::same_bits;

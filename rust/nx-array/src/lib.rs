@@ -43,6 +43,7 @@
 
 #![warn(missing_docs)]
 
+mod atomic;
 mod claim;
 mod closures;
 mod element;
@@ -53,6 +54,7 @@ mod sys;
 mod threads;
 mod view;
 
+pub use atomic::{Atomic, Integer, Real};
 pub use claim::{Claim, claim};
 pub use closures::{Inputs, fold};
 pub use element::{Any, Element, ElementOrAny};

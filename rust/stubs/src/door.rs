@@ -84,10 +84,18 @@ impl<'s> Door<'s> {
         }
     }
 
-    pub(crate) fn push_all(&mut self, rt: &mut Runtime, arrays: &Arrays, written: bool) {
+    #[inline(always)]
+    pub(crate) fn push_output(&mut self, rt: &Runtime, out: Option<ArrayRef>) {
+        if let Some(out) = out {
+            self.push(rt, out, true);
+        }
+    }
+
+    /// The first `written` arrays are written.
+    pub(crate) fn push_all(&mut self, rt: &mut Runtime, arrays: &Arrays, written: usize) {
         for k in 0..arrays.block(rt).len() {
             self.pause_between_runs(rt);
-            self.push(rt, arrays.block(rt).get(k), written);
+            self.push(rt, arrays.block(rt).get(k), k < written);
         }
     }
 

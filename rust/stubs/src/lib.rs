@@ -5,6 +5,7 @@
 #[macro_use]
 mod ffi;
 
+mod backend;
 mod c_api;
 mod c_services;
 mod door;

@@ -241,10 +241,9 @@ impl Memory {
             self.died("freed".into(), last);
         }
         let mut memory = claim.memory();
-        // SAFETY: `claim` holds this memory, and each loan holds its lender.
-        while let (Role::Lent | Role::Working, Storage::Loan(lender)) =
-            (memory.role, unsafe { memory.storage() })
-        {
+        while matches!(memory.role, Role::Lent | Role::Working) {
+            // SAFETY: `claim` holds this memory, and each loan holds its lender.
+            let Storage::Loan(lender) = (unsafe { memory.storage() }) else { break };
             memory = lender.memory();
             memory.kill("freed");
         }

@@ -1,4 +1,5 @@
 //! The kernels that the OCaml suite of the crate and the benchmark call.
 
+mod exported;
 mod safe;
 mod slices;

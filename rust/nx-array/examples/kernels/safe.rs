@@ -2,10 +2,9 @@
 
 #![forbid(unsafe_code)]
 
-use nx_array::{Answer, Any, Dtype, Element, Error, In, OCamlArray, Out, Result};
+use nx_array::fold;
+use nx_array::{Answer, Any, Dtype, Element, Error, In, Out, Result};
 use nx_array::{Bit, Bool, Complex, F4E2M1, F8E4M3, F8E5M2, I4, U4, bf16, f16};
-use nx_array::{catch, claim, fold, read_each, write};
-use ocaml_interop::{OCaml, OCamlException, OCamlRuntime, OCamlUniformArray};
 
 nx_array::kernel! {
     fn example_axpy(z: Out<f32>, a: f32, x: In<f32>, y: In<f32>) {
@@ -19,7 +18,7 @@ nx_array::kernel! {
 
     /// The sum of each interior element's four neighbours, by its own loops.
     fn example_stencil(y: Out<f32>, x: In<f32>) {
-        let &[rows @ 2.., cols @ 2..] = x.shape() else { return Err(Answer::ShapeMismatch.into()) };
+        let &[rows @ (2..), cols @ (2..)] = x.shape() else { return Err(Answer::ShapeMismatch.into()) };
         if y.shape() != x.shape() {
             return Err(Answer::ShapeMismatch.into());
         }
@@ -76,6 +75,16 @@ nx_array::kernel! {
         Ok(())
     }
 
+    fn example_histogram(counts: Out<i32>, values: In<u8>) {
+        let counts = counts.atomic();
+        nx_array::parallel_for(values.shape()[0], |row| {
+            for col in 0..values.shape()[1] {
+                counts.fetch_add([values.get([row, col]).into()], 1);
+            }
+        });
+        Ok(())
+    }
+
     fn example_panic_on_negative(y: Out<f32>, x: In<f32>) {
         y.map(&x, |x| if x < 0.0 { panic!("{x} is negative") } else { x })
     }
@@ -83,19 +92,4 @@ nx_array::kernel! {
 
 fn double<T: Element>(y: Out<Any>, x: In<Any>) -> Result<()> {
     y.typed::<T>()?.map(&x.typed::<T>()?, |x| (2.0 * x.cast::<f64>()).cast())
-}
-
-#[ocaml_interop::export]
-pub fn example_total(
-    cr: &mut OCamlRuntime,
-    total: OCaml<OCamlArray>,
-    parts: OCaml<OCamlUniformArray<OCamlArray>>,
-) -> OCaml<std::result::Result<Answer, OCamlException>> {
-    let operands = (write::<f32>(cr, &total), read_each::<f32>(cr, &parts));
-    catch(cr, |cr| {
-        claim(cr, operands)?.run(|(total, parts)| {
-            total.set([], parts.iter().map(|part| part.get([0])).sum());
-            Ok(())
-        })
-    })
 }

@@ -15,8 +15,8 @@ pub(super) fn with_door<T>(
     let count = written.block(rt).len() + read.block(rt).len();
     let mut table = Table::new(rt, count)?;
     let mut door = Door::new(table.slots());
-    door.push_all(rt, written, true);
-    door.push_all(rt, read, false);
+    door.push_all(rt, written, usize::MAX);
+    door.push_all(rt, read, 0);
     inside(rt, &mut door)
 }
 

@@ -1,5 +1,6 @@
 //! The externals, in files named after the OCaml modules that they serve.
 
+mod atomic;
 mod bigarray;
 pub(crate) mod buffer;
 mod claim;

@@ -19,7 +19,7 @@ pub(super) fn saving(
 ) -> Outcome<()> {
     let mut table = Table::new(rt, names.len())?;
     let mut door = Door::new(table.slots());
-    door.push_all(rt, arrays, false);
+    door.push_all(rt, arrays, 0);
     door.enter(rt, Reach::AnyDevice)?;
     let operands = door.operands();
     let entry = |(name, operand): (Text, &Descriptor)| {

@@ -1,0 +1,105 @@
+//! Sequentially consistent operations on one element.
+//!
+//! A whole integer uses the hardware's own instruction. Any other element is replaced by a
+//! compare-and-swap of its word, or of the byte that it shares with its neighbours.
+
+use crate::element::Scalar;
+use crate::number::{Arithmetic, Ordered};
+use crate::{Dtype, Kind, subbyte};
+use bytemuck::{bytes_of, pod_read_unaligned};
+use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering::SeqCst};
+
+/// In the order of the OCaml side's type.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Op {
+    Get,
+    Exchange,
+    CompareAndSwap,
+    Add,
+    Sub,
+    Min,
+    Max,
+    And,
+    Or,
+    Xor,
+}
+
+impl Op {
+    pub fn is_defined_for(self, dtype: Dtype) -> bool {
+        match dtype.kind() {
+            Kind::Complex => false,
+            Kind::Float => !matches!(self, Op::And | Op::Or | Op::Xor),
+            _ => true,
+        }
+    }
+}
+
+/// What replaces `old`, if anything does.
+#[inline(always)]
+fn successor<T: Scalar>(op: Op, old: T, operand: T, seen: T) -> Option<T> {
+    let (a, b) = (old.widen(), operand.widen());
+    let bitwise = |join: fn(i64, i64) -> i64| T::from_i64(join(old.convert(), operand.convert()));
+    Some(match op {
+        Op::Get => return None,
+        // Widened, so that every true byte is true, and a NaN that was read can be matched.
+        Op::CompareAndSwap if bytes_of(&a) != bytes_of(&seen.widen()) => return None,
+        Op::Exchange | Op::CompareAndSwap => operand,
+        Op::Add => a.add(b).convert(),
+        Op::Sub => a.sub(b).convert(),
+        Op::Min => a.minimum(b).convert(),
+        Op::Max => a.maximum(b).convert(),
+        Op::And => bitwise(|a, b| a & b),
+        Op::Or => bitwise(|a, b| a | b),
+        Op::Xor => bitwise(|a, b| a ^ b),
+    })
+}
+
+/// Applies `op` to element `position`, and returns the element as it was. Only
+/// [`Op::CompareAndSwap`] looks at `seen`.
+///
+/// # Safety
+/// The element is valid, aligned and writable host memory, and `op` is defined for its dtype.
+#[inline(always)]
+pub unsafe fn apply<T: Scalar>(op: Op, base: *mut u8, position: i64, operand: T, seen: T) -> T {
+    fn recast<A: bytemuck::Pod, B: bytemuck::Pod>(value: A) -> B {
+        pod_read_unaligned(bytes_of(&value))
+    }
+    let bits = T::DTYPE.bits();
+    if T::DTYPE.is_packed() {
+        let (byte, shift, mask) = subbyte::locate(bits, position);
+        // SAFETY: the caller's promise.
+        let cell = unsafe { AtomicU8::from_ptr(base.add(byte)) };
+        let element = |byte: u8| recast::<u8, T>((byte >> shift) & mask);
+        let (Ok(old) | Err(old)) = cell.fetch_update(SeqCst, SeqCst, |byte| {
+            let code = subbyte::code(bits, recast(successor(op, element(byte), operand, seen)?));
+            Some((byte & !(mask << shift)) | (code << shift))
+        });
+        return element(old);
+    }
+    macro_rules! in_word {
+        ($atomic:ty, $word:ty) => {{
+            // SAFETY: the caller's promise.
+            let cell =
+                unsafe { <$atomic>::from_ptr(base.cast::<$word>().offset(position as isize)) };
+            let is_integer = T::DTYPE.is_integer();
+            let (Ok(old) | Err(old)) = match op {
+                Op::Exchange => Ok(cell.swap(recast(operand), SeqCst)),
+                Op::Add if is_integer => Ok(cell.fetch_add(recast(operand), SeqCst)),
+                Op::Sub if is_integer => Ok(cell.fetch_sub(recast(operand), SeqCst)),
+                Op::CompareAndSwap if is_integer => {
+                    cell.compare_exchange(recast(seen), recast(operand), SeqCst, SeqCst)
+                }
+                _ => cell.fetch_update(SeqCst, SeqCst, |old| {
+                    successor(op, recast(old), operand, seen).map(recast)
+                }),
+            };
+            recast(old)
+        }};
+    }
+    match bits {
+        8 => in_word!(AtomicU8, u8),
+        16 => in_word!(AtomicU16, u16),
+        32 => in_word!(AtomicU32, u32),
+        _ => in_word!(AtomicU64, u64),
+    }
+}

@@ -1,0 +1,79 @@
+//! Joining arrays along an axis.
+
+use nx_array_core::layout::{count, resolve_axis};
+use nx_array_core::{Descriptor, Device, MAX_RANK, Result, View, require};
+use nx_array_loops::{Context, Serial};
+
+/// The axis, and the shape of the result; `None` if the pieces differ on another axis.
+pub fn joined_shape(pieces: &[Descriptor], axis: i64) -> Result<Option<(usize, Vec<i64>)>> {
+    require!(!pieces.is_empty(), "there is no array to join");
+    let mut shape = pieces[0].shape().to_vec();
+    let axis = resolve_axis(axis, shape.len())?;
+    for piece in &pieces[1..] {
+        let other = piece.shape();
+        if other.len() != shape.len() || (0..shape.len()).any(|k| k != axis && other[k] != shape[k])
+        {
+            return Ok(None);
+        }
+        shape[axis] = shape[axis].saturating_add(other[axis]);
+    }
+    count(&shape)?;
+    Ok(Some((axis, shape)))
+}
+
+/// Calls `copy` on each piece that has an element, with its part of `dst` from index `start` on.
+#[inline]
+pub fn each_part(
+    dst: View,
+    axis: usize,
+    mut start: i64,
+    pieces: &[Descriptor],
+    mut copy: impl FnMut(View, View) -> Result<()>,
+) -> Result<()> {
+    let mut shape = [0; MAX_RANK];
+    let shape = &mut shape[..dst.shape().len()];
+    shape.copy_from_slice(dst.shape());
+    for piece in pieces {
+        shape[axis] = piece.shape()[axis];
+        assert!(shape.iter().eq(piece.shape()) && start + shape[axis] <= dst.shape()[axis]);
+        if !piece.is_empty() {
+            let offset = dst.offset() + start * dst.strides()[axis];
+            // SAFETY: a slice of `dst` along one axis, checked just above.
+            copy(unsafe { dst.with_dims(offset, shape, dst.strides()) }, piece.view())?;
+        }
+        start += shape[axis];
+    }
+    Ok(())
+}
+
+/// `dst` has the pieces' dtype, and their [`joined_shape`].
+pub fn concat(context: &Context, dst: View, axis: usize, pieces: &[Descriptor]) -> Result<()> {
+    let (dtype, width) = (dst.dtype(), dst.dtype().width());
+    assert!(dst.numel() == 0 || (dst.is_writable() && dst.device() == Device::Host));
+    let copy = |context: &Context, part: View, piece: View| {
+        let bytes = piece.numel() as usize * width;
+        let is_plain =
+            piece.dtype() == dtype && piece.device() == Device::Host && !dtype.is_packed();
+        if !(is_plain && bytes <= 4096 && part.is_contiguous() && piece.is_contiguous()) {
+            return context.copy(part, piece);
+        }
+        let address = |view: View| view.base().wrapping_add(view.offset() as usize * width);
+        // SAFETY: both views are that one run on the host.
+        unsafe { address(part).copy_from(address(piece), bytes) };
+        Ok(())
+    };
+    let tasks = context.tasks_for(2 * dtype.bytes(dst.numel()));
+    // Threads share a few large pieces one by one, and many small ones in groups.
+    if tasks == 1 || pieces.len() < 8 * tasks {
+        return each_part(dst, axis, 0, pieces, |part, piece| copy(context, part, piece));
+    }
+    let (mut groups, mut start) = (Vec::new(), 0);
+    for group in pieces.chunks(pieces.len().div_ceil(tasks)) {
+        groups.push((start, group));
+        start += group.iter().map(|piece| piece.shape()[axis]).sum::<i64>();
+    }
+    let alone = Context { workers: &Serial, ..*context };
+    context.run_tasks(groups.len(), &|k| {
+        each_part(dst, axis, groups[k].0, groups[k].1, |part, piece| copy(&alone, part, piece))
+    })
+}

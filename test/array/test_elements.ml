@@ -1,0 +1,146 @@
+(* Making arrays, reading and writing their elements, and printing them. *)
+
+module Nx = Nx_array
+module Dtype = Nx.Dtype
+
+let indices shape =
+  let along outer extent =
+    List.concat_map
+      (fun index -> List.init extent (fun i -> Array.append index [| i |]))
+      outer
+  in
+  Array.of_list (Array.fold_left along [ [||] ] shape)
+
+let round_trip (Dtype.Any dtype) =
+  Check.test ("get, set and arrays of " ^ Dtype.name dtype) @@ fun () ->
+  let same = Check.equal (fun _ -> "other elements") in
+  Sample.repeat 40 @@ fun random ->
+  let shape = Sample.shape ~axes:3 random in
+  let a = Sample.array random dtype (Sample.layout random shape) in
+  let values = Nx.to_array a in
+  same ~expected:values (Array.map (Nx.get a) (indices shape));
+  let fresh = Nx.of_array dtype shape values in
+  same ~expected:values (Nx.to_array fresh);
+  Check.that "init" (Nx.equal fresh (Nx.init dtype shape (Nx.get a)));
+  let b = Sample.array random dtype (Sample.distinct random shape) in
+  let expected = Sample.after_storing (Sample.codes fresh) b in
+  Array.iter2 (Nx.set b) (indices shape) values;
+  Check.string ~expected (Nx.Buffer.to_string b.buffer);
+  let zeros = Nx.zeros dtype shape in
+  Check.that "zeros" (Nx.equal zeros (Nx.full dtype shape (Dtype.zero dtype)));
+  Check.that "aligned" (Nativeint.rem (Nx.Buffer.address zeros.buffer) 64n = 0n)
+
+let () = List.iter round_trip Dtype.all
+
+let of_bytes dtype count bytes =
+  Nx.v dtype (Nx.Layout.contiguous [| count |]) (Nx.Buffer.of_string bytes)
+
+let () =
+  Check.test "storage" @@ fun () ->
+  Check.ints ~expected:[| -3; 7; -8; -1 |]
+    (Nx.to_array (of_bytes Int4 4 "\x7D\xF8"));
+  Check.ints ~expected:[| 258; -2 |]
+    (Nx.to_array (of_bytes Int16 2 "\x02\x01\xFE\xFF"));
+  Check.that "bits"
+    (Nx.to_array (of_bytes Bit 3 "\x06") = [| false; true; true |]);
+  Check.that "bools"
+    (Nx.to_array (of_bytes Bool 2 "\x00\x80") = [| false; true |])
+
+let () =
+  Check.test "long arrays of boxed values survive collections" @@ fun () ->
+  let values = Array.init 300_000 Int64.of_int in
+  Check.that "int64"
+    (Nx.to_array (Nx.of_array Int64 [| 300_000 |] values) = values)
+
+let () =
+  Check.test "init visits indices in C order, and gives them away" @@ fun () ->
+  let seen = ref [] and shape = [| 2; 3 |] in
+  let visit index =
+    seen := index :: !seen;
+    shape.(1) <- 99;
+    true
+  in
+  ignore (Nx.init Bit shape visit);
+  Check.that "order" (Array.of_list (List.rev !seen) = indices [| 2; 3 |]);
+  ignore (Nx.init Bit [| 1 lsl 40; 0 |] (fun _ -> Check.fail "no index"))
+
+let () =
+  Check.test "bad indices and values change nothing" @@ fun () ->
+  let a = Sample.iota Int4 [| 2; 3 |] in
+  [ [| 2; 0 |]; [| 0; -1 |]; [| 0 |]; [| 0; 0; 0 |]; [| min_int; max_int |] ]
+  |> List.iter (fun index ->
+      Check.invalid ~saying:[ "get"; "[2; 3]" ] (fun () -> Nx.get a index);
+      Check.invalid ~saying:[ "set"; "[2; 3]" ] (fun () -> Nx.set a index 0));
+  [ 8; -9; max_int ]
+  |> List.iter (fun x ->
+      let saying = [ string_of_int x; "int4" ] in
+      Check.invalid ~saying (fun () -> Nx.set a [| 0; 0 |] x);
+      Check.invalid ~saying (fun () -> Nx.Ops.fill a x);
+      Check.invalid ~saying (fun () -> Nx.full Int4 [| 1 |] x);
+      Check.invalid ~saying (fun () -> Nx.of_array Int4 [| 2 |] [| 0; x |]));
+  Check.invalid ~saying:[ "-1" ] (fun () -> Nx.full Uint16 [||] (-1));
+  Check.invalid ~saying:[ "3 values" ] (fun () ->
+      Nx.of_array Int4 [| 3 |] [| 1 |]);
+  Check.refused Repeated_elements (fun () ->
+      Nx.set (Nx.broadcast [| 2; 2; 3 |] a) [| 0; 0; 0 |] 7);
+  Check.refused Read_only (fun () ->
+      Nx.set (Nx.v Int4 a.layout (Nx.Buffer.read_only a.buffer)) [| 0; 0 |] 7);
+  Check.ints ~expected:[| 0; 1; 2; 3; 4; 5 |] (Nx.to_array a)
+
+let () =
+  Check.test "sizes that no machine has" @@ fun () ->
+  let too_large f =
+    match f () with
+    | _ -> Check.fail "it was allocated"
+    | exception Out_of_memory -> ()
+  in
+  let vast = Nx.broadcast [| 1 lsl 53 |] (Nx.zeros Float64 [||]) in
+  too_large (fun () -> Nx.create Float64 [| 1 lsl 53 |]);
+  too_large (fun () -> Nx.zeros Float64 [| 1 lsl 53 |]);
+  too_large (fun () -> Nx.copy vast);
+  too_large (fun () -> Nx.Ops.cast Float32 vast);
+  too_large (fun () -> Nx.to_array vast);
+  too_large (fun () -> Nx.Buffer.create max_int);
+  Check.int ~expected:0 (Probe.claims vast.buffer)
+
+let () =
+  Check.test "equal compares shapes and bits" @@ fun () ->
+  let row values = Nx.of_array Float32 [| Array.length values |] values in
+  Check.that "NaN" (Nx.equal (row [| nan |]) (row [| nan |]));
+  Check.that "zeros" (not (Nx.equal (row [| 0. |]) (row [| -0. |])));
+  Check.that "shapes"
+    (not (Nx.equal (row [| 0. |]) (Nx.zeros Float32 [| 1; 1 |])));
+  Check.that "spare bits"
+    (Nx.equal (of_bytes Bit 3 "\x05") (of_bytes Bit 3 "\xFD"))
+
+let prints expected a = Check.string ~expected (Format.asprintf "%a" Nx.pp a)
+
+let () =
+  Check.test "pp" @@ fun () ->
+  prints "int8 [2; 2]\n[[  1; -20];\n [100;   4]]"
+    (Nx.of_array Int8 [| 2; 2 |] [| 1; -20; 100; 4 |]);
+  prints "float32 []\n1.5" (Nx.full Float32 [||] 1.5);
+  prints "bit [3; 0]\n[]" (Nx.zeros Bit [| 3; 0 |]);
+  prints "uint8 [99]\n[ 0;  1;  2;  3; ...; 95; 96; 97; 98]"
+    (Sample.iota Uint8 [| 99 |]);
+  let vast = Nx.broadcast (Array.make 32 3) (Nx.zeros Bit [||]) in
+  Check.that "bounded"
+    (String.length (Format.asprintf "%a" Nx.pp vast) < 1_000_000)
+
+let () =
+  Check.test "pp names a state instead of raising" @@ fun () ->
+  let a = Nx.zeros Int8 [| 2 |] in
+  Option.get
+    (Nx.Claim.exclusive a.buffer
+       (fun _ -> prints "int8 [2] (held exclusively)" a));
+  Nx.Work.fail (Nx.Work.start ~written:[ Any a ] ~read:[]) "fire";
+  let text = Format.asprintf "%a" Nx.pp a in
+  Check.that text (Check.contains text "lost" && Check.contains text "fire");
+  Nx.Buffer.free a.buffer;
+  prints "int8 [2] (dead: freed)" a;
+  System.with_file "ab" @@ fun path ->
+  prints
+    ("int8 [2] (on file:" ^ path ^ ")")
+    (Nx.v Int8 a.layout (Nx.Buffer.open_file path))
+
+let () = Check.run ()

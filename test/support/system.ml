@@ -1,0 +1,55 @@
+let read path = In_channel.with_open_bin path In_channel.input_all
+
+let with_file contents f =
+  Check.with_folder @@ fun folder ->
+  let path = Filename.concat folder "file" in
+  Out_channel.with_open_bin path (fun out -> output_string out contents);
+  f path
+
+let in_child f =
+  let errors, into_errors = Unix.pipe () in
+  flush_all ();
+  match Unix.fork () with
+  | 0 -> (
+      Unix.dup2 into_errors Unix.stderr;
+      ignore (Unix.alarm 60);
+      match f () with
+      | () -> Unix._exit 0
+      | exception exn ->
+          prerr_endline (Printexc.to_string exn);
+          Unix._exit 1)
+  | child ->
+      Unix.close into_errors;
+      let channel = Unix.in_channel_of_descr errors in
+      let text = In_channel.input_all channel in
+      close_in channel;
+      (snd (Unix.waitpid [] child), text)
+
+let passes_in_child f =
+  match in_child f with
+  | WEXITED 0, _ -> ()
+  | _, text -> Check.fail "the child failed: %s" text
+
+let interrupted f =
+  let alarm_in it_value =
+    ignore (Unix.setitimer ITIMER_REAL { it_interval = 0.; it_value })
+  in
+  Sys.set_signal Sys.sigalrm (Signal_handle (fun _ -> raise Sys.Break));
+  let finally () =
+    alarm_in 0.;
+    Sys.set_signal Sys.sigalrm Signal_default
+  in
+  Fun.protect ~finally @@ fun () ->
+  match
+    alarm_in 0.02;
+    f ()
+  with
+  | () -> Check.fail "it ended before the signal"
+  | exception Sys.Break -> ()
+
+let collect () =
+  for _ = 1 to 3 do
+    Gc.full_major ();
+    (* This gives back the memories that finalisers have queued. *)
+    ignore (Probe.live_bytes ())
+  done

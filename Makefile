@@ -5,7 +5,7 @@ TOOLS := $(OCAML) test/toolchain/with-python
 # Runs a command on each file in turn, and stops at the first failure.
 each = @set -e; for file in $(2); do echo "== $$file"; $(TOOLS) $(1) "$$file"; done
 
-.PHONY: build run test test-suites test-oracles test-install test-least test-gpu \
+.PHONY: build run test test-suites test-oracles test-docs test-install test-least test-gpu \
 	lint soak bench dist clean
 .NOTPARALLEL:
 
@@ -17,7 +17,7 @@ run:
 	@$(OCAML) dune exec --no-print-directory ocaml/examples/convert.exe -- \
 		$${DTYPE:+--dtype "$$DTYPE"} $${OUTPUT:+--output "$$OUTPUT"} $${MODEL:+-- "$$MODEL"}
 
-test: test-suites test-oracles test-install
+test: test-suites test-oracles test-docs test-install
 
 test-suites: build
 	$(OCAML) dune test
@@ -26,8 +26,11 @@ test-suites: build
 test-oracles: build
 	$(call each,python,$(filter-out test/oracles/_%,$(sort $(wildcard test/oracles/*.py))))
 
+test-docs: build
+	$(TOOLS) python test/docs/run.py $(PAGES)
+
 test-install:
-	$(call each,sh,$(wildcard test/install/run.sh))
+	$(OCAML) test/install/run.sh
 
 # The OCaml suites, with the least OCaml, dune and Rust that the package states.
 test-least:

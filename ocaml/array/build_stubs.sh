@@ -1,42 +1,61 @@
 #!/bin/sh
-# Builds the Rust archive, and the bytecode stub library from it. Run by dune.
-# Usage: build_stubs.sh OCAML_VERSION OCAML_WHERE SYSTEM CC [CFLAGS...]
+# Turns a Rust staticlib into what dune's (foreign_archives NAME) expects: libNAME.a and dllNAME.so.
+# It builds nx_array's own stubs, and is installed for other libraries' kernels.
+#
+# Usage, in a dune rule that has (sandbox none): build_stubs.sh NAME PREFIX [CARGO_OPTION...]
+#
+# NAME is the crate's library name. Only the symbols that start with PREFIX are exported. Cargo runs
+# in the rule's source folder, so that relative paths and Cargo.lock work as they do by hand.
 set -eu
-export OCAML_VERSION="$1" OCAML_WHERE_PATH="$2"
-system=$3
-shift 3
+least_cargo=1.89
 
-manifest=../../Cargo.toml
-least=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' $manifest)
+fail() {
+  echo "nx_array: $1" >&2
+  exit 1
+}
+
+[ $# -ge 2 ] || fail "usage: build_stubs.sh NAME PREFIX [CARGO_OPTION...]"
+name=$1 prefix=$2
+shift 2
+
 found=$(cargo --version 2>/dev/null | cut -d' ' -f2)
-if [ "$(printf '%s\n' "$least" "${found:-0}" | sort -t. -k1,1n -k2,2n | head -n 1)" != "$least" ]; then
-  echo "nx_array needs cargo $least or later (see https://rustup.rs), but found ${found:-none}." >&2
-  exit 1
-fi
+oldest=$(printf '%s\n' $least_cargo "${found:-0}" | sort -t. -k1,1n -k2,2n | head -n 1)
+[ "$oldest" = $least_cargo ] ||
+  fail "cargo $least_cargo or later is needed (see https://rustup.rs), but found ${found:-none}."
 
+here=$(pwd -P)
+context=$(cd "${INSIDE_DUNE:-/}" && pwd -P)
+case $here/ in
+"$context"/*) source=$DUNE_SOURCEROOT${here#"$context"} ;;
+*) fail "build_stubs.sh must run in a dune rule that has (deps (sandbox none))." ;;
+esac
+
+OCAML_VERSION=$(ocamlc -version) OCAML_WHERE_PATH=$(ocamlc -where)
+export OCAML_VERSION OCAML_WHERE_PATH
 # Dune neither scans nor wipes this folder, and under opam it is inside the build's own.
-target=${DUNE_SOURCEROOT:-../..}/_cargo/ocaml-$OCAML_VERSION
-if ! cargo build --quiet --release --locked --manifest-path $manifest --target-dir "$target" \
-  --package nx-array-stubs; then
-  echo "nx_array: cargo failed. If it could not download, run 'cargo fetch --locked' in the source first." >&2
-  exit 1
-fi
-archive=$target/release/libnx_array_stubs.a
+target=$DUNE_SOURCEROOT/_cargo/ocaml-$OCAML_VERSION
+(cd "$source" && cargo build --quiet --release --target-dir "$target" "$@") ||
+  fail "cargo failed. If it could not download (opam's sandbox has no network), run 'cargo fetch' in the source first."
+archive=$target/${CARGO_BUILD_TARGET:+$CARGO_BUILD_TARGET/}release/lib$name.a
+[ -f "$archive" ] || fail "cargo made no $archive. The crate must be named $name, with crate-type = [\"staticlib\"]."
 
-rm -f libnx_array_stubs.a
-if [ "$system" = macosx ]; then
-  cp "$archive" libnx_array_stubs.a
-  "$@" -shared -undefined dynamic_lookup -o dllnx_array_stubs.so -Wl,-force_load,libnx_array_stubs.a
+cc=$(ocamlc -config-var c_compiler)
+rm -f "lib$name.a"
+if [ "$(ocamlc -config-var system)" = macosx ]; then
+  cp "$archive" "lib$name.a"
+  $cc -shared -undefined dynamic_lookup -o "dll$name.so" "-Wl,-force_load,lib$name.a"
   exit
 fi
 
-# Two Rust archives in one program clash on Rust's runtime and on ocaml-interop. So link ours into
-# one object, and make all but its nx_ symbols local. That also drops most of its size.
+# Two Rust archives in one program clash on Rust's runtime and on ocaml-interop. So link this one
+# into a single object, and make all but its exports local. That also drops most of its size.
 exports=$("${READELF:-readelf}" --syms --wide "$archive" 2>/dev/null |
-  awk '$5 == "GLOBAL" && $7 != "UND" && $8 ~ /^nx_/ { print "--undefined=" $8 }')
+  awk -v prefix="$prefix" '$5 == "GLOBAL" && $7 != "UND" && index($8, prefix) == 1 { print "--undefined=" $8 }')
+[ -n "$exports" ] || fail "the crate $name exports no function whose name starts with $prefix."
+object=$name.sealed.o
 # shellcheck disable=SC2086 # one argument for each export
-"${LD:-ld}" -r --gc-sections --force-group-allocation $exports "$archive" -o nx_array_stubs.o
-"${OBJCOPY:-objcopy}" -w --keep-global-symbol='nx_*' --strip-debug -R .llvmbc -R .llvmcmd nx_array_stubs.o
-"${AR:-ar}" rcs libnx_array_stubs.a nx_array_stubs.o
-"$@" -shared -o dllnx_array_stubs.so nx_array_stubs.o -lm -lpthread -ldl
-rm nx_array_stubs.o
+"${LD:-ld}" -r --gc-sections --force-group-allocation $exports "$archive" -o "$object"
+"${OBJCOPY:-objcopy}" -w --keep-global-symbol="$prefix*" --strip-debug -R .llvmbc -R .llvmcmd "$object"
+"${AR:-ar}" rcsD "lib$name.a" "$object"
+$cc -shared -o "dll$name.so" "$object" -lm -lpthread -ldl
+rm "$object"

@@ -1,0 +1,170 @@
+"""Compiles and runs the code in README.md and docs/*.md, or in the pages given as arguments.
+
+Run it with `make test-docs`, or `make test-docs PAGES=docs/tutorial.md`.
+
+Each page is one program, which runs in an empty folder and must exit with 0. Its `ocaml` blocks
+are joined in order into one module, its `c` blocks into one file of stubs, and its `rust` blocks
+into one crate. They may use the libraries nx_array, nx_array.kernel and unix, and the crates
+nx-array and ocaml-interop. Words after a block's language change its treatment:
+
+    ```ocaml norun        compiled but not run; later blocks cannot see its names
+    ```text output        these lines must be among what the page prints, together and in order
+    ```toml file=PATH     in any language: written to PATH, instead of joining the program
+    ```sh run             run at that point, after the files above it have been written
+
+The last two are for a page that builds a project step by step. They start in an empty folder too,
+`cd` carries over, and $NX_ARRAY is this checkout. Any other block is ignored.
+"""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+import tempfile
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+INSTALLED = ROOT / "_build/install/default/lib"
+# Kept between pages and between runs, so that the crates compile once.
+CARGO_TARGET = ROOT / "_cargo/docs"
+FENCE = re.compile(r"^( *)```(\w+)([^\n]*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
+
+MANIFEST = f"""
+[package]
+name = "page"
+edition = "2024"
+
+[lib]
+path = "page.rs"
+crate-type = ["staticlib"]
+
+[dependencies]
+nx-array = {{ path = '{ROOT}/rust/nx-array' }}
+ocaml-interop = {{ version = "0.12", features = ["no-caml-startup"] }}
+"""
+
+
+@dataclass
+class Block:
+    language: str
+    words: list[str]
+    line: int
+    code: str
+
+    @property
+    def file(self) -> str | None:
+        return next((word[5:] for word in self.words if word.startswith("file=")), None)
+
+
+def parse(page: Path) -> list[Block]:
+    text = page.read_text()
+    return [
+        Block(m[2], m[3].split(), text.count("\n", 0, m.start(4)) + 1, textwrap.dedent(m[4]))
+        for m in FENCE.finditer(text)
+    ]
+
+
+def write(path: str, text: str) -> str:
+    """The shell command that writes a file."""
+    quoted = shlex.quote(path)
+    return f'mkdir -p "$(dirname {quoted})"; printf %s {shlex.quote(text)} > {quoted}'
+
+
+def located(page: Path, block: Block) -> str:
+    """The block's code, marked so that the compiler's errors point into the page."""
+    if block.language == "rust":
+        return block.code
+    code = f'# {block.line} "{page}"\n{block.code}'
+    return f"module _ () = struct\n{code}end\n" if "norun" in block.words else code
+
+
+def program_commands(page: Path, blocks: list[Block]) -> list[str]:
+    ocaml, c, rust = (
+        "\n".join(located(page, b) for b in blocks if b.language == language and not b.file)
+        for language in ("ocaml", "c", "rust")
+    )
+    if not (ocaml or c or rust):
+        return []
+    commands = [write("dune-project", "(lang dune 3.22)"), write("main.ml", ocaml)]
+    kernel = "nx_array.kernel" if (INSTALLED / "nx_array/kernel").is_dir() else ""
+    # An example may name a value only to show its type, so unused names are allowed.
+    fields = f"(libraries nx_array {kernel} unix) (flags :standard -w -26-27-32..39-60-69)"
+    if c:
+        commands.append(write("stubs.c", c))
+        fields += "(foreign_stubs (language c) (names stubs) (flags :standard -Wall -Werror))"
+    if rust:
+        commands += [write("Cargo.toml", MANIFEST), write("page.rs", rust)]
+        commands.append(shlex.join(["cp", str(ROOT / "Cargo.lock"), "."]))
+        commands.append('cargo build --quiet --release --target-dir "$DOCS_TARGET"')
+        commands.append('cp "$DOCS_TARGET/release/libpage.a" .')
+        fields += "(link_deps libpage.a) (link_flags -cclib libpage.a)"
+    commands.append(write("dune", f"(executable (name main) {fields})"))
+    commands.append("dune build --root . ./main.exe")
+    return [*commands, "mkdir run", "cd run", "../_build/default/main.exe"]
+
+
+def step_commands(blocks: list[Block]) -> list[str]:
+    commands = []
+    for block in blocks:
+        if block.file:
+            commands.append(write(block.file, block.code))
+        elif block.language == "sh" and "run" in block.words:
+            commands.append(block.code)
+    return commands
+
+
+def run(commands: list[str]) -> str:
+    """Runs the commands in an empty folder, and returns what they print."""
+    environment = os.environ | {"NX_ARRAY": str(ROOT), "DOCS_TARGET": str(CARGO_TARGET)}
+    for name, path in [("OCAMLPATH", INSTALLED), ("CAML_LD_LIBRARY_PATH", INSTALLED / "stublibs")]:
+        environment[name] = os.pathsep.join(filter(None, [str(path), os.environ.get(name)]))
+    with tempfile.TemporaryDirectory() as folder:
+        script = Path(folder, "script.sh")
+        script.write_text("\n".join(["mkdir work", "cd work", *commands]))
+        return subprocess.run(
+            ["bash", "-e", script],
+            cwd=folder,
+            env=environment,
+            check=True,
+            text=True,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+        ).stdout
+
+
+def trimmed(text: str) -> str:
+    return "\n" + "".join(line.rstrip() + "\n" for line in text.splitlines())
+
+
+def faults(page: Path, blocks: list[Block], scripts: list[list[str]]) -> list[str]:
+    try:
+        printed = "".join(run(commands) for commands in scripts)
+    except subprocess.CalledProcessError as error:
+        return [f"{page}: exited with {error.returncode}, after printing:\n{error.stdout}"]
+    return [
+        f"{page}:{block.line}: this output is not in what was printed:\n{printed}"
+        for block in blocks
+        if "output" in block.words and trimmed(block.code) not in trimmed(printed)
+    ]
+
+
+def main() -> int:
+    pages = [Path(page) for page in sys.argv[1:]]
+    passed = failed = 0
+    for page in pages or [*Path().glob("README.md"), *sorted(Path("docs").glob("*.md"))]:
+        blocks = parse(page)
+        scripts = [s for s in (step_commands(blocks), program_commands(page, blocks)) if s]
+        if not scripts and not any("output" in block.words for block in blocks):
+            continue
+        found = faults(page, blocks, scripts)
+        print("\n".join(found) or f"{page}: ok", flush=True)
+        passed, failed = passed + (not found), failed + bool(found)
+    print(f"docs: {passed} passed, {failed} failed")
+    return 1 if failed or not passed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -102,8 +102,10 @@ val sum :
   ('v, 's) t ->
   ('w, 'r) t
 (** [sum dtype a] adds [a]'s elements into [dtype], with no cast copy:
-    [sum Int64] counts a [Bit] mask and totals a [Uint8] image. Float sums are
-    pairwise. The sum of nothing is zero.
+    [sum Int64] counts a [Bit] mask and totals a [Uint8] image. Each element is
+    first converted as by {!cast}, to [Float32] if [dtype] is a narrower float.
+    Float sums are pairwise, in an order that depends on [a]'s layout alone. The
+    sum of nothing is zero.
 
     @raise Invalid_argument if [dtype] is [Bool] or [Bit]. *)
 

@@ -78,14 +78,17 @@ pub unsafe fn apply<T: Scalar>(op: Op, base: *mut u8, position: i64, operand: T,
     }
     macro_rules! in_word {
         ($atomic:ty, $word:ty) => {{
+            let word = base.cast::<$word>().wrapping_offset(position as isize);
             // SAFETY: the caller's promise.
-            let cell =
-                unsafe { <$atomic>::from_ptr(base.cast::<$word>().offset(position as isize)) };
+            let cell = unsafe { <$atomic>::from_ptr(word) };
             let is_integer = T::DTYPE.is_integer();
             let (Ok(old) | Err(old)) = match op {
                 Op::Exchange => Ok(cell.swap(recast(operand), SeqCst)),
                 Op::Add if is_integer => Ok(cell.fetch_add(recast(operand), SeqCst)),
                 Op::Sub if is_integer => Ok(cell.fetch_sub(recast(operand), SeqCst)),
+                Op::And if is_integer => Ok(cell.fetch_and(recast(operand), SeqCst)),
+                Op::Or if is_integer => Ok(cell.fetch_or(recast(operand), SeqCst)),
+                Op::Xor if is_integer => Ok(cell.fetch_xor(recast(operand), SeqCst)),
                 Op::CompareAndSwap if is_integer => {
                     cell.compare_exchange(recast(seen), recast(operand), SeqCst, SeqCst)
                 }

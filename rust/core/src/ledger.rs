@@ -40,21 +40,30 @@ struct Entry {
     losses: BTreeMap<u64, Arc<str>>,
 }
 
+/// A span's class, start and end. The class is the log of its length, and so bounds how far back
+/// an overlapping span of that class can start.
+type Key = (u32, u64, u64);
+
 #[derive(Default)]
 struct Line {
-    entries: BTreeMap<(u64, u64), Entry>,
-    /// Bounds how far back an overlapping entry can start.
-    longest: u64,
+    entries: BTreeMap<Key, Entry>,
+    /// A bit for each class that has had an entry.
+    classes: u64,
+    /// The entries that have a loss, by its keeper.
+    lost: BTreeMap<u64, BTreeSet<Key>>,
 }
+
+type Follower = Box<dyn FnOnce() + Send>;
 
 pub(crate) struct Ledger {
     lines: BTreeMap<u64, Line>,
     issued: u64,
-    changes: u64,
+    /// What to call when a ticket retires.
+    followers: BTreeMap<Ticket, Vec<Follower>>,
 }
 
 pub(crate) static LEDGER: ForkSafe<Ledger> =
-    ForkSafe::new(Ledger { lines: BTreeMap::new(), issued: 0, changes: 0 });
+    ForkSafe::new(Ledger { lines: BTreeMap::new(), issued: 0, followers: BTreeMap::new() });
 static CHANGED: Condvar = Condvar::new();
 
 const STRIPES: usize = 1024;
@@ -112,12 +121,51 @@ impl Queue {
     pub(crate) fn forget_losses(self) {
         if self.may_be_busy() {
             LEDGER.lock().edit_line(self.id, |line| {
-                line.entries.retain(|_, entry| {
-                    entry.losses.remove(&self.keeper);
-                    !entry.is_empty()
-                });
+                for key in line.lost.remove(&self.keeper).unwrap_or_default() {
+                    line.edit_entry(key, |entry| drop(entry.losses.remove(&self.keeper)));
+                }
             });
         }
+    }
+}
+
+impl Span {
+    /// `None` if it has no byte.
+    fn key(&self) -> Option<Key> {
+        Some((self.end.checked_sub(self.start)?.checked_ilog2()?, self.start, self.end))
+    }
+}
+
+impl Line {
+    fn edit_entry(&mut self, key: Key, edit: impl FnOnce(&mut Entry)) {
+        let Some(entry) = self.entries.get_mut(&key) else { return };
+        edit(entry);
+        if entry.is_empty() {
+            self.entries.remove(&key);
+        }
+    }
+
+    /// Takes a ticket off an entry. If it was a writer's and has failed, the entry is lost.
+    fn retire(&mut self, key: Key, ticket: Ticket, failure: Option<&Arc<str>>) {
+        let mut new_keeper = None;
+        self.edit_entry(key, |entry| {
+            entry.readers.remove(&ticket);
+            if let (Some(keeper), Some(why)) = (entry.writers.remove(&ticket), failure) {
+                entry.losses.entry(keeper).or_insert_with(|| why.clone());
+                new_keeper = Some(keeper);
+            }
+        });
+        if let Some(keeper) = new_keeper {
+            self.lost.entry(keeper).or_default().insert(key);
+        }
+    }
+
+    fn starting_near(&self, span: &Span) -> impl Iterator<Item = (&Key, &Entry)> {
+        let classes = (0..u64::BITS).filter(|class| self.classes >> class & 1 == 1);
+        classes.flat_map(|class| {
+            let longest = u64::MAX >> (u64::BITS - 1 - class);
+            self.entries.range((class, span.start.saturating_sub(longest), 0)..(class, span.end, 0))
+        })
     }
 }
 
@@ -140,10 +188,8 @@ impl Ledger {
     fn overlapping(&self, span: &Span) -> impl Iterator<Item = &Entry> {
         let line = self.lines.get(&span.queue.id).filter(|_| span.start < span.end);
         line.into_iter()
-            .flat_map(|line| {
-                line.entries.range((span.start.saturating_sub(line.longest), 0)..(span.end, 0))
-            })
-            .filter(|((_, end), _)| *end > span.start)
+            .flat_map(|line| line.starting_near(span))
+            .filter(|((_, _, end), _)| *end > span.start)
             .map(|(_, entry)| entry)
     }
 
@@ -155,6 +201,15 @@ impl Ledger {
         })
     }
 
+    /// The last work ahead of `ticket` on the span.
+    fn last_ahead(&self, span: &Span, ticket: Ticket) -> Option<Ticket> {
+        let ahead = |entry: &Entry| {
+            let writer = entry.writers.range(..ticket).next_back().map(|(writer, _)| *writer);
+            writer.max(entry.readers.range(..ticket).next_back().copied().filter(|_| span.written))
+        };
+        self.overlapping(span).filter_map(ahead).max()
+    }
+
     fn loss(&self, spans: &[Span]) -> Result<()> {
         let mut entries = spans.iter().flat_map(|span| self.overlapping(span));
         match entries.find_map(|entry| entry.losses.values().next()) {
@@ -164,16 +219,21 @@ impl Ledger {
     }
 
     pub(crate) fn fail_all(&mut self, why: &str) {
+        // Dropping them could end work, which takes this lock.
+        std::mem::forget(std::mem::take(&mut self.followers));
         let why: Arc<str> = why.into();
         for id in self.lines.keys().copied().collect::<Vec<_>>() {
             self.edit_line(id, |line| {
-                line.entries.retain(|_, entry| {
-                    entry.readers.clear();
-                    for keeper in std::mem::take(&mut entry.writers).into_values() {
-                        entry.losses.entry(keeper).or_insert_with(|| why.clone());
-                    }
-                    !entry.is_empty()
+                let places = line.entries.iter().flat_map(|(&key, entry)| {
+                    entry
+                        .readers
+                        .iter()
+                        .chain(entry.writers.keys())
+                        .map(move |&ticket| (key, ticket))
                 });
+                for (key, ticket) in places.collect::<Vec<_>>() {
+                    line.retire(key, ticket, Some(&why));
+                }
             });
         }
     }
@@ -189,13 +249,14 @@ pub(crate) fn enqueue(spans: &[Span]) -> Ticket {
     let mut ledger = LEDGER.lock();
     ledger.issued += 1;
     let ticket = Ticket(ledger.issued);
-    for span in spans.iter().filter(|span| span.start < span.end) {
+    for span in spans {
+        let Some(key) = span.key() else { continue };
         let line = ledger.lines.entry(span.queue.id).or_insert_with(|| {
             stripe(span.queue.id).fetch_add(1, Release);
             Line::default()
         });
-        line.longest = line.longest.max(span.end - span.start);
-        let entry = line.entries.entry((span.start, span.end)).or_default();
+        line.classes |= 1 << key.0;
+        let entry = line.entries.entry(key).or_default();
         if span.written {
             entry.writers.insert(ticket, span.queue.keeper);
         } else {
@@ -210,19 +271,26 @@ pub(crate) fn retire(spans: &[Span], ticket: Ticket, failure: Option<&str>) {
     let failure: Option<Arc<str>> = failure.map(Arc::from);
     let mut ledger = LEDGER.lock();
     for span in spans {
-        ledger.edit_line(span.queue.id, |line| {
-            let Some(entry) = line.entries.get_mut(&(span.start, span.end)) else { return };
-            entry.readers.remove(&ticket);
-            if let (Some(keeper), Some(why)) = (entry.writers.remove(&ticket), &failure) {
-                entry.losses.entry(keeper).or_insert_with(|| why.clone());
-            }
-            if entry.is_empty() {
-                line.entries.remove(&(span.start, span.end));
-            }
-        });
+        let Some(key) = span.key() else { continue };
+        ledger.edit_line(span.queue.id, |line| line.retire(key, ticket, failure.as_ref()));
     }
+    let followers = ledger.followers.remove(&ticket);
     drop(ledger);
-    announce();
+    CHANGED.notify_all();
+    followers.into_iter().flatten().for_each(|follower| follower());
+}
+
+/// Calls `follower` when the last work ahead of `ticket` retires, or now if there is none. Any
+/// work ahead would be right, but the last wakes each link of a chain only once.
+pub(crate) fn follow(spans: &[Span], ticket: Ticket, follower: Follower) {
+    let mut ledger = LEDGER.lock();
+    match spans.iter().filter_map(|span| ledger.last_ahead(span, ticket)).max() {
+        Some(last) => ledger.followers.entry(last).or_default().push(follower),
+        None => {
+            drop(ledger);
+            follower();
+        }
+    }
 }
 
 /// The error for the first of the spans that is lost.
@@ -242,20 +310,4 @@ pub fn wait(spans: &[Span], ticket: Ticket, patience: Duration) -> Result<bool> 
         .wait_timeout_while(LEDGER.lock(), patience, is_blocked)
         .unwrap_or_else(PoisonError::into_inner);
     if waited.timed_out() { Ok(false) } else { ledger.loss(spans).map(|()| true) }
-}
-
-/// A count that grows whenever work ends, or [`announce`] is called.
-pub fn changes() -> u64 {
-    LEDGER.lock().changes
-}
-
-pub fn announce() {
-    LEDGER.lock().changes += 1;
-    CHANGED.notify_all();
-}
-
-/// Sleeps until [`changes`] is past `seen`.
-pub fn wait_for_change(seen: u64) {
-    let woken = CHANGED.wait_while(LEDGER.lock(), |ledger| ledger.changes == seen);
-    drop(woken.unwrap_or_else(PoisonError::into_inner));
 }

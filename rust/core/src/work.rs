@@ -25,9 +25,42 @@ struct Views {
     family: Arc<Family>,
     /// Work on the views is ordered in queues of its own, one for each queue of the operands.
     queues: BTreeMap<u64, Queue>,
+    index: Index,
+}
+
+/// A memory's address, and whether the work writes.
+type Group = (usize, bool);
+
+/// The operands by group and start, each with its number and the farthest end in its group so far.
+struct Index(Vec<(Group, u64, usize, u64)>);
+
+impl Index {
+    fn new(claims: &[Claim], spans: &[Span]) -> Index {
+        let row = |(k, (claim, span)): (usize, (&Claim, &Span))| {
+            ((Arc::as_ptr(claim.memory()) as usize, span.written), span.start, k, span.end)
+        };
+        let mut rows: Vec<_> = claims.iter().zip(spans).enumerate().map(row).collect();
+        rows.sort_unstable();
+        for i in 1..rows.len() {
+            if rows[i].0 == rows[i - 1].0 {
+                rows[i].3 = rows[i].3.max(rows[i - 1].3);
+            }
+        }
+        Index(rows)
+    }
+
+    /// An operand of the group, if one of them spans these bytes. Any spans no byte.
+    fn find(&self, group: Group, start: u64, end: u64) -> Option<usize> {
+        let (start, end) = if start == end { (u64::MAX, 0) } else { (start, end) };
+        let before = &self.0[..self.0.partition_point(|row| (row.0, row.1) <= (group, start))];
+        before.last().filter(|row| row.0 == group && end <= row.3).map(|row| row.2)
+    }
 }
 
 impl Work {
+    /// The most that [`Work::start`] allocates for one operand, in bytes.
+    pub const COST: usize = 2048;
+
     /// Takes its place on admitted operands.
     pub fn start(operands: &[Descriptor]) -> Work {
         let spans: Vec<Span> = operands.iter().map(Descriptor::span).collect();
@@ -41,6 +74,12 @@ impl Work {
     pub fn wait_for_turn(&self, patience: Duration) -> Result<bool> {
         ledger::wait(&self.spans, self.ticket, patience)
             .inspect_err(|lost| self.fail(&lost.to_string()))
+    }
+
+    /// Calls `wake`, which must be quick, once it is worth asking for its turn again: now, or on
+    /// the thread that ends a work that is ahead.
+    pub fn follow(&self, wake: impl FnOnce() + Send + 'static) {
+        ledger::follow(&self.spans, self.ticket, Box::new(wake));
     }
 
     /// Only the first ending counts.
@@ -74,15 +113,17 @@ impl Work {
         let origin = buffer.span(false).start;
         let start = origin + first as u64 * array.dtype().bits() as u64 / 8;
         let end = origin + array.dtype().bytes(end) as u64;
-        let (claim, span) = (claims.iter().zip(&self.spans))
-            .filter(|(claim, _)| Arc::ptr_eq(claim.memory(), buffer.memory()))
-            .filter(|(_, span)| start == end || (span.start <= start && end <= span.end))
-            .max_by_key(|(_, span)| span.written)
-            .ok_or_else(|| invalid!("the array is not one of this work's"))?;
         let views = views.get_or_insert_with(|| Views {
             family: Family::new("its work has ended"),
             queues: BTreeMap::new(),
+            index: Index::new(claims, &self.spans),
         });
+        let find = |written| {
+            views.index.find((Arc::as_ptr(buffer.memory()) as usize, written), start, end)
+        };
+        let k = find(true).or_else(|| find(false));
+        let k = k.ok_or_else(|| invalid!("the array is not one of this work's"))?;
+        let (claim, span) = (&claims[k], &self.spans[k]);
         let queue = views.queues.entry(span.queue.id()).or_insert_with(Queue::fresh);
         let memory = claim.clone().lend_to_work(queue.with_new_keeper());
         views.family.adopt(&memory);

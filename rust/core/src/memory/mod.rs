@@ -7,9 +7,12 @@
 //! Everything that dies apart from its bytes is a memory of its own that holds on to another: a
 //! loaded tensor, an arena's array, a donation's result, and what an exclusive hold or a work lends.
 
+pub mod headroom;
+mod holders;
 mod site;
 mod state;
 
+pub use holders::{Claim, Exclusive, Pin};
 pub use site::{Device, Site};
 
 use crate::family::Family;
@@ -66,18 +69,6 @@ pub struct Memory {
 
 // SAFETY: `storage` is read only under a claim or a pin, and taken only by the last holder.
 unsafe impl Sync for Memory {}
-
-/// A counted use of a memory.
-pub struct Claim(Arc<Memory>);
-
-/// Keeps a memory's bytes without counting as a use.
-pub struct Pin(Arc<Memory>);
-
-/// An exclusive hold. Dropping it kills the memory that it lent.
-pub struct Exclusive {
-    held: Arc<Memory>,
-    lent: Arc<Memory>,
-}
 
 impl Memory {
     #[inline]
@@ -149,7 +140,8 @@ impl Memory {
     /// A claim for foreign code to keep, which would outlive an exclusive hold.
     pub fn export(self: &Arc<Self>) -> Result<Claim, Answer> {
         let claim = self.claim()?;
-        if self.role == Role::Lent { Err(Answer::HeldExclusive) } else { Ok(claim) }
+        let is_lent = claim.and_lenders().any(|claim| claim.0.role == Role::Lent);
+        if is_lent { Err(Answer::HeldExclusive) } else { Ok(claim) }
     }
 
     /// A claim for a caller that keeps the memory reachable by other means.
@@ -178,23 +170,45 @@ impl Memory {
     }
 
     #[inline]
+    fn take_if(&self, last: Last) -> Option<Storage> {
+        // SAFETY: only one caller is ever last, and no claim or pin can follow it.
+        if last.0 { unsafe { &mut *self.storage.get() }.take() } else { None }
+    }
+
+    #[inline]
     fn settle(&self, last: Last) {
-        if last.0 {
-            // SAFETY: only one caller is ever last, and no claim or pin can follow it.
-            self.give_back(unsafe { &mut *self.storage.get() }.take());
+        if let Some(storage) = self.take_if(last) {
+            self.give_back(storage);
         }
     }
 
-    fn give_back(&self, storage: Option<Storage>) {
-        let Some(storage) = storage else { return };
+    /// A loop, since loans form chains as long as the user likes, and dropping one would recurse.
+    fn give_back(&self, storage: Storage) {
+        let mut loan = self.dispose(storage);
+        while let Some(claim) = loan {
+            let (lender, last) = claim.release();
+            loan = lender.take_if(last).and_then(|storage| lender.dispose(storage));
+            if let Some(mut lender) = Arc::into_inner(lender)
+                && let Some(storage) = lender.storage.get_mut().take()
+            {
+                loan = lender.dispose(storage);
+            }
+        }
+    }
+
+    /// Gives back anything but a loan, which it returns.
+    #[inline]
+    fn dispose(&self, storage: Storage) -> Option<Claim> {
         if self.keeps_losses {
             self.site.queue.forget_losses();
         }
         match storage {
+            Storage::Loan(claim) => return Some(claim),
             Storage::Host(block) if block.is_slow_to_drop() => reaper::defer(Box::new(block)),
             Storage::Backed(backing) if backing.is_slow_to_drop() => reaper::defer(backing),
             _ => {}
         }
+        None
     }
 
     /// # Safety
@@ -209,12 +223,13 @@ impl Memory {
     /// # Safety
     /// The caller holds a claim or a pin for as long as it uses the result.
     pub unsafe fn backing<B: Backing>(&self) -> Option<&B> {
-        // SAFETY: each memory holds the next one.
-        unsafe {
-            match self.storage() {
-                Storage::Host(_) => None,
-                Storage::Backed(backing) => (&**backing as &dyn Any).downcast_ref(),
-                Storage::Part(Pin(whole)) | Storage::Loan(Claim(whole)) => whole.backing(),
+        let mut memory = self;
+        loop {
+            // SAFETY: each memory holds the next one.
+            match unsafe { memory.storage() } {
+                Storage::Host(_) => return None,
+                Storage::Backed(backing) => return (&**backing as &dyn Any).downcast_ref(),
+                Storage::Part(Pin(whole)) | Storage::Loan(Claim(whole)) => memory = whole,
             }
         }
     }
@@ -240,13 +255,9 @@ impl Memory {
         if let Ok(last) = self.state.free() {
             self.died("freed".into(), last);
         }
-        let mut memory = claim.memory();
-        while matches!(memory.role, Role::Lent | Role::Working) {
-            // SAFETY: `claim` holds this memory, and each loan holds its lender.
-            let Storage::Loan(lender) = (unsafe { memory.storage() }) else { break };
-            memory = lender.memory();
-            memory.kill("freed");
-        }
+        (claim.and_lenders().zip(claim.and_lenders().skip(1)))
+            .take_while(|(borrower, _)| matches!(borrower.0.role, Role::Lent | Role::Working))
+            .for_each(|(_, lender)| lender.0.kill("freed"));
         Ok(())
     }
 
@@ -279,95 +290,8 @@ impl Memory {
 impl Drop for Memory {
     #[inline]
     fn drop(&mut self) {
-        let storage = self.storage.get_mut().take();
-        self.give_back(storage);
-    }
-}
-
-impl Claim {
-    #[inline]
-    pub fn memory(&self) -> &Arc<Memory> {
-        &self.0
-    }
-
-    pub fn pin(&self) -> Pin {
-        self.0.state.pin();
-        Pin(self.0.clone())
-    }
-
-    /// A memory over some of an exported one's bytes, for when foreign code hands them back.
-    pub fn reimport(self, first: usize, len: usize) -> Arc<Memory> {
-        assert!(first + len <= self.0.len);
-        Arc::new(Memory::new(self.0.site.advanced(first), len, Role::Foreign, Storage::Loan(self)))
-    }
-
-    /// The same bytes behind another queue, for whoever does a work.
-    pub(crate) fn lend_to_work(self, queue: crate::ledger::Queue) -> Arc<Memory> {
-        let site = Site { queue, ..self.0.site };
-        Arc::new(Memory::new(site, self.0.len, Role::Working, Storage::Loan(self)))
-    }
-}
-
-impl Clone for Claim {
-    fn clone(&self) -> Claim {
-        self.0.state.claim_again();
-        Claim(self.0.clone())
-    }
-}
-
-impl Drop for Claim {
-    fn drop(&mut self) {
-        self.0.settle(self.0.state.release());
-    }
-}
-
-impl Pin {
-    pub fn memory(&self) -> &Memory {
-        &self.0
-    }
-
-    /// A memory of its own over some of these bytes, which dies with `family`.
-    pub fn part(&self, first: usize, len: usize, family: Option<&Arc<Family>>) -> Arc<Memory> {
-        assert!(first.checked_add(len).is_some_and(|end| end <= self.0.len));
-        // Pinning the root keeps chains short, however often an array is donated.
-        // SAFETY: `self` is a pin.
-        let root = match unsafe { self.0.storage() } {
-            Storage::Part(root) => root,
-            _ => self,
-        };
-        let site = self.0.site.advanced(first);
-        let mut part = Memory::new(site, len, Role::Owner, Storage::Part(root.clone()));
-        part.family = family.cloned();
-        let part = Arc::new(part);
-        if let Some(family) = family {
-            family.adopt(&part);
+        if let Some(storage) = self.storage.get_mut().take() {
+            self.give_back(storage);
         }
-        part
-    }
-}
-
-impl Clone for Pin {
-    fn clone(&self) -> Pin {
-        self.0.state.pin();
-        Pin(self.0.clone())
-    }
-}
-
-impl Drop for Pin {
-    fn drop(&mut self) {
-        self.0.settle(self.0.state.unpin());
-    }
-}
-
-impl Exclusive {
-    pub fn lent(&self) -> &Arc<Memory> {
-        &self.lent
-    }
-}
-
-impl Drop for Exclusive {
-    fn drop(&mut self) {
-        self.lent.kill("its exclusive hold has ended");
-        self.held.settle(self.held.state.end_exclusive());
     }
 }

@@ -2,6 +2,7 @@ use super::scope::Scope;
 use crate::door::{Door, Reach, slots};
 use crate::ffi::custom::{Custom, payload};
 use crate::ffi::{ArrayRef, Value, sys};
+use bytemuck::bytes_of;
 use nx_array_core::atomic::{Op, apply};
 use nx_array_core::element::Scalar;
 use nx_array_core::memory::Pin;
@@ -24,6 +25,8 @@ const OPS: [Op; 10] = [
     Op::Xor,
 ];
 
+/// # Safety
+/// As for [`apply`].
 unsafe fn operation<T: Scalar, const OP: usize>(
     base: usize,
     position: i64,
@@ -34,9 +37,24 @@ unsafe fn operation<T: Scalar, const OP: usize>(
     let element = |word: i64| {
         if is_float { T::from_f64(f64::from_bits(word as u64)) } else { T::from_i64(word) }
     };
+    let word = |element: T| {
+        if is_float { element.convert::<f64>().to_bits() as i64 } else { element.convert() }
+    };
     // SAFETY: the caller's promise.
-    let old = unsafe { apply(OPS[OP], base as *mut u8, position, element(operand), element(seen)) };
-    if is_float { old.convert::<f64>().to_bits() as i64 } else { old.convert() }
+    let run = |op, seen| unsafe { apply(op, base as *mut u8, position, element(operand), seen) };
+    if is_float && OPS[OP] == Op::CompareAndSwap && f64::from_bits(seen as u64).is_nan() {
+        // A narrow NaN does not survive the trip through an `f64`, so compare it as it is read.
+        let mut current = run(Op::Get, element(seen));
+        while [seen, word(element(seen))].contains(&word(current)) {
+            let old = run(Op::CompareAndSwap, current);
+            if bytes_of(&old.widen()) == bytes_of(&current.widen()) {
+                break;
+            }
+            current = old;
+        }
+        return word(current);
+    }
+    word(run(OPS[OP], element(seen)))
 }
 
 macro_rules! operations {
@@ -64,7 +82,7 @@ externals! {
         door.enter(rt, Reach::Host)?;
         let (operand, claim) = (&door.operands()[0], door.operands()[0].claim_again());
         let operations = with_scalar!(dtype, T => operations!(T: 0 1 2 3 4 5 6 7 8 9));
-        let handle = Handle { operations, base: operand.base as usize, first: operand.offset, _bytes: claim.pin() };
+        let handle = Handle { operations, base: operand.base as usize, first: operand.offset, _bytes: claim.pin_bytes() };
         scope.hold(claim, false);
         handle
     }

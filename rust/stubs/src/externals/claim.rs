@@ -20,6 +20,12 @@ pub(super) fn with_door<T>(
     inside(rt, &mut door)
 }
 
+fn room_for_claims(rt: &mut Runtime, count: usize) -> Outcome<Vec<Claim>> {
+    let mut claims = Vec::new();
+    rt.retrying(|_| Ok(claims.try_reserve_exact(count)?))?;
+    Ok(claims)
+}
+
 externals! {
     fn nx_ml_claim_shared(rt, scope: Arc<Scope>, buffers: Root) as "Claim.shared" -> () {
         fn current<'a>(rt: &'a Runtime, buffers: &Root) -> Block<'a, &'a Buffer> {
@@ -27,8 +33,7 @@ externals! {
             unsafe { Block::from_value(rt, buffers.get(rt)) }
         }
         let count = current(rt, &buffers).len();
-        let mut claims = Vec::new();
-        claims.try_reserve_exact(count)?;
+        let mut claims = room_for_claims(rt, count)?;
         for k in 0..count {
             claims.push(current(rt, &buffers).get(k).claim()?);
             rt.let_collect();
@@ -49,8 +54,8 @@ externals! {
                 return Ok(answer);
             }
             let (operands, is_many) = (door.operands(), door.operands().len() > MAX_OPERANDS);
-            let claims: Vec<Claim> =
-                rt.released_if(is_many, || operands.iter().map(Descriptor::claim_again).collect());
+            let mut claims = room_for_claims(rt, operands.len())?;
+            rt.released_if(is_many, || claims.extend(operands.iter().map(Descriptor::claim_again)));
             scope.hold(claims, is_many);
             Ok(Answer::Done)
         })?

@@ -2,6 +2,7 @@ use super::claim::with_door;
 use crate::door::Reach;
 use crate::ffi::records::Arrays;
 use crate::ffi::value::Text;
+use nx_array_core::memory::headroom;
 use nx_array_core::work::Work;
 use nx_array_core::{Array, Descriptor, ledger};
 use std::sync::Arc;
@@ -11,6 +12,7 @@ externals! {
         let work = with_door(rt, &written, &read, |rt, door| {
             door.claim(rt, Reach::AnyDevice)?;
             let operands = door.operands();
+            rt.retrying(|_| headroom::expect(operands.len() * Work::COST))?;
             Ok(rt.released(|| {
                 // Nothing can be behind work that never took its place, so its outputs are spared.
                 ledger::check_not_lost(&operands.iter().map(Descriptor::span).collect::<Vec<_>>())?;

@@ -2,8 +2,9 @@
 
 use super::{IntoValue, Root, Runtime, Value, sys};
 use nx_array_core::Error;
+use nx_array_core::memory::headroom;
 use nx_array_core::process::panic_message;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 pub(crate) enum Failure {
     Error(Box<Error>),
@@ -58,10 +59,24 @@ impl Failure {
                     let refused = constructor(rt, c"nx_array.Refused");
                     (refused, name.as_bytes(), answer, format!("{name}: {message}")).into_value(rt)
                 }
-                Error::OutOfMemory => Ok(rt.named(c"nx_array.Out_of_memory")),
+                Error::OutOfMemory => {
+                    // Whoever handles it needs room to.
+                    headroom::spend();
+                    Ok(rt.named(c"nx_array.Out_of_memory"))
+                }
             },
         };
         built.unwrap_or_else(|_| rt.named(c"nx_array.Out_of_memory"))
+    }
+}
+
+/// Ends the external with `Out_of_memory`, unless there is room for an argument of this size and
+/// for the few copies that are made of it. It unwinds, since converting arguments has no result.
+#[inline]
+pub(crate) fn make_room_for(bytes: usize) {
+    const COPIES: usize = 8;
+    if let Err(error) = headroom::expect(bytes.saturating_mul(COPIES)) {
+        resume_unwind(Box::new(error));
     }
 }
 
@@ -79,7 +94,10 @@ pub(crate) unsafe fn guarded<T>(
     let failure = match catch_unwind(AssertUnwindSafe(|| body(&mut rt))) {
         Ok(Ok(result)) => return Ok(result),
         Ok(Err(failure)) => failure,
-        Err(payload) => Failure::Panic(panic_message(&*payload).into()),
+        Err(payload) => match payload.downcast::<Error>() {
+            Ok(error) => Failure::Error(error),
+            Err(payload) => Failure::Panic(panic_message(&*payload).into()),
+        },
     };
     Err(failure.into_exception(&mut rt))
 }

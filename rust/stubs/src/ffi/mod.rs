@@ -13,6 +13,11 @@ pub(crate) mod runtime;
 pub(crate) mod sys;
 pub(crate) mod value;
 
+#[global_allocator]
+static ALLOCATOR: headroom::Allocator = headroom::Allocator;
+
+use nx_array_core::memory::headroom;
+
 pub(crate) use entry::{Failure, Outcome};
 pub(crate) use records::ArrayRef;
 pub(crate) use runtime::Runtime;

@@ -1,6 +1,7 @@
 //! The domain lock, the collector, and waiting.
 
 use super::{Failure, Outcome, Root, Value, sys};
+use nx_array_core::memory::headroom;
 use nx_array_core::{Error, reaper};
 use ocaml_interop::OCamlRuntime;
 use std::ffi::CStr;
@@ -113,9 +114,12 @@ impl Runtime {
         &mut self,
         mut attempt: impl FnMut(&mut Self) -> Result<T, Error>,
     ) -> Outcome<T> {
-        match attempt(self) {
+        match headroom::secure().and_then(|()| attempt(self)) {
             Err(Error::OutOfMemory | Error::TooManyFiles(_)) => {
+                // The collector needs room too.
+                headroom::spend();
                 self.collect()?;
+                headroom::secure()?;
                 Ok(attempt(self)?)
             }
             outcome => Ok(outcome?),

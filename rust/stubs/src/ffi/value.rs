@@ -1,10 +1,11 @@
 //! OCaml's basic types, both ways.
 
+use super::entry::make_room_for;
 use super::{Runtime, sys};
 use nx_array_core::{Error, Result, invalid};
 use ocaml_interop::{BoxRoot, OCaml};
 use std::marker::PhantomData;
-use std::os::unix::ffi::OsStrExt;
+use std::os::unix::ffi::OsStringExt;
 
 pub(crate) type Value = sys::Value;
 
@@ -131,10 +132,18 @@ from_values! {
     ['a] Raw<'a> = |_, value| Raw(value, PhantomData);
     ['a] Root = |rt, value| Root::new(rt, value);
     ['a] &'a [u8] = |rt, value| OCaml::<ocaml_interop::OCamlBytes>::new(rt.interop(), value).as_bytes();
-    ['a] Text = |rt, value| Text(<&[u8]>::from_value(rt, value).to_vec());
-    ['a] std::path::PathBuf = |rt, value| std::ffi::OsStr::from_bytes(<&[u8]>::from_value(rt, value)).into();
+    ['a] Text = |rt, value| {
+        let bytes = <&[u8]>::from_value(rt, value);
+        make_room_for(bytes.len());
+        Text(bytes.to_vec())
+    };
+    ['a] std::path::PathBuf = |rt, value| std::ffi::OsString::from_vec(Text::from_value(rt, value).0).into();
     ['a, T] Block<'a, T> = |rt, value| Block(rt, value, PhantomData);
-    ['a, T: FromValue<'a>] Vec<T> = |rt, value| Block::from_value(rt, value).iter().collect();
+    ['a, T: FromValue<'a>] Vec<T> = |rt, value| {
+        let block = Block::from_value(rt, value);
+        make_room_for(block.len() * size_of::<T>());
+        block.iter().collect()
+    };
     ['a, T: FromValue<'a>] Option<T> = |rt, value| sys::is_block(value).then(|| field(rt, value, 0));
     ['a, A: FromValue<'a>, B: FromValue<'a>] (A, B) = |rt, value| (field(rt, value, 0), field(rt, value, 1));
     ['a, A: FromValue<'a>, B: FromValue<'a>, C: FromValue<'a>] (A, B, C) =

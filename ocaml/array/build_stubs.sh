@@ -49,13 +49,18 @@ fi
 
 # Two Rust archives in one program clash on Rust's runtime and on ocaml-interop. So link this one
 # into a single object, and make all but its exports local. That also drops most of its size.
-exports=$("${READELF:-readelf}" --syms --wide "$archive" 2>/dev/null |
+symbols() { "${READELF:-readelf}" --syms --wide "$1" 2>/dev/null; }
+exports=$(symbols "$archive" |
   awk -v prefix="$prefix" '$5 == "GLOBAL" && $7 != "UND" && index($8, prefix) == 1 { print "--undefined=" $8 }')
 [ -n "$exports" ] || fail "the crate $name exports no function whose name starts with $prefix."
 object=$name.sealed.o
 # shellcheck disable=SC2086 # one argument for each export
 "${LD:-ld}" -r --gc-sections --force-group-allocation $exports "$archive" -o "$object"
-"${OBJCOPY:-objcopy}" -w --keep-global-symbol="$prefix*" --strip-debug -R .llvmbc -R .llvmcmd "$object"
+# ld keeps the imports of the code that it dropped, and makes the weak ones strong. Another archive's
+# optional use of a recent libc function would then fail to link, so remove the unused imports.
+symbols "$object" | awk '$7 == "UND" && $8 { print $8 }' >"$object.imports"
+"${OBJCOPY:-objcopy}" -w --keep-global-symbol="$prefix*" --strip-unneeded-symbols="$object.imports" \
+  --strip-debug -R .llvmbc -R .llvmcmd "$object"
 "${AR:-ar}" rcsD "lib$name.a" "$object"
 $cc -shared -o "dll$name.so" "$object" -lm -lpthread -ldl
-rm "$object"
+rm "$object" "$object.imports"

@@ -3,9 +3,9 @@
 Run it with `make test-docs`, or `make test-docs PAGES=docs/tutorial.md`.
 
 Each page is one program, which runs in an empty folder and must exit with 0. Its `ocaml` blocks
-are joined in order into one module, its `c` blocks into one file of stubs, and its `rust` blocks
-into one crate. They may use the libraries nx_array, nx_array.kernel and unix, and the crates
-nx-array and ocaml-interop. Words after a block's language change its treatment:
+are joined in order into one module, its `c` blocks into one file of stubs, and each `rust` block
+is a module of one crate. They may use the libraries nx_array, nx_array.kernel and unix, and the
+crates nx-array and ocaml-interop. Words after a block's language change its treatment:
 
     ```ocaml norun        compiled but not run; later blocks cannot see its names
     ```text output        these lines must be among what the page prints, together and in order
@@ -76,7 +76,7 @@ def write(path: str, text: str) -> str:
 def located(page: Path, block: Block) -> str:
     """The block's code, marked so that the compiler's errors point into the page."""
     if block.language == "rust":
-        return block.code
+        return f"pub mod line_{block.line} {{\n{block.code}}}\n"
     code = f'# {block.line} "{page}"\n{block.code}'
     return f"module _ () = struct\n{code}end\n" if "norun" in block.words else code
 

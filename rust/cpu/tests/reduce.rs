@@ -1,0 +1,98 @@
+//! Each instruction set and thread count gives the portable path's bits, in float sums too.
+//! test/oracles/ops.py checks the values.
+
+mod common;
+mod levels;
+
+use common::layouts::{self, placed};
+use fastrand::Rng;
+use levels::{dissenter, numbers};
+use nx_array_core::dtype::DTYPES;
+use nx_array_core::{Dtype, Layout, View};
+use nx_array_cpu::reduce::{REDUCTIONS, Reduction, reduce, reduced_shape};
+
+/// A reduction, with the dtypes of its input and of its result.
+type Case = (Reduction, Dtype, Dtype);
+
+fn cases() -> impl Iterator<Item = Case> {
+    let of_dtype = |&dtype: &Dtype| {
+        let widened = [Dtype::Int64, Dtype::Float32].map(|to| (Reduction::Sum, dtype, to));
+        let widened = widened.into_iter().filter(move |case| case.2 != dtype);
+        REDUCTIONS.into_iter().map(move |reduction| (reduction, dtype, dtype)).chain(widened)
+    };
+    let is_defined = |&(reduction, _, to): &Case| reduction.check(to, &[], None).is_ok();
+    DTYPES.iter().flat_map(of_dtype).filter(is_defined)
+}
+
+fn check(rng: &mut Rng, case @ (reduction, from, to): Case, src: &Layout, is_reduced: &[bool]) {
+    let shape = reduced_shape(src.shape(), is_reduced, rng.bool());
+    let dst = layouts::distinct(rng, &shape);
+    // Most results must be finite, or they would agree whatever the order.
+    let rarity = 8 * (src.numel() / dst.numel()) as u32;
+    let input = numbers(rng, from, src, rarity);
+    let dissenter = dissenter(rng, (to, &dst), |context, dst| {
+        reduce(context, reduction, dst, View::of_bytes(input.get(), from, src), is_reduced)
+    });
+    assert_eq!(dissenter, None, "{case:?} of {src} over {is_reduced:?}");
+}
+
+#[test]
+fn rows_of_every_short_length_and_alignment() {
+    let rng = &mut Rng::with_seed(1);
+    for case in cases() {
+        let per_vector = 32 / case.1.width() as i64;
+        for len in (1..=161).chain([255, 256, 257, 2047, 2048, 2049]) {
+            // With an odd pitch, the rows start at each alignment in turn.
+            let src = placed(0, &[per_vector, len], &[len | 1, 1]);
+            check(rng, case, &src, &[false, true]);
+        }
+    }
+}
+
+#[test]
+fn columns_of_every_short_width_and_height() {
+    let rng = &mut Rng::with_seed(2);
+    for case in cases() {
+        for width in 1..=97 {
+            let src = placed(rng.i64(0..32), &[1 + width % 26, width], &[width | 1, 1]);
+            check(rng, case, &src, &[true, false]);
+        }
+    }
+}
+
+#[test]
+fn any_layouts_and_axes() {
+    let rng = &mut Rng::with_seed(3);
+    for case in cases() {
+        for _ in 0..10 {
+            let shape = layouts::shape(rng, 3, 45);
+            let is_reduced: Vec<bool> = shape.iter().map(|_| rng.bool()).collect();
+            let src = layouts::any(rng, &shape);
+            check(rng, case, &src, &is_reduced);
+        }
+    }
+}
+
+#[test]
+fn jobs_that_threads_share() {
+    let rng = &mut Rng::with_seed(4);
+    let jobs: [(&[i64], &[bool]); 5] = [
+        (&[700_001], &[true]),
+        (&[3, 200_003], &[false, true]),
+        (&[15_013, 41], &[true, false]),
+        (&[97, 6_007], &[true, false]),
+        (&[83, 79, 89], &[true, false, true]),
+    ];
+    for case in [
+        (Reduction::Sum, Dtype::Float32, Dtype::Float32),
+        (Reduction::Sum, Dtype::Float16, Dtype::Float32),
+        (Reduction::Sum, Dtype::Complex64, Dtype::Complex64),
+        (Reduction::Sum, Dtype::Int4, Dtype::Int4),
+        (Reduction::Max, Dtype::Float64, Dtype::Float64),
+    ] {
+        for (shape, is_reduced) in jobs {
+            let src = layouts::distinct(rng, shape);
+            check(rng, case, &src, is_reduced);
+        }
+    }
+}

@@ -3,9 +3,10 @@
 mod common;
 mod levels;
 
+use common::Bytes;
 use common::layouts::{self, placed};
 use fastrand::Rng;
-use levels::{dissenter, numbers};
+use levels::{dissenter, numbers, same_numbers};
 use nx_array_core::dtype::DTYPES;
 use nx_array_core::{Dtype, LayoutBuf, View};
 use nx_array_cpu::elementwise::{OPS, Op, elementwise};
@@ -15,22 +16,58 @@ fn defined() -> impl Iterator<Item = (Op, Dtype)> {
     pairs.filter(|&(op, dtype)| op.result(dtype).is_ok())
 }
 
-/// Uses as many of `inputs` as `op` takes.
-fn check(rng: &mut Rng, (op, dtype): (Op, Dtype), out: &LayoutBuf, inputs: &[LayoutBuf; 3]) {
+/// Random inputs, in as many of the layouts as `op` takes.
+fn inputs(
+    rng: &mut Rng,
+    (op, dtype): (Op, Dtype),
+    layouts: &[LayoutBuf; 3],
+) -> Vec<(Bytes, Dtype)> {
     let dtypes = match op {
         Op::Neg | Op::Abs | Op::Sqrt | Op::Round => &[dtype][..],
         Op::Where => &[Dtype::Bool, dtype, dtype],
         _ => &[dtype, dtype],
     };
-    let inputs: Vec<_> = (dtypes.iter().zip(inputs))
-        .map(|(&dtype, layout)| (numbers(rng, dtype, layout, 2), dtype, layout))
-        .collect();
+    let input = |(&dtype, layout): (&Dtype, &LayoutBuf)| (numbers(rng, dtype, layout, 2), dtype);
+    dtypes.iter().zip(layouts).map(input).collect()
+}
+
+fn operands<'a>(
+    out: View<'a>,
+    inputs: &'a [(Bytes, Dtype)],
+    layouts: &'a [LayoutBuf; 3],
+) -> Vec<View<'a>> {
+    let views = (inputs.iter().zip(layouts))
+        .map(|((bytes, dtype), layout)| View::of_bytes(bytes.get(), *dtype, layout));
+    [out].into_iter().chain(views).collect()
+}
+
+fn check(rng: &mut Rng, (op, dtype): (Op, Dtype), out: &LayoutBuf, layouts: &[LayoutBuf; 3]) {
+    let inputs = inputs(rng, (op, dtype), layouts);
     let dissenter = dissenter(rng, (op.result(dtype).unwrap(), out), |context, out| {
-        let views =
-            inputs.iter().map(|(bytes, dtype, layout)| View::of_bytes(bytes.get(), *dtype, layout));
-        elementwise(context, op, &[out].into_iter().chain(views).collect::<Vec<_>>())
+        elementwise(context, op, &operands(out, &inputs, layouts))
     });
     assert_eq!(dissenter, None, "{op:?} of {dtype} into {}", &**out);
+}
+
+/// The compiler vectorises the portable path too, but not a run of one element.
+#[test]
+fn a_run_agrees_with_its_elements_one_by_one() {
+    const LEN: i64 = 300;
+    let (rng, context) = (&mut Rng::with_seed(4), nx_array_cpu::context());
+    let run_of = |start, len| [0; 3].map(|_| placed(start, &[len], &[1]));
+    for (op, dtype) in defined() {
+        let (result, whole) = (op.result(dtype).unwrap(), run_of(0, LEN));
+        let inputs = inputs(rng, (op, dtype), &whole);
+        let store = |bytes: &mut Bytes, run: &[LayoutBuf; 3]| {
+            let out = View::of_bytes_mut(bytes.get_mut(), result, &run[0]);
+            elementwise(&context, op, &operands(out, &inputs, run)).unwrap();
+        };
+        let mut at_once = Bytes::random(rng, result, &whole[0]);
+        let mut one_by_one = at_once.clone();
+        store(&mut at_once, &whole);
+        (0..LEN).for_each(|i| store(&mut one_by_one, &run_of(i, 1)));
+        assert!(same_numbers(result, &at_once, &one_by_one), "{op:?} of {dtype}");
+    }
 }
 
 #[test]

@@ -42,7 +42,7 @@ pub fn numbers(rng: &mut Rng, dtype: Dtype, layout: &Layout, rarity: u32) -> Byt
 }
 
 /// Whether every bit is the same, other than those of NaNs.
-fn same_numbers(dtype: Dtype, a: &Bytes, b: &Bytes) -> bool {
+pub fn same_numbers(dtype: Dtype, a: &Bytes, b: &Bytes) -> bool {
     a == b
         || float_format(dtype).is_some_and(|(bits, top)| {
             let is_nan = |code: u128| code & ((1 << (bits - 1)) - 1) > top;

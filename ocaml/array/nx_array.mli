@@ -45,6 +45,18 @@ val set_threads : int -> unit
 
     @raise Invalid_argument unless [1 <= n <= 1024]. *)
 
+(** {1 Arrays larger than memory} *)
+
+val transfer_async : src:('v, 's) t -> dst:('v, 's) t -> unit
+(** [transfer_async ~src ~dst] is {!transfer}, but returns at once. The copy is
+    pending work on both arrays, which the door waits for, and either may be
+    dropped or freed meanwhile. If the copy fails, or [src] is lost, then using
+    [dst] raises [Lost] with the cause. A program that exits does not wait for
+    it: use {!Buffer.wait}. *)
+
+module Arena = Arena
+module Stream = Stream
+
 (** {1 Files} *)
 
 include module type of struct

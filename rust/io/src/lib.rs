@@ -2,12 +2,16 @@
 //!
 //! This crate is **unstable**. Kernel authors depend on `nx-array`.
 
+mod admitted;
+mod engine;
 pub mod file;
 mod file_copy;
 pub mod load;
 mod pair;
 pub mod safetensors;
+pub mod stream;
 mod transfer;
 pub mod writer;
 
+pub use engine::transfer_async;
 pub use transfer::transfer;

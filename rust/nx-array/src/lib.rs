@@ -43,6 +43,7 @@
 
 #![warn(missing_docs)]
 
+mod arena;
 mod atomic;
 mod claim;
 mod closures;
@@ -54,6 +55,8 @@ mod sys;
 mod threads;
 mod view;
 
+pub use allocator_api2;
+pub use arena::Arena;
 pub use atomic::{Atomic, Integer, Real};
 pub use claim::{Claim, claim};
 pub use closures::{Inputs, fold};

@@ -1,5 +1,6 @@
 //! The externals, in files named after the OCaml modules that they serve.
 
+mod arena;
 mod atomic;
 mod bigarray;
 pub(crate) mod buffer;
@@ -11,5 +12,7 @@ mod ops;
 mod probes;
 mod safetensors;
 mod scope;
+mod scoped;
+mod stream;
 mod strided;
 mod work;

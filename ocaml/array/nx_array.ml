@@ -10,6 +10,7 @@ module Atomic = Atomic
 module Arena = Arena
 module Stream = Stream
 module Safetensors = Safetensors
+module Npy = Npy
 include Errors
 include Strided
 include Printer

@@ -64,3 +64,4 @@ include module type of struct
 end
 
 module Safetensors = Safetensors
+module Npy = Npy

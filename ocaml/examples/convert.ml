@@ -1,5 +1,6 @@
 (* Converts the float tensors of a safetensors checkpoint to one dtype, and says
-   what that cost. Other tensors and the metadata pass through unchanged. *)
+   what that cost. Other tensors and the metadata pass through unchanged.
+   Both files stay on disk and are streamed, so neither has to fit in memory. *)
 
 module Nx = Nx_array
 module Dtype = Nx_array.Dtype
@@ -64,32 +65,39 @@ let report ~model ~output ~dtype ~tensors ~seconds totals =
 
 (* Converting *)
 
-let convert_tensor totals (Dtype.Any dtype) name (Nx.Any a as source) =
-  if not (is_float (Nx.dtype a)) then source
-  else
-    let result, seconds = timed (fun () -> Nx.Any (Nx.Ops.cast dtype a)) in
-    let error = worst_error source result in
-    totals.tensors <- totals.tensors + 1;
-    totals.bytes <- totals.bytes + size source + size result;
-    totals.seconds <- totals.seconds +. seconds;
-    (match totals.worst with
-    | Some (worst, _) when worst >= error -> ()
-    | _ -> totals.worst <- Some (error, name));
-    result
+(* Flat, so that no row is too long for a chunk. *)
+let flat a = Nx.reshape [| Nx.Layout.numel (Nx.layout a) |] a
+
+let cast_tensor totals name src dst =
+  totals.tensors <- totals.tensors + 1;
+  Nx.Stream.map ~src:(flat src) ~dst:(flat dst) @@ fun ~first:_ ~src ~dst ->
+  let _, seconds = timed (fun () -> Nx.Ops.cast ~out:dst (Nx.dtype dst) src) in
+  let error = worst_error (Any src) (Any dst) in
+  totals.bytes <- totals.bytes + size (Any src) + size (Any dst);
+  totals.seconds <- totals.seconds +. seconds;
+  match totals.worst with
+  | Some (worst, _) when worst >= error -> ()
+  | _ -> totals.worst <- Some (error, name)
 
 let convert ~model ~output (Dtype.Any dtype as target) =
   let totals = { tensors = 0; bytes = 0; seconds = 0.; worst = None } in
   let tensors, seconds =
     timed @@ fun () ->
-    let sources = Nx.Safetensors.load ~mode:Map model in
+    let sources = Nx.Safetensors.load ~mode:Open model in
     let count = List.length sources in
-    let step i (name, source) =
-      progress (Printf.sprintf "casting tensor %d of %d" (i + 1) count);
-      (name, convert_tensor totals target name source)
+    let describe (name, Nx.Any a) =
+      let own = Nx.dtype a in
+      (name, (if is_float own then target else Any own), Nx.shape a)
     in
-    let results = List.mapi step sources in
-    progress "saving";
-    Nx.Safetensors.save ~metadata:(Nx.Safetensors.metadata model) output results;
+    let step i ((name, Nx.Any src), (_, result)) =
+      progress (Printf.sprintf "converting tensor %d of %d" (i + 1) count);
+      if is_float (Nx.dtype src) then
+        cast_tensor totals name src (Nx.expect dtype result)
+      else Nx.transfer ~src ~dst:(Nx.expect (Nx.dtype src) result)
+    in
+    Nx.Safetensors.write ~metadata:(Nx.Safetensors.metadata model) output
+      (List.map describe sources) (fun results ->
+        List.iteri step (List.combine sources results));
     count
   in
   progress "";

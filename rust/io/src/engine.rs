@@ -73,7 +73,8 @@ impl Job {
 
     fn copy(&self) -> Result<()> {
         // SAFETY: the work claims both memories, even dead ones, and only this job ends it.
-        let claim = |array: &Array| unsafe { Memory::claim_again(Arc::as_ptr(array.buffer().memory())) };
+        let claim =
+            |array: &Array| unsafe { Memory::claim_again(Arc::as_ptr(array.buffer().memory())) };
         crate::transfer(self.dst.view(&claim(&self.dst)), self.src.view(&claim(&self.src)))
     }
 }

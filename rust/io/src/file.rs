@@ -50,6 +50,11 @@ impl OpenFile {
         self.id.number()
     }
 
+    /// Reads on from where the last reader stopped: at first, from the start.
+    pub(crate) fn reader(&self) -> impl io::Read + io::Seek {
+        &self.file
+    }
+
     pub(crate) fn error(&self, cause: &io::Error) -> Error {
         Error::system(&self.path, cause)
     }

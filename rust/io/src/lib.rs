@@ -7,6 +7,7 @@ mod engine;
 pub mod file;
 mod file_copy;
 pub mod load;
+pub mod npy;
 mod pair;
 pub mod safetensors;
 pub mod stream;

@@ -2,8 +2,10 @@
 
 use crate::file::OpenFile;
 use crate::file_copy::read_in_parallel;
+use nx_array_core::family::Family;
 use nx_array_core::host::{Contents, DEFAULT_ALIGNMENT, HostBlock};
 use nx_array_core::{Array, Buffer, Dtype, LayoutBuf, Result};
+use std::sync::Arc;
 
 /// In the order of OCaml's `load_mode`.
 #[derive(Clone, Copy, PartialEq)]
@@ -23,21 +25,34 @@ pub(crate) struct Stored {
     pub dtype: Dtype,
     pub layout: Box<LayoutBuf>,
     pub offset: u64,
+    pub is_big_endian: bool,
 }
 
 impl Stored {
     pub(crate) fn bytes(&self) -> usize {
-        self.dtype.bytes(self.layout.numel())
+        self.dtype.bytes(self.layout.span().1)
     }
 
-    pub(crate) fn read(&self, file: &OpenFile) -> Result<HostBlock> {
+    /// The bytes that `fill` reads, made little-endian.
+    pub(crate) fn read_with(
+        &self,
+        fill: impl FnOnce(&mut [u8]) -> Result<()>,
+    ) -> Result<HostBlock> {
         let mut block = HostBlock::new(self.bytes(), DEFAULT_ALIGNMENT, Contents::Unspecified)?;
-        read_in_parallel(file, block.bytes_mut(), self.offset)?;
+        fill(block.bytes_mut())?;
+        // A dtype's alignment is the width of each of its numbers.
+        match self.dtype.alignment() {
+            _ if !self.is_big_endian => {}
+            2 => reverse_each::<2>(block.bytes_mut()),
+            4 => reverse_each::<4>(block.bytes_mut()),
+            _ => reverse_each::<8>(block.bytes_mut()),
+        }
         Ok(block)
     }
 
     fn needs_copy(&self, mode: Mode) -> bool {
         match mode {
+            _ if self.is_big_endian => true,
             Mode::Copy => true,
             Mode::Map | Mode::MapPrivate => {
                 !self.offset.is_multiple_of(self.dtype.alignment() as u64)
@@ -45,6 +60,10 @@ impl Stored {
             Mode::Open | Mode::OpenInPlace => false,
         }
     }
+}
+
+fn reverse_each<const WIDTH: usize>(bytes: &mut [u8]) {
+    bytes.as_chunks_mut::<WIDTH>().0.iter_mut().for_each(|number| number.reverse());
 }
 
 impl Mode {
@@ -57,9 +76,17 @@ impl Mode {
     }
 }
 
-/// One array for each entry, each with a memory of its own.
-pub(crate) fn arrays(file: OpenFile, mode: Mode, entries: Vec<Stored>) -> Result<Vec<Array>> {
-    let copy = |entry: &Stored| entry.needs_copy(mode).then(|| entry.read(&file)).transpose();
+/// One array for each entry, each with a memory of its own. Those that lie in the file die with
+/// `family`.
+pub(crate) fn arrays(
+    file: OpenFile,
+    mode: Mode,
+    entries: Vec<Stored>,
+    family: Option<&Arc<Family>>,
+) -> Result<Vec<Array>> {
+    let read =
+        |entry: &Stored| entry.read_with(|bytes| read_in_parallel(&file, bytes, entry.offset));
+    let copy = |entry: &Stored| entry.needs_copy(mode).then(|| read(entry)).transpose();
     let copies: Vec<Option<HostBlock>> = entries.iter().map(copy).collect::<Result<_>>()?;
     let whole = match mode {
         Mode::Map => file.map()?,
@@ -72,7 +99,7 @@ pub(crate) fn arrays(file: OpenFile, mode: Mode, entries: Vec<Stored>) -> Result
     let array = |(entry, copy): (Stored, Option<HostBlock>)| {
         let memory = match copy {
             Some(block) => nx_array_core::Memory::of_block(block),
-            None => pin.part(entry.offset as usize, entry.bytes(), None),
+            None => pin.part(entry.offset as usize, entry.bytes(), family),
         };
         Array::new(entry.dtype, *entry.layout, Buffer::whole(memory, mode.is_writable()))
     };

@@ -2,13 +2,12 @@
 
 use crate::file::OpenFile;
 use crate::load::{self, Mode, Stored};
-use crate::writer::Writer;
+use crate::writer::{Writer, require_distinct_names};
 use nx_array_core::{Array, Dtype, Error, LayoutBuf, Result, Shape, invalid, require};
 use safetensors::Dtype as Format;
 use safetensors::tensor::TensorInfo;
 use serde::de::{Deserialize, Deserializer, Error as _, MapAccess, Visitor};
 use serde::ser::{SerializeMap, Serializer};
-use std::collections::HashSet;
 use std::path::Path;
 
 /// The reference reader's limit.
@@ -95,11 +94,6 @@ impl<'de> Visitor<'de> for Header {
     }
 }
 
-fn first_repeat<'a>(mut names: impl Iterator<Item = &'a String>) -> Option<&'a String> {
-    let mut seen = HashSet::new();
-    names.find(|name| !seen.insert(*name))
-}
-
 /// The header, checked against the file's size, and the offset of the data.
 fn read_header(file: &OpenFile) -> Result<(Header, u64)> {
     let bad = |reason: String| Error::bad_file(file.path(), reason);
@@ -133,9 +127,8 @@ fn read_header(file: &OpenFile) -> Result<(Header, u64)> {
 
 impl Header {
     fn check_ranges(&self, available: u64) -> Result<(), String> {
-        if let Some(name) = first_repeat(self.tensors.iter().map(|(name, _)| name)) {
-            return Err(format!("two tensors are named {name:?}"));
-        }
+        require_distinct_names("tensors", self.tensors.iter().map(|(name, _)| name))
+            .map_err(|error| error.to_string())?;
         let mut ranges: Vec<_> =
             self.tensors.iter().map(|(name, t)| (t.data_offsets, name)).collect();
         ranges.sort_unstable();
@@ -201,6 +194,7 @@ fn stored(info: &TensorInfo, data: u64) -> Result<Stored> {
         dtype,
         layout: Box::new(LayoutBuf::contiguous(&shape)?),
         offset: data + start as u64,
+        is_big_endian: false,
     })
 }
 
@@ -216,7 +210,7 @@ pub fn load(path: &Path, mode: Mode) -> Result<Vec<(String, Array)>> {
         stored(info, data)
             .map_err(|error| Error::bad_file(path, format!("tensor {name:?}: {error}")))
     });
-    let arrays = load::arrays(file, mode, entries.collect::<Result<_>>()?)?;
+    let arrays = load::arrays(file, mode, entries.collect::<Result<_>>()?, None)?;
     Ok(tensors.into_iter().map(|(name, _)| name).zip(arrays).collect())
 }
 
@@ -244,12 +238,8 @@ pub fn writer(
     metadata: Metadata,
     tensors: &[(String, Dtype, Vec<i64>)],
 ) -> Result<Writer> {
-    if let Some(name) = first_repeat(tensors.iter().map(|(name, ..)| name)) {
-        return Err(invalid!("two tensors are named {name:?}"));
-    }
-    if let Some(key) = first_repeat(metadata.0.iter().map(|(key, _)| key)) {
-        return Err(invalid!("the metadata has key {key:?} twice"));
-    }
+    require_distinct_names("tensors", tensors.iter().map(|(name, ..)| name))?;
+    require_distinct_names("metadata entries", metadata.0.iter().map(|(key, _)| key))?;
     let mut header = Header { metadata, tensors: Vec::new() };
     for (name, dtype, shape) in tensors {
         require!(name != METADATA, "a tensor cannot be named {METADATA:?}");

@@ -2,12 +2,30 @@
 
 use crate::file::{OpenFile, require_regular};
 use crate::load::{self, Mode, Stored};
-use nx_array_core::{Array, Error, Result, View};
+use nx_array_core::family::Family;
+use nx_array_core::file_id::FileId;
+use nx_array_core::ledger::Span;
+use nx_array_core::memory::Site;
+use nx_array_core::process::lock;
+use nx_array_core::{Array, Error, Result, View, invalid};
+use std::collections::HashSet;
 use std::fs::{self, Permissions};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 use tempfile::NamedTempFile;
+
+pub(crate) fn require_distinct_names<'a>(
+    things: &str,
+    mut names: impl Iterator<Item = &'a String>,
+) -> Result<()> {
+    let mut seen = HashSet::new();
+    match names.find(|name| !seen.insert(*name)) {
+        Some(name) => Err(invalid!("two {things} are named {name:?}")),
+        None => Ok(()),
+    }
+}
 
 /// A temporary file beside its destination. Dropping it removes it.
 pub(crate) struct Draft {
@@ -48,20 +66,27 @@ impl Draft {
 
 /// A draft with its header written, and off-host arrays over the rest. They die with it.
 pub struct Writer {
-    draft: Option<Draft>,
+    draft: Mutex<Option<Draft>>,
     arrays: Vec<Array>,
+    family: Arc<Family>,
+    /// Keeps the file's losses on record, even once all its arrays have been freed.
+    id: FileId,
+    len: u64,
 }
 
 impl Writer {
     pub(crate) fn new(path: &Path, header: &[u8], entries: Vec<Stored>) -> Result<Writer> {
         let draft = Draft::new(path)?;
+        let error = |cause: io::Error| draft.error(&cause);
         let ends = entries.iter().map(|entry| entry.offset + entry.bytes() as u64);
-        let handle = draft.temporary.as_file();
-        let sized = handle.set_len(ends.max().unwrap_or(header.len() as u64));
-        let file = sized.and_then(|()| handle.try_clone()).map_err(|cause| draft.error(&cause))?;
-        let file = OpenFile::new(file, path, true)?;
+        let (handle, len) = (draft.temporary.as_file(), ends.max().unwrap_or(header.len() as u64));
+        handle.set_len(len).map_err(error)?;
+        let id = FileId::of(&handle.metadata().map_err(error)?);
+        let file = OpenFile::new(handle.try_clone().map_err(error)?, path, true)?;
         file.write_at(header, 0)?;
-        Ok(Writer { draft: Some(draft), arrays: load::arrays(file, Mode::OpenInPlace, entries)? })
+        let family = Family::new("the writing of its file has ended");
+        let arrays = load::arrays(file, Mode::OpenInPlace, entries, Some(&family))?;
+        Ok(Writer { draft: Mutex::new(Some(draft)), arrays, family, id, len })
     }
 
     pub fn arrays(&self) -> &[Array] {
@@ -76,15 +101,23 @@ impl Writer {
         self.commit()
     }
 
-    pub fn commit(mut self) -> Result<()> {
-        self.draft.take().expect("only `commit` takes the draft").commit()
+    /// Kills the arrays, so that no more work starts on them.
+    pub fn close(&self) {
+        self.family.end();
+    }
+
+    /// What to wait for between closing and committing.
+    pub fn span(&self) -> Span {
+        Span { queue: Site::opened(&self.id).queue, start: 0, end: self.len, written: false }
+    }
+
+    pub fn commit(&self) -> Result<()> {
+        lock(&self.draft).take().expect("a file is committed once").commit()
     }
 }
 
 impl Drop for Writer {
     fn drop(&mut self) {
-        for array in &self.arrays {
-            array.buffer().memory().kill("the writing of its file has ended");
-        }
+        self.close();
     }
 }

@@ -33,8 +33,9 @@ impl Barrier {
     /// `Some(false)` if it is broken, and `None` if patience ran out.
     fn wait(&self, patience: Duration, is_over: impl Fn(&State) -> bool) -> Option<bool> {
         let is_waiting = |state: &mut State| !state.is_broken && !is_over(state);
-        let (state, waited) = (self.changed.wait_timeout_while(lock(&self.state), patience, is_waiting))
-            .unwrap_or_else(PoisonError::into_inner);
+        let (state, waited) =
+            (self.changed.wait_timeout_while(lock(&self.state), patience, is_waiting))
+                .unwrap_or_else(PoisonError::into_inner);
         (!waited.timed_out()).then_some(!state.is_broken)
     }
 

@@ -88,7 +88,8 @@ impl Request {
             let take = |_| arena.take(self.buffer_bytes(array), DEFAULT_ALIGNMENT);
             (0..self.buffers()).map(take).collect::<Result<_, _>>().expect("the block holds them")
         };
-        let (rings, barrier) = (self.arrays.iter().map(ring).collect(), Barrier::new(self.plan.members));
+        let (rings, barrier) =
+            (self.arrays.iter().map(ring).collect(), Barrier::new(self.plan.members));
         Ok(Pass { request: self, rings, whole, barrier, _arena: arena })
     }
 }
@@ -186,7 +187,8 @@ impl Pass {
         let lend = |side: usize| {
             let array = &arrays[side];
             let bytes = |rows: i64| array.dtype().bytes(rows * row_elements(array));
-            let (first, len) = (bytes(rows.start - plan.chunk(chunk).start), bytes(rows.end - rows.start));
+            let (first, len) =
+                (bytes(rows.start - plan.chunk(chunk).start), bytes(rows.end - rows.start));
             let memory = self.buffer(side, chunk).claim()?.pin().part(first, len, Some(&lease.0));
             like(array, &rows, Buffer::whole(memory, true))
         };

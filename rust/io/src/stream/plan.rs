@@ -74,7 +74,8 @@ impl Plan {
         let Range { start, end } = self.chunk(chunk);
         let granules = div_ceil(end - start, self.granule);
         let (each, extra) = (granules / self.members, granules % self.members);
-        let edge = |member: i64| (start + (member * each + member.min(extra)) * self.granule).min(end);
+        let edge =
+            |member: i64| (start + (member * each + member.min(extra)) * self.granule).min(end);
         edge(member)..edge(member + 1)
     }
 }

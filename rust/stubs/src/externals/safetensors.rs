@@ -1,34 +1,12 @@
-use crate::door::{Door, Reach, Table};
+use super::scope::Scope;
+use super::writer::{Handle, begin, commit, saving};
 use crate::ffi::records::Arrays;
 use crate::ffi::value::Text;
-use crate::ffi::{Outcome, Runtime};
 use nx_array_core::{Array, Descriptor, Dtype, Result};
 use nx_array_io::load::MODES;
 use nx_array_io::safetensors::{self, Metadata};
 use std::path::PathBuf;
-
-/// The name, dtype and shape of each array of a file.
-pub(super) type Contents = [(String, Dtype, Vec<i64>)];
-
-/// Passes the door with arrays to be saved under these names, and releases the lock for `save`.
-pub(super) fn saving(
-    rt: &mut Runtime,
-    names: Vec<Text>,
-    arrays: &Arrays,
-    save: impl Fn(&Contents, &[Descriptor]) -> Result<()>,
-) -> Outcome<()> {
-    let mut table = Table::new(rt, names.len())?;
-    let mut door = Door::new(table.slots());
-    door.push_all(rt, arrays, 0);
-    door.enter(rt, Reach::AnyDevice)?;
-    let operands = door.operands();
-    let entry = |(name, operand): (Text, &Descriptor)| {
-        Ok((name.utf8()?, operand.element_type(), operand.shape().to_vec()))
-    };
-    let contents: Vec<_> =
-        rt.released(|| names.into_iter().zip(operands).map(entry).collect::<Result<_>>())?;
-    rt.acquire(|| save(&contents, operands))
-}
+use std::sync::Arc;
 
 fn utf8_pairs(pairs: Vec<(Text, Text)>) -> Result<Vec<(String, String)>> {
     pairs.into_iter().map(|(key, value)| Ok((key.utf8()?, value.utf8()?))).collect()
@@ -46,9 +24,29 @@ externals! {
     fn nx_ml_safetensors_save(rt, metadata: Vec<(Text, Text)>, path: PathBuf, names: Vec<Text>, arrays: Arrays)
         as "Safetensors.save" -> () {
         let metadata = utf8_pairs(metadata)?;
-        saving(rt, names, &arrays, |contents, operands| {
-            safetensors::writer(&path, Metadata(metadata.clone()), contents)?
+        let names: Vec<String> = names.into_iter().map(Text::utf8).collect::<Result<_>>()?;
+        saving(rt, &arrays, |operands| {
+            let entry = |(name, operand): (&String, &Descriptor)| {
+                (name.clone(), operand.element_type(), operand.shape().to_vec())
+            };
+            let tensors: Vec<_> = names.iter().zip(operands).map(entry).collect();
+            safetensors::writer(&path, Metadata(metadata.clone()), &tensors)?
                 .save(operands.iter().map(Descriptor::view))
         })?;
+    }
+
+    fn nx_ml_safetensors_begin(
+        rt, scope: Arc<Scope>, metadata: Vec<(Text, Text)>, path: PathBuf, tensors: Vec<(Text, Dtype, Vec<i64>)>
+    ) as "Safetensors.write" -> (Handle, Vec<(String, Array)>) {
+        let metadata = utf8_pairs(metadata)?;
+        let tensors = tensors.into_iter().map(|(name, dtype, shape)| Ok((name.utf8()?, dtype, shape)));
+        let tensors: Vec<_> = tensors.collect::<Result<_>>()?;
+        let (handle, arrays) =
+            begin(rt, &scope, || safetensors::writer(&path, Metadata(metadata.clone()), &tensors))?;
+        (handle, tensors.into_iter().map(|(name, ..)| name).zip(arrays).collect())
+    }
+
+    fn nx_ml_safetensors_commit(rt, handle: Handle) as "Safetensors.write" -> () {
+        commit(rt, &handle)?;
     }
 }

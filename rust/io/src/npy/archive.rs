@@ -1,0 +1,176 @@
+//! npz: a zip archive of npy files, stored or deflated.
+
+use super::header::{self, Elements, Header};
+use super::{packed, read_error};
+use crate::file::OpenFile;
+use crate::writer::{Draft, require_distinct_names};
+use nx_array_core::dtype::DTYPES;
+use nx_array_core::host::HostBlock;
+use nx_array_core::moves::Range;
+use nx_array_core::{Array, Error, Result, View, require};
+use std::fs::File;
+use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
+use std::path::Path;
+use zip::read::ZipFile;
+use zip::result::ZipError;
+use zip::write::FullFileOptions;
+use zip::{CompressionMethod, ZipArchive, ZipWriter};
+
+/// Deflate spends at least 2 bits on 258 bytes, so no honest member expands further.
+pub const MAX_EXPANSION: u64 = 1032;
+const SUFFIX: &str = ".npy";
+/// A member's comment names the dtype that its header cannot. NumPy ignores comments.
+const DTYPE_COMMENT: &str = "dtype=";
+/// The most of an array that is held on the host on its way into an archive.
+const STAGING_BYTES: usize = 4 << 20;
+
+fn io_error(error: ZipError) -> io::Error {
+    match error {
+        ZipError::Io(cause) => cause,
+        other => io::Error::other(other),
+    }
+}
+
+/// The arrays, in the archive's order.
+pub fn load(path: &Path) -> Result<Vec<(String, Array)>> {
+    let file = OpenFile::open(path, false)?;
+    let unreadable = |error| read_error(path, "not a readable npz archive: ", &io_error(error));
+    let mut archive = ZipArchive::new(BufReader::new(file.reader())).map_err(unreadable)?;
+    if archive.has_duplicate_names() {
+        return Err(Error::bad_file(path, "two members have one name"));
+    }
+    // Members that share their bytes could expand without limit.
+    if archive.has_overlapping_files().map_err(unreadable)? {
+        return Err(Error::bad_file(path, "members overlap, or claim more than the archive holds"));
+    }
+    let mut arrays = Vec::new();
+    for index in 0..archive.len() {
+        let mut member = archive.by_index(index).map_err(unreadable)?;
+        if !member.is_dir() {
+            let name = member.name().map_err(unreadable)?.into_owned();
+            let array = read_member(path, &format!("member {name:?}: "), &mut member)?;
+            arrays.push((name.strip_suffix(SUFFIX).unwrap_or(&name).into(), array));
+        }
+    }
+    Ok(arrays)
+}
+
+fn read_member(path: &Path, context: &str, member: &mut ZipFile<impl Read>) -> Result<Array> {
+    let bad = |reason: String| Error::bad_file(path, format!("{context}{reason}"));
+    let unreadable = |cause| read_error(path, context, &cause);
+    let (size, held) = (member.size(), member.compressed_size());
+    let limit = if member.compression() == CompressionMethod::Stored { 1 } else { MAX_EXPANSION };
+    if size > held.saturating_mul(limit) {
+        return Err(bad(format!(
+            "it claims to expand from {held} to {size} bytes, above the limit of {limit} to 1"
+        )));
+    }
+    let header = Header::read(member).map_err(unreadable)?;
+    let dtype = match header.elements {
+        Elements::Known(dtype) => dtype,
+        Elements::Raw(width) => {
+            let named = member.comment().strip_prefix(DTYPE_COMMENT);
+            let mut candidates =
+                DTYPES.into_iter().filter(|&d| header::is_raw(d) && d.width() == width);
+            candidates.find(|dtype| named == Some(dtype.name())).ok_or_else(|| {
+                bad(format!(
+                    "{:?} only says raw bytes: unzip it, and pass ~dtype to Npy.load",
+                    header.descr
+                ))
+            })?
+        }
+    };
+    let stored = header.stored(dtype, size).map_err(|error| bad(error.to_string()))?;
+    let block = stored.read_with(|bytes| member.read_exact(bytes).map_err(unreadable))?;
+    // The checksum is checked at the end.
+    io::copy(member, &mut io::sink()).map_err(unreadable)?;
+    packed(Array::new(dtype, *stored.layout, block.into())?)
+}
+
+/// A file that reports only its first failure. A `ZipWriter` goes on writing as it is dropped, and
+/// would print a second one.
+struct Sink<'a> {
+    file: &'a File,
+    has_failed: bool,
+}
+
+impl Write for Sink<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.has_failed {
+            self.file.seek_relative(bytes.len() as i64)?;
+        } else {
+            self.file.write_all(bytes).inspect_err(|_| self.has_failed = true)?;
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Seek for Sink<'_> {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        self.file.seek(to)
+    }
+}
+
+/// Gives `emit` the bytes that an npy file has for `array`, in order.
+fn in_c_order(
+    array: View,
+    staging: &mut [u8],
+    emit: &mut impl FnMut(&[u8]) -> Result<()>,
+) -> Result<()> {
+    let dtype = array.dtype();
+    let len = array.numel() as usize * dtype.width();
+    if len <= staging.len() {
+        let layout = header::stored_layout(dtype, array.shape(), false)?;
+        crate::transfer(View::of_bytes_mut(staging, dtype, &layout), array)?;
+        return emit(&staging[..len]);
+    }
+    let axis = array.shape().iter().position(|&extent| extent > 1).expect("several elements");
+    let (layout, extent) = (array.layout(), array.shape()[axis]);
+    for (start, end) in [(0, extent / 2), (extent / 2, extent)] {
+        let half = layout.narrow(axis, Range { start, count: end - start, step: 1 })?;
+        // SAFETY: a slice reaches only elements of the view.
+        in_c_order(
+            unsafe { array.with_dims(half.offset(), half.shape(), half.strides()) },
+            staging,
+            emit,
+        )?;
+    }
+    Ok(())
+}
+
+pub fn save(path: &Path, compress: bool, arrays: &[(&String, View)]) -> Result<()> {
+    require_distinct_names("arrays", arrays.iter().map(|(name, _)| *name))?;
+    for (name, _) in arrays {
+        require!(!name.contains('\0'), "the name {name:?} has a NUL, where Python would cut it");
+        let (len, limit) = (name.len(), usize::from(u16::MAX) - SUFFIX.len());
+        require!(len <= limit, "a name takes {len} bytes, above the limit of {limit}");
+    }
+    let draft = Draft::new(path)?;
+    let failed = |cause: io::Error| draft.error(&cause);
+    let sink = Sink { file: draft.temporary.as_file(), has_failed: false };
+    let mut archive = ZipWriter::new(BufWriter::new(sink));
+    for &(name, array) in arrays {
+        let (header, stored) = header::encode(array.dtype(), array.shape())?;
+        let method = if compress { CompressionMethod::Deflated } else { CompressionMethod::Stored };
+        // Well short of 4 GiB, since deflate may enlarge.
+        let is_large = stored.bytes() >= 1 << 31;
+        let mut options =
+            FullFileOptions::default().compression_method(method).large_file(is_large);
+        if header::is_raw(array.dtype()) {
+            options = options.with_file_comment(format!("{DTYPE_COMMENT}{}", array.dtype()));
+        }
+        archive.start_file(format!("{name}{SUFFIX}"), options).map_err(io_error).map_err(failed)?;
+        archive.write_all(&header).map_err(failed)?;
+        // Zeroed, for the bits that packed elements leave unwritten.
+        let mut staging = HostBlock::zeroed(stored.bytes().min(STAGING_BYTES))?;
+        in_c_order(array, staging.bytes_mut(), &mut |bytes| {
+            archive.write_all(bytes).map_err(failed)
+        })?;
+    }
+    archive.finish().map_err(io_error).and_then(|mut file| file.flush()).map_err(failed)?;
+    draft.commit()
+}

@@ -130,17 +130,18 @@ unsafe impl<T: Pod> Zeroable for Complex<T> {}
 unsafe impl<T: Pod> Pod for Complex<T> {}
 
 macro_rules! wide_floats {
-    ($($float:ty: $dtype:ident, $complex:ident;)*) => {$(
+    ($($float:ty: $dtype:ident, $complex:ident, $of_i64:expr, $of_u64:expr;)*) => {$(
         impl Scalar for $float {
             widens!($dtype to $float: |x| x);
-            from_each!(from_f32: f32, from_f64: f64, from_i32: i32, from_i64: i64, from_u64: u64
-                => |x| x as $float);
+            from_each!(from_f32: f32, from_f64: f64, from_i32: i32 => |x| x as $float);
+            from_each!(from_i64: i64 => |x| $of_i64(x));
+            from_each!(from_u64: u64 => |x| $of_u64(x));
         }
 
         impl Scalar for Complex<$float> {
             widens!($complex to $float: |z| z.re);
             from_each!(from_f32: f32, from_f64: f64, from_i32: i32, from_i64: i64, from_u64: u64
-                => |x| Complex { re: x as $float, im: 0.0 });
+                => |x| Complex { re: x.narrow(), im: 0.0 });
 
             #[inline(always)]
             fn from_complex<H: Hub>(z: Complex<H>) -> Self {
@@ -154,8 +155,8 @@ macro_rules! wide_floats {
 }
 
 wide_floats! {
-    f64: Float64, Complex128;
-    f32: Float32, Complex64;
+    f64: Float64, Complex128, |x| x as f64, |x| x as f64;
+    f32: Float32, Complex64, minifloat::i64_to_f32, minifloat::u64_to_f32;
 }
 
 macro_rules! narrow_floats {

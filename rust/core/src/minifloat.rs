@@ -119,9 +119,31 @@ pub(crate) fn f64_to_odd(x: f64) -> f32 {
     f32::from_bits(truncated | u32::from(back > exact) | u32::from(back < exact))
 }
 
+/// Rounds to odd, so that a second rounding to a narrower float is exact.
 #[inline(always)]
-pub(crate) fn u64_to_odd(x: u64) -> f32 {
+fn u64_to_odd_f64(x: u64) -> f64 {
     const BELOW_F64: u64 = 0x7FF;
     let sticky = (x | ((x & BELOW_F64) + BELOW_F64)) & !BELOW_F64;
-    f64_to_odd((if x >> 53 == 0 { x } else { sticky }) as f64)
+    (if x >> 53 == 0 { x } else { sticky }) as f64
+}
+
+#[inline(always)]
+pub(crate) fn u64_to_odd(x: u64) -> f32 {
+    f64_to_odd(u64_to_odd_f64(x))
+}
+
+/// `x as f32`. On AArch64, LLVM vectorises that by way of `f64`, and so rounds twice.
+#[inline(always)]
+pub(crate) fn u64_to_f32(x: u64) -> f32 {
+    if cfg!(target_arch = "aarch64") { u64_to_odd_f64(x) as f32 } else { x as f32 }
+}
+
+/// As [`u64_to_f32`].
+#[inline(always)]
+pub(crate) fn i64_to_f32(x: i64) -> f32 {
+    if !cfg!(target_arch = "aarch64") {
+        return x as f32;
+    }
+    let magnitude = u64_to_f32(x.unsigned_abs());
+    if x < 0 { -magnitude } else { magnitude }
 }

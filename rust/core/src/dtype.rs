@@ -13,7 +13,7 @@ pub enum Kind {
 macro_rules! dtypes {
     ($($variant:ident $name:literal $bits:literal $kind:ident,)*) => {
         /// An element format. The codes are those of `nx_dtype.h`.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[repr(u8)]
         #[non_exhaustive]
         pub enum Dtype {

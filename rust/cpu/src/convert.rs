@@ -13,20 +13,21 @@ use std::mem::MaybeUninit;
 type Step = unsafe fn(Level, *mut u8, *const u8, usize);
 
 /// Elements in a [`Block`].
-pub(crate) const BLOCK: usize = 256;
+pub const BLOCK: usize = 256;
 
 /// Room for [`BLOCK`] elements of any dtype.
 #[repr(align(64))]
-pub(crate) struct Block(MaybeUninit<[Complex<f64>; BLOCK]>);
+pub struct Block(MaybeUninit<[Complex<f64>; BLOCK]>);
 
 impl Block {
     #[inline]
-    pub(crate) fn new() -> Block {
+    #[allow(clippy::new_without_default)]
+    pub fn new() -> Block {
         Block(MaybeUninit::uninit())
     }
 
     #[inline]
-    pub(crate) fn as_ptr(&mut self) -> *mut u8 {
+    pub fn as_ptr(&mut self) -> *mut u8 {
         self.0.as_mut_ptr().cast()
     }
 }
@@ -57,7 +58,7 @@ fn step_from<S: Scalar>(to: Dtype) -> Step {
 
 /// The conversion from one dtype to another.
 #[derive(Clone, Copy)]
-pub(crate) struct Conversion {
+pub struct Conversion {
     to_hub: Option<Step>,
     last: Step,
     from: Dtype,
@@ -65,7 +66,7 @@ pub(crate) struct Conversion {
 }
 
 impl Conversion {
-    pub(crate) fn new(from: Dtype, to: Dtype) -> Conversion {
+    pub fn new(from: Dtype, to: Dtype) -> Conversion {
         let (hub, to_hub): (Dtype, Step) = with_scalar!(from, S => {
             (<<S as Scalar>::Hub as Scalar>::DTYPE, step::<S, <S as Scalar>::Hub>)
         });
@@ -106,7 +107,7 @@ impl Conversion {
     /// # Safety
     /// Both runs have `len` aligned elements, and are apart or start together with one width.
     #[inline]
-    pub(crate) unsafe fn run(&self, level: Level, dst: *mut u8, src: *const u8, len: usize) {
+    pub unsafe fn run(&self, level: Level, dst: *mut u8, src: *const u8, len: usize) {
         // SAFETY: the caller's promise; a block holds `BLOCK` elements of any hub.
         unsafe {
             let Some(to_hub) = self.to_hub else { return (self.last)(level, dst, src, len) };

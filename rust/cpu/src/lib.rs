@@ -5,7 +5,7 @@
 mod cast;
 mod compare;
 pub mod concat;
-mod convert;
+pub mod convert;
 pub mod elementwise;
 mod half_floats;
 pub mod pool;

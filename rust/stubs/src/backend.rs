@@ -6,6 +6,8 @@ use nx_array_core::{Descriptor, Device, Result, View};
 use nx_array_cpu::elementwise::Op;
 use nx_array_cpu::reduce::Reduction;
 use nx_array_cpu::{self as cpu, context};
+use nx_array_kernel::launch::Launch;
+use nx_array_kernel::map::Map;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Backend {
@@ -38,6 +40,14 @@ impl Backend {
     ) -> Outcome<()> {
         // No retry: a kernel that ran out of scratch memory may have overwritten its own input.
         Ok(rt.compute(elements, kernel)?)
+    }
+
+    pub(crate) fn launch(self, launch: &Launch) -> Result<()> {
+        launch.run_on_host(&context())
+    }
+
+    pub(crate) fn map(self, map: &Map, operands: &[View], words: &[u64]) -> Result<()> {
+        map.run_on_host(&context(), operands, words)
     }
 
     pub(crate) fn fill(self, dst: View, element: u128) -> Result<()> {

@@ -10,3 +10,4 @@ mod c_api;
 mod c_services;
 mod door;
 mod externals;
+mod kernel;

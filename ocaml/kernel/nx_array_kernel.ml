@@ -1,0 +1,3 @@
+include Language
+include Run
+module Affine = Affine

@@ -1,0 +1,203 @@
+//! Declaring, loading and storing arrays.
+
+use super::expressions::{from_storage, member_path};
+use super::{Checks, Dialect, Emitter, bare};
+use crate::ir::{ArrayType, Atomic, Expr, I32, I64, Op, Space, Var};
+use nx_array_core::Result;
+
+/// An element whose index has been evaluated.
+struct Located {
+    array: String,
+    index: String,
+    /// The condition under which it may be touched.
+    guard: Option<String>,
+    /// Whether Metal declares it atomic.
+    is_atomic: bool,
+    /// Its width, if that is less than a byte.
+    packed_bits: Option<usize>,
+}
+
+impl Located {
+    fn cell(&self) -> String {
+        format!("{}[{}]", self.array, bare(&self.index))
+    }
+}
+
+fn array_type(var: &Var) -> &ArrayType {
+    var.ty.as_array().expect("an array")
+}
+
+impl Emitter<'_> {
+    pub(super) fn has_checks(&self) -> bool {
+        match self.checks {
+            Checks::All => self.program.features.accesses > 0,
+            Checks::Unproved(proved, _) => proved.contains(&false),
+            Checks::Private => self.program.features.has_private_array,
+        }
+    }
+
+    fn is_atomic(&self, array: &Var) -> bool {
+        self.dialect == Dialect::Metal && self.program.features.atomic_arrays.contains(array)
+    }
+
+    fn stored_type(&mut self, array: &Var) -> Result<String> {
+        let place = format!("array {:?}", array.name);
+        match self.type_name(&array.ty, &place)?.as_str() {
+            "i32" if self.is_atomic(array) => Ok("atomic_int".into()),
+            _ if self.is_atomic(array) => Err(self.unsupported("a 64-bit atomic", &place)),
+            "bool" => Ok("u8".into()),
+            other => Ok(other.into()),
+        }
+    }
+
+    /// The declaration of a private or threadgroup array.
+    pub(super) fn sized_array(&mut self, array: &Var) -> Result<String> {
+        Ok(format!(
+            "{} {}[{}]",
+            self.stored_type(array)?,
+            self.name(array),
+            self.length(&array.into())
+        ))
+    }
+
+    pub(super) fn length(&mut self, array: &Expr) -> String {
+        let array = array.as_var().expect("an array is a variable");
+        match array_type(array).space {
+            Space::Device { .. } => format!("length_of_{}", self.name(array)),
+            Space::Threadgroup { len } | Space::Private { len } => len.to_string(),
+        }
+    }
+
+    /// The names that stand for a variable in a call: a device array's are two.
+    pub(super) fn passed(&mut self, var: &Var) -> Vec<String> {
+        let has_length =
+            matches!(var.ty.as_array(), Some(ArrayType { space: Space::Device { .. }, .. }));
+        [Some(self.name(var)), has_length.then(|| self.length(&var.into()))]
+            .into_iter()
+            .flatten()
+            .collect()
+    }
+
+    /// The type, ready for a name to follow, and the name of each of [`Emitter::passed`].
+    pub(super) fn parameters(&mut self, var: &Var) -> Result<Vec<(String, String)>> {
+        let own = match var.ty.as_array() {
+            None => {
+                format!("{} ", self.type_name(&var.ty, &format_args!("parameter {:?}", var.name))?)
+            }
+            Some(array) => {
+                let constness = if array.space == (Space::Device { is_written: false }) {
+                    "const "
+                } else {
+                    ""
+                };
+                format!(
+                    "{}{constness}{} *",
+                    self.dialect.address_space(array.space),
+                    self.stored_type(var)?
+                )
+            }
+        };
+        Ok([own, "i64 ".into()].into_iter().zip(self.passed(var)).collect())
+    }
+
+    /// `settles` if statements will run between this and the access.
+    fn locate(&mut self, element: &Expr, settles: bool) -> Result<Located> {
+        let (Op::Element(number), [array, index]) = (&element.op, &element.args[..]) else {
+            unreachable!("an element")
+        };
+        let (is_checked, form) = match self.checks {
+            Checks::Unproved(proved, analysis) if proved[*number] => {
+                (false, analysis.accesses[*number].form.as_ref())
+            }
+            Checks::Private => {
+                let space = array.ty.as_array().expect("an array").space;
+                (matches!(space, Space::Private { .. }), None)
+            }
+            _ => (true, None),
+        };
+        // The exact form, in 64 bits, is what lets a C compiler vectorise: it cannot wrap.
+        let is_widened = self.dialect == Dialect::C
+            && self.helper.is_none()
+            && index.ty == I32
+            && !index.has_effects;
+        let index = match form.filter(|_| is_widened).and_then(|form| form.to_expr(&I64).ok()) {
+            Some(wide) => self.value(&wide)?,
+            None if is_checked || settles => self.settled(index)?,
+            None => self.value(index)?,
+        };
+        let var = array.as_var().expect("an array is a variable");
+        let is_in_device = matches!(array_type(var).space, Space::Device { .. });
+        Ok(Located {
+            guard: is_checked
+                .then(|| format!("nx_inside(nx, {index}, {}, {number})", self.length(array))),
+            array: self.name(var),
+            index,
+            is_atomic: self.is_atomic(var),
+            packed_bits: element
+                .ty
+                .dtype()
+                .filter(|dtype| dtype.is_packed() && is_in_device)
+                .map(|dtype| dtype.bits()),
+        })
+    }
+
+    /// `value` where the guard holds, and else zero.
+    fn or_zero(&mut self, expr: &Expr, guard: Option<String>, value: String) -> Result<String> {
+        let Some(guard) = guard else { return Ok(value) };
+        if expr.ty.members(0).is_none() {
+            return Ok(format!("({guard} ? {value} : ({})0)", self.type_name(&expr.ty, expr)?));
+        }
+        let result = self.blank(expr)?;
+        self.line(format!("if ({guard}) {result} = {value};"));
+        Ok(result)
+    }
+
+    pub(super) fn load(&mut self, element: &Expr) -> Result<String> {
+        let at = self.locate(element, false)?;
+        let stored = match at.packed_bits {
+            Some(bits) => format!("nx_load_packed({}, {}, {bits})", at.array, bare(&at.index)),
+            None if at.is_atomic => {
+                format!("atomic_load_explicit(&{}, memory_order_relaxed)", at.cell())
+            }
+            None => at.cell(),
+        };
+        self.or_zero(element, at.guard, from_storage(&element.ty, stored))
+    }
+
+    pub(super) fn assign(&mut self, place: &Expr, value: &Expr) -> Result<()> {
+        let (mut root, mut path) = (place, String::new());
+        while let Op::Field(k) = root.op {
+            root = &root.args[0];
+            path = format!(".{}{path}", member_path(&root.ty, 0, k));
+        }
+        if let Some(var) = root.as_var() {
+            let (name, value) = (self.name(var), self.value(value)?);
+            self.line(format!("{name}{path} = {};", bare(&value)));
+            return Ok(());
+        }
+        let at = self.locate(root, value.has_effects)?;
+        let value = self.value(value)?;
+        let store = match (at.packed_bits, bare(&value)) {
+            (Some(_), _) if self.dialect == Dialect::Metal => {
+                return Err(self.unsupported("a store narrower than a byte", place));
+            }
+            (Some(bits), value) => {
+                format!("nx_store_packed({}, {}, {bits}, {value});", at.array, bare(&at.index))
+            }
+            (None, value) if at.is_atomic => {
+                format!("atomic_store_explicit(&{}, {value}, memory_order_relaxed);", at.cell())
+            }
+            (None, value) => format!("{}{path} = {value};", at.cell()),
+        };
+        self.line(at.guard.map_or(store.clone(), |guard| format!("if ({guard}) {store}")));
+        Ok(())
+    }
+
+    pub(super) fn atomic(&mut self, expr: &Expr, op: Atomic) -> Result<String> {
+        let at = self.locate(&expr.args[0], true)?;
+        let (ty, values) = (self.type_name(&expr.ty, expr)?, self.operands(&expr.args[1..])?);
+        let call = self.dialect.atomic(op, &ty, &at.cell(), &values);
+        let old = self.or_zero(expr, at.guard, call)?;
+        self.temporary(expr, &old)
+    }
+}

@@ -1,0 +1,150 @@
+//! Expressions that are run for their effect.
+
+use super::expressions::{from_storage, member_path};
+use super::{Emitter, bare};
+use crate::ir::{Expr, Op, Space, Type, Var};
+use nx_array_core::Result;
+
+impl Emitter<'_> {
+    /// Emits a chain of statements, and returns the expression that it ends in.
+    pub(super) fn leading_statements<'e>(&mut self, mut expr: &'e Expr) -> Result<&'e Expr> {
+        while expr.is_link() {
+            match &expr.op {
+                Op::Let(var) if var.ty.is_storable() => {
+                    let value = self.value(&expr.args[0])?;
+                    self.declare(var, &value)?;
+                }
+                Op::Let(var) if var.ty != Type::Unit => {
+                    // A threadgroup array is declared at the kernel's top, as Metal requires.
+                    if let Some(Space::Private { .. }) = var.ty.as_array().map(|array| array.space)
+                    {
+                        let declaration = self.sized_array(var)?;
+                        self.line(format!("{declaration} = {};", self.dialect.zero_initialiser()));
+                    }
+                }
+                _ => self.statement(&expr.args[0])?,
+            }
+            expr = &expr.args[1];
+        }
+        Ok(expr)
+    }
+
+    fn declare(&mut self, var: &Var, value: &str) -> Result<()> {
+        let (ty, name) =
+            (self.type_name(&var.ty, &format_args!("variable {:?}", var.name))?, self.name(var));
+        self.line(format!(
+            "{}{ty} {name} = {};",
+            if var.is_mutable { "" } else { "const " },
+            bare(value)
+        ));
+        Ok(())
+    }
+
+    pub(super) fn statement(&mut self, expr: &Expr) -> Result<()> {
+        let expr = self.leading_statements(expr)?;
+        let args = &expr.args;
+        match &expr.op {
+            _ if expr.ty != Type::Unit => drop(self.value(expr)?),
+            Op::Assign => self.assign(&args[0], &args[1])?,
+            Op::If => {
+                let condition = self.value(&args[0])?;
+                let (then, ()) = self.apart(|this| this.statement(&args[1]))?;
+                let (otherwise, ()) = self.apart(|this| this.statement(&args[2]))?;
+                self.branch(&condition, then, otherwise);
+            }
+            Op::Match(_) => self.dispatch(expr, None)?,
+            Op::While => self.repeat(&args[0], &args[1])?,
+            Op::For(var) => {
+                let (first, end) = (self.settled(&args[0])?, self.settled(&args[1])?);
+                let (ty, i) = (self.type_name(&var.ty, expr)?, self.name(var));
+                self.block(&format!("for ({ty} {i} = {first}; {i} < {end}; {i}++)"), |this| {
+                    this.statement(&args[2])
+                })?;
+            }
+            Op::Return => self.give_back(&args[0])?,
+            Op::Barrier => self.line(self.dialect.barrier()),
+            Op::Call(_) => {
+                let call = self.call(expr)?;
+                self.line(format!("{call};"));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    pub(super) fn give_back(&mut self, result: &Expr) -> Result<()> {
+        if result.ty == Type::Unit {
+            self.statement(result)?;
+            self.line("return;");
+        } else {
+            let value = self.value(result)?;
+            self.line(format!("return {};", bare(&value)));
+        }
+        Ok(())
+    }
+
+    pub(super) fn branch(&mut self, condition: &str, then: Vec<String>, otherwise: Vec<String>) {
+        self.open(&format!("if ({})", bare(condition)), then);
+        if !otherwise.is_empty() {
+            self.open("} else", otherwise);
+        }
+        self.line("}");
+    }
+
+    fn repeat(&mut self, condition: &Expr, body: &Expr) -> Result<()> {
+        let (mut lines, mut goes_on) = self.apart(|this| this.value(condition))?;
+        // A load that faulted gave zero, on which the loop might never end.
+        if self.has_checks() {
+            goes_on = format!("({goes_on} && !nx->has_faulted)");
+        }
+        let head = match lines.is_empty() {
+            true => format!("while ({})", bare(&goes_on)),
+            false => {
+                lines.push(format!("if (!{goes_on}) break;"));
+                "for (;;)".into()
+            }
+        };
+        lines.extend(self.apart(|this| this.statement(body))?.0);
+        self.open(&head, lines);
+        self.line("}");
+        Ok(())
+    }
+
+    /// A `match`. The last arm also takes any tag that is none of the cases'.
+    pub(super) fn dispatch(&mut self, expr: &Expr, result: Option<&str>) -> Result<()> {
+        let Op::Match(binders) = &expr.op else { unreachable!("a match") };
+        let (scrutinee, variant) = (self.settled(&expr.args[0])?, &expr.args[0].ty);
+        let (cases, ()) = self.apart(|this| {
+            for (case, (binders, arm)) in binders.iter().zip(&expr.args[1..]).enumerate() {
+                let label = if case + 2 == expr.args.len() {
+                    "default:".into()
+                } else {
+                    format!("case {case}:")
+                };
+                this.block(&label, |this| {
+                    for (k, var) in binders.iter().enumerate() {
+                        this.declare(
+                            var,
+                            &from_storage(
+                                &var.ty,
+                                format!("{scrutinee}.{}", member_path(variant, case, k)),
+                            ),
+                        )?;
+                    }
+                    if let Some(result) = result {
+                        let value = this.value(arm)?;
+                        this.line(format!("{result} = {};", bare(&value)));
+                    } else {
+                        this.statement(arm)?;
+                    }
+                    this.line("break;");
+                    Ok(())
+                })?;
+            }
+            Ok(())
+        })?;
+        self.open(&format!("switch ({scrutinee}.tag)"), cases);
+        self.line("}");
+        Ok(())
+    }
+}

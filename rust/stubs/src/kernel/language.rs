@@ -1,0 +1,157 @@
+//! Building types and expressions.
+
+use super::{Binder, variables};
+use crate::ffi::value::Text;
+use nx_array_core::{Dtype, require};
+use nx_array_kernel::ir::{
+    ATOMICS, BINARIES, Case, Expr, Function, POSITIONS, Space, Type, Unique, Var,
+};
+
+externals! {
+    fn nx_ml_type_scalar(rt, dtype: Dtype) as "Nx_array_kernel" -> Type {
+        Type::Scalar(dtype)
+    }
+
+    fn nx_ml_type_composite(rt, name: Text, is_variant: bool, cases: Vec<(Text, Vec<(Text, Type)>)>)
+        as "Nx_array_kernel.record" -> Type {
+        if is_variant {
+            rt.name = "Nx_array_kernel.variant";
+        }
+        let case = |(name, members): (Text, Vec<(Text, Type)>)| Case {
+            name: name.lossy(),
+            members: members.into_iter().map(|(name, ty)| (name.lossy(), ty)).collect(),
+        };
+        Type::composite(&name.lossy(), is_variant, cases.into_iter().map(case).collect())?
+    }
+
+    fn nx_ml_type_array(rt, space: i64, len: i64, element: Type) as "Nx_array_kernel" -> Type {
+        let len = len as usize;
+        let spaces = [
+            Space::Device { is_written: false },
+            Space::Device { is_written: true },
+            Space::Threadgroup { len },
+            Space::Private { len },
+        ];
+        Type::array(element, spaces[space as usize])?
+    }
+
+    /// `None` for unit.
+    fn nx_ml_expr_type(rt, expr: &Expr) as "Nx_array_kernel" -> Option<Type> {
+        (expr.ty != Type::Unit).then(|| expr.ty.clone())
+    }
+
+    fn nx_ml_expr_variable(rt, name: Text, is_mutable: bool, ty: Type) as "Nx_array_kernel" -> Expr {
+        (&if is_mutable { Var::mutable(&name.lossy(), ty) } else { Var::named(&name.lossy(), ty) }).into()
+    }
+
+    fn nx_ml_expr_unit(rt, _unit: ()) as "Nx_array_kernel.unit" -> Expr {
+        Expr::unit()
+    }
+
+    fn nx_ml_expr_barrier(rt, _unit: ()) as "Nx_array_kernel.barrier" -> Expr {
+        Expr::barrier()
+    }
+
+    fn nx_ml_expr_bool(rt, value: bool) as "Nx_array_kernel.bool" -> Expr {
+        Expr::bool(value)
+    }
+
+    /// In two halves, since an OCaml `int` has only 63 bits.
+    fn nx_ml_expr_integer(rt, ty: &Type, high: i64, low: i64) as "Nx_array_kernel.int" -> Expr {
+        Expr::integer(ty, (high << 32) | low)?
+    }
+
+    fn nx_ml_expr_float(rt, ty: &Type, value: f64) as "Nx_array_kernel.float" -> Expr {
+        Expr::float(ty, value)?
+    }
+
+    fn nx_ml_expr_position(rt, position: i64, axis: i64) as "Nx_array_kernel" -> Expr {
+        Expr::position(POSITIONS[position as usize], axis as usize)
+    }
+
+    fn nx_ml_expr_length(rt, array: &Expr, ty: &Type) as "Nx_array_kernel.length" -> Expr {
+        array.length(ty)?
+    }
+
+    fn nx_ml_expr_negated(rt, a: &Expr) as "Nx_array_kernel.neg" -> Expr {
+        a.negated()?
+    }
+
+    fn nx_ml_expr_complement(rt, a: &Expr) as "Nx_array_kernel.not" -> Expr {
+        a.complement()?
+    }
+
+    fn nx_ml_expr_binary(rt, op: i64, a: &Expr, b: &Expr) as "Nx_array_kernel" -> Expr {
+        a.binary(BINARIES[op as usize], b)?
+    }
+
+    fn nx_ml_expr_intrinsic(rt, name: Text, args: Vec<Expr>) as "Nx_array_kernel.intrinsic" -> Expr {
+        Expr::intrinsic(&name.lossy(), args)?
+    }
+
+    fn nx_ml_expr_cast(rt, ty: &Type, a: &Expr) as "Nx_array_kernel.cast" -> Expr {
+        a.cast(ty)?
+    }
+
+    fn nx_ml_expr_element(rt, array: &Expr, index: &Expr) as "Nx_array_kernel.at" -> Expr {
+        array.at(index)?
+    }
+
+    fn nx_ml_expr_field(rt, record: &Expr, k: i64) as "Nx_array_kernel.field" -> Expr {
+        record.field(k as usize)?
+    }
+
+    fn nx_ml_expr_make(rt, ty: &Type, case: i64, members: Vec<Expr>) as "Nx_array_kernel.make" -> Expr {
+        Expr::make(ty, case as usize, members)?
+    }
+
+    fn nx_ml_expr_if(rt, condition: &Expr, then: &Expr, otherwise: &Expr) as "Nx_array_kernel.if_" -> Expr {
+        condition.select(then, otherwise)?
+    }
+
+    fn nx_ml_expr_match(rt, scrutinee: &Expr, arms: Vec<((Type, i64), Vec<Binder>, Expr)>) as "Nx_array_kernel.match_" -> Expr {
+        let arm = |((ty, case), binders, body): ((Type, i64), _, _)| (ty, case as usize, variables(binders), body);
+        scrutinee.matching(arms.into_iter().map(arm).collect())?
+    }
+
+    fn nx_ml_function(rt, name: Text, parameters: Vec<Binder>, body: Expr) as "Nx_array_kernel.helper" -> Unique<Function> {
+        require!(parameters.len() <= 64, "helper {:?} has more than 64 parameters", name.lossy());
+        Unique::new(Function { name: name.lossy(), parameters: variables(parameters), body })
+    }
+
+    fn nx_ml_expr_call(rt, function: &Unique<Function>, args: Vec<Expr>) as "Nx_array_kernel.helper" -> Expr {
+        Expr::call(function, args)?
+    }
+
+    fn nx_ml_expr_let(rt, var: Binder, value: &Expr, rest: &Expr) as "Nx_array_kernel.let*" -> Expr {
+        Expr::binding(&var.0, value, rest)?
+    }
+
+    fn nx_ml_expr_then(rt, first: &Expr, rest: &Expr) as "Nx_array_kernel.seq" -> Expr {
+        first.then(rest)?
+    }
+
+    fn nx_ml_expr_assign(rt, place: &Expr, value: &Expr) as "Nx_array_kernel.( := )" -> Expr {
+        place.assign(value)?
+    }
+
+    fn nx_ml_expr_atomic(rt, op: i64, element: &Expr, values: Vec<Expr>) as "Nx_array_kernel.atomic" -> Expr {
+        element.atomic(ATOMICS[op as usize], values)?
+    }
+
+    fn nx_ml_expr_while(rt, condition: &Expr, body: &Expr) as "Nx_array_kernel.while_" -> Expr {
+        condition.repeat_while(body)?
+    }
+
+    fn nx_ml_expr_for(rt, var: Binder, first: &Expr, end: &Expr, body: &Expr) as "Nx_array_kernel.for_" -> Expr {
+        Expr::for_each(&var.0, first, end, body)?
+    }
+
+    fn nx_ml_expr_return(rt, result: &Expr) as "Nx_array_kernel.return" -> Expr {
+        result.returned()?
+    }
+
+    fn nx_ml_expr_to_string(rt, expr: &Expr) as "Nx_array_kernel.to_string" -> String {
+        expr.to_string()
+    }
+}

@@ -22,6 +22,10 @@ external overlaps : t -> t -> bool = "nx_ml_buffer_overlaps"
 external wait : t -> access -> unit = "nx_ml_buffer_wait"
 external dead : t -> string option = "nx_ml_buffer_dead"
 external free : t -> unit = "nx_ml_buffer_free"
+external forget_imports : unit -> unit = "nx_ml_buffer_forget_imports"
+
+(* A buffer's finaliser may not let go of the Bigarray that it shared. *)
+let _ : Gc.alarm = Gc.create_alarm forget_imports
 
 let create ?(device = Device.host) ?(align = 64) length =
   allocate device align length

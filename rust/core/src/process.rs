@@ -3,6 +3,7 @@
 //! Locks here are `std`'s, which are a bare futex. `parking_lot` keeps its waiters in a global
 //! table, and a forked child would inherit entries of threads that it does not have.
 
+use crate::memory::headroom;
 use crate::{file_id, ledger};
 use std::cell::Cell;
 use std::sync::atomic::{
@@ -92,6 +93,9 @@ impl<T: Default + Sync + Send> PerProcess<T> {
 /// Starts a thread that leaves asynchronous signals to OCaml's threads. `false` if the system
 /// has no thread to give.
 pub fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> bool {
+    if !headroom::has_room_for_a_thread() {
+        return false;
+    }
     // SAFETY: the sets are initialised by `sigfillset` and `pthread_sigmask` before they are read.
     unsafe {
         let (mut blocked, mut before) = (std::mem::zeroed(), std::mem::zeroed());

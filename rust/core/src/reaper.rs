@@ -4,10 +4,10 @@
 
 use crate::process::{PerProcess, lock, spawn};
 use std::sync::atomic::{
-    AtomicUsize,
-    Ordering::{Acquire, Release},
+    AtomicBool, AtomicUsize,
+    Ordering::{Acquire, Relaxed, Release},
 };
-use std::sync::{Condvar, Mutex, OnceLock, PoisonError};
+use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
 type Remains = Box<dyn Send>;
@@ -19,7 +19,7 @@ struct Reaper {
     /// Held while dropping, so that `drain` returns only when the bytes are back.
     dropping: Mutex<()>,
     outstanding: AtomicUsize,
-    is_running: OnceLock<bool>,
+    is_running: AtomicBool,
 }
 
 static REAPER: PerProcess<Reaper> = PerProcess::new();
@@ -29,11 +29,13 @@ const GRACE: Duration = Duration::from_millis(2);
 
 pub fn defer(remains: Remains) {
     let reaper = REAPER.get();
-    if *reaper.is_running.get_or_init(|| spawn("nx-reaper", move || run(reaper))) {
-        reaper.outstanding.fetch_add(1, Release);
-        lock(&reaper.waiting).push(remains);
-        reaper.arrived.notify_one();
+    if !reaper.is_running.swap(true, Relaxed) && !spawn("nx-reaper", move || run(reaper)) {
+        // This one is dropped here. Giving it back may be what lets the next start the thread.
+        return reaper.is_running.store(false, Relaxed);
     }
+    reaper.outstanding.fetch_add(1, Release);
+    lock(&reaper.waiting).push(remains);
+    reaper.arrived.notify_one();
 }
 
 pub fn has_backlog() -> bool {

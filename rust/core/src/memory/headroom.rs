@@ -28,26 +28,42 @@ pub fn secure() -> Result<()> {
     if RESERVE.load(Relaxed) != 0 { Ok(()) } else { take() }
 }
 
+fn map(mib: usize) -> Option<usize> {
+    let (access, kind) = (libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANON);
+    // SAFETY: a fresh mapping, wherever the system likes.
+    let start = unsafe { libc::mmap(std::ptr::null_mut(), mib * MIB, access, kind, -1, 0) };
+    (start != libc::MAP_FAILED).then_some(start as usize | mib)
+}
+
+/// # Safety
+/// Once for each result of [`map`].
+unsafe fn unmap(mapping: usize) {
+    // SAFETY: nothing points into it.
+    unsafe { libc::munmap((mapping & !SIZE_BITS) as _, (mapping & SIZE_BITS) * MIB) };
+}
+
 #[cold]
 fn take() -> Result<()> {
-    for mib in SIZES {
-        let (access, kind) = (libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANON);
-        // SAFETY: a fresh mapping, wherever the system likes.
-        let start = unsafe { libc::mmap(std::ptr::null_mut(), mib * MIB, access, kind, -1, 0) };
-        if start != libc::MAP_FAILED {
-            replace(start as usize | mib);
-            return Ok(());
-        }
-    }
-    // The allocator may have plenty that it has not returned to the system.
-    probe(LEAST)
+    // With no address space left, the allocator may still have plenty that it has not returned.
+    let Some(reserve) = SIZES.into_iter().find_map(map) else { return probe(LEAST) };
+    replace(reserve);
+    Ok(())
+}
+
+/// Whether a thread can be started. glibc aborts if one gets its stack, and then no more.
+pub(crate) fn has_room_for_a_thread() -> bool {
+    // SAFETY: just mapped.
+    map(SIZES[0]).inspect(|&mapping| unsafe { unmap(mapping) }).is_some()
 }
 
 /// Whether there was a reserve before.
 fn replace(reserve: usize) -> bool {
     let old = RESERVE.swap(reserve, AcqRel);
-    // SAFETY: the swap made this call the only owner of a mapping that nothing points into.
-    old != 0 && unsafe { libc::munmap((old & !SIZE_BITS) as _, (old & SIZE_BITS) * MIB) } == 0
+    if old != 0 {
+        // SAFETY: the swap made this call its only owner.
+        unsafe { unmap(old) };
+    }
+    old != 0
 }
 
 /// Gives the reserve up. `false` if there was none.

@@ -9,8 +9,9 @@ use nx_array_core::memory::Pin;
 use nx_array_core::{Kind, require, with_scalar};
 use std::sync::Arc;
 
-/// (base, position, operand, seen) to the old element. A float travels as the bits of an `f64`.
-type Operation = unsafe fn(usize, i64, i64, i64) -> i64;
+/// (handle, op, position, operand, seen) to the old element. A float travels as the bits of an
+/// `f64`. It has the signature of [`nx_ml_atomic`], so that calling it from there is one jump.
+type Operation = unsafe extern "C" fn(Value, usize, i64, i64, i64) -> i64;
 
 const OPS: [Op; 10] = [
     Op::Get,
@@ -26,13 +27,17 @@ const OPS: [Op; 10] = [
 ];
 
 /// # Safety
-/// As for [`apply`].
-unsafe fn operation<T: Scalar, const OP: usize>(
-    base: usize,
+/// The handle is on an array of `T` that has this position, and the operation is defined for `T`.
+unsafe extern "C" fn operation<T: Scalar, const OP: usize>(
+    handle: Value,
+    _op: usize,
     position: i64,
     operand: i64,
     seen: i64,
 ) -> i64 {
+    // SAFETY: the caller's promise.
+    let Handle { base, first, .. } = *unsafe { &*payload::<Handle>(handle) };
+    let position = first + position;
     let is_float = T::DTYPE.kind() == Kind::Float;
     let element = |word: i64| {
         if is_float { T::from_f64(f64::from_bits(word as u64)) } else { T::from_i64(word) }
@@ -99,8 +104,8 @@ unsafe extern "C" fn nx_ml_atomic(
 ) -> i64 {
     // SAFETY: the handle pins the bytes, and cannot be collected during a `noalloc` call.
     unsafe {
-        let handle = &*payload::<Handle>(handle);
-        handle.operations.get_unchecked(op)(handle.base, handle.first + position, operand, seen)
+        let operation = *(*payload::<Handle>(handle)).operations.get_unchecked(op);
+        operation(handle, op, position, operand, seen)
     }
 }
 

@@ -163,6 +163,10 @@ externals! {
         buffer.memory().death().map(String::from)
     }
 
+    fn nx_ml_buffer_forget_imports(rt, _unit: ()) as "Buffer" -> () {
+        crate::ffi::anchor::remove_dropped(rt);
+    }
+
     fn nx_ml_buffer_free(rt, buffer: &Buffer) as "Buffer.free" -> () {
         buffer.memory().free().map_err(|answer| buffer.refusal(answer))?;
         rt.reap();

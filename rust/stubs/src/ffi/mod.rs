@@ -6,6 +6,7 @@
 
 #[macro_use]
 pub(crate) mod entry;
+pub(crate) mod anchor;
 pub(crate) mod custom;
 pub(crate) mod element;
 pub(crate) mod records;

@@ -103,6 +103,7 @@ impl Runtime {
 
     /// Waits until the bytes of dead memories are back.
     pub(crate) fn reap(&mut self) {
+        super::anchor::remove_dropped(self);
         if reaper::has_backlog() {
             self.released(reaper::drain);
         }

@@ -20,7 +20,7 @@ pub(crate) trait IntoValue {
     fn into_value(self, rt: &mut Runtime) -> Result<Value>;
 }
 
-/// Any value, kept alive and up to date.
+/// Any value, kept alive and up to date during one call. For longer, see [`super::anchor`].
 pub(crate) struct Root(BoxRoot<()>);
 
 impl Root {

@@ -1,0 +1,22 @@
+#!/usr/bin/env bash
+# Usage: stress.sh [SECONDS [SEED]]
+# Runs the stress test for ten minutes each: as it is, on OCaml's debug runtime, and under valgrind.
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+seconds=${1:-600}
+seed=${2:-$RANDOM}
+if ! command -v valgrind >/dev/null; then
+  echo "stress.sh needs valgrind." >&2
+  exit 1
+fi
+dune build test/stress/stress.exe test/stress/stress_debug.exe
+built=_build/default/test/stress
+
+echo "-- plain"
+MALLOC_PERTURB_=165 $built/stress.exe "$seconds" "$seed"
+echo "-- debug runtime"
+MALLOC_PERTURB_=165 OCAMLRUNPARAM=v=0 $built/stress_debug.exe "$seconds" "$seed"
+echo "-- valgrind"
+# It runs one thread at a time, and slowly, so the timer is slowed to match.
+valgrind --quiet --fair-sched=yes --error-exitcode=1 --exit-on-first-error=yes \
+  $built/stress.exe "$seconds" "$seed" 0.01

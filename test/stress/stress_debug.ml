@@ -1,0 +1,1 @@
+let () = Rounds.main ()

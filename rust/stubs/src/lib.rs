@@ -10,4 +10,5 @@ mod c_api;
 mod c_services;
 mod door;
 mod externals;
+mod gpu;
 mod kernel;

@@ -4,6 +4,7 @@ use crate::ffi::value::alloc_string;
 use crate::ffi::{FromValue, Outcome, Root, Runtime};
 use nx_array_core::host::{Contents, DEFAULT_ALIGNMENT, HostBlock, LARGE, check_alignment};
 use nx_array_core::{Array, Buffer, Claim, Device, Dtype, Error, LayoutBuf, invalid, require};
+use nx_array_cuda::Gpu;
 use nx_array_io::file::OpenFile;
 use std::path::PathBuf;
 
@@ -22,7 +23,10 @@ pub(crate) fn allocate(
     match device {
         Device::Host if len < LARGE => rt.retrying(|_| block()),
         Device::Host => rt.acquire(block),
-        _ => Err(invalid!(
+        Device::Cuda(index) => rt.retrying(|rt| {
+            rt.released(|| Gpu::get(index.into())?.allocate(len, alignment, contents))
+        }),
+        Device::File(_) => Err(invalid!(
             "a file has no memory to allocate: Safetensors.write and Npy.write make new files"
         )
         .into()),
@@ -57,6 +61,7 @@ pub(crate) fn claim_and_wait(rt: &mut Runtime, buffer: &Buffer, written: bool) -
     if span.queue.may_be_busy() {
         wait_for(rt, &[span])?;
     }
+    crate::gpu::wait(rt, [(buffer.device(), span)].into_iter())?;
     Ok(claim)
 }
 

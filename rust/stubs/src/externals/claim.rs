@@ -41,8 +41,9 @@ externals! {
         scope.hold(claims, count > MAX_OPERANDS);
     }
 
-    fn nx_ml_claim_exclusive(rt, scope: &Arc<Scope>, buffer: &Buffer) as "Claim.exclusive" -> Option<Buffer> {
-        buffer.exclusive()?.map(|(hold, lent)| {
+    fn nx_ml_claim_exclusive(rt, scope: Arc<Scope>, buffer: Buffer) as "Claim.exclusive" -> Option<Buffer> {
+        let hold = if crate::gpu::is_busy(rt, &buffer) { None } else { buffer.exclusive()? };
+        hold.map(|(hold, lent)| {
             scope.hold(hold, false);
             lent
         })

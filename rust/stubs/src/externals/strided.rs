@@ -20,6 +20,9 @@ fn copy_to(rt: &mut Runtime, door: &mut Door, device: Device) -> Outcome<Array> 
     door.enter(rt, Reach::AnyDevice)?;
     let src = door.operands()[0].view();
     let copy = create(rt, device, src.dtype(), src.shape())?;
+    if device != src.device() {
+        crate::gpu::wait_for_operands(rt, door.operands())?;
+    }
     transfer(rt, copy.view(&copy.buffer().claim()?), src)?;
     Ok(copy)
 }
@@ -63,8 +66,8 @@ externals! {
         a.shape() == b.shape() && rt.retrying(|rt| rt.compute(a.numel(), same_bits))?
     }
 
-    fn nx_ml_donate(rt, why: Text, buffer: &Buffer) as "Nx_array.donate" -> Option<Buffer> {
-        buffer.donate(why.lossy())?
+    fn nx_ml_donate(rt, why: Text, buffer: Buffer) as "Nx_array.donate" -> Option<Buffer> {
+        if crate::gpu::is_busy(rt, &buffer) { None } else { buffer.donate(why.lossy())? }
     }
 
     fn nx_ml_move(rt, movement: Move, layout: &Layout) as "Nx_array.move" -> Option<LayoutBuf> {
@@ -129,6 +132,9 @@ externals! {
             return Err(door.refusal(Answer::ShapeMismatch));
         }
         door.wait(rt)?;
+        if dst.device() != src.device() {
+            crate::gpu::wait_for_operands(rt, door.operands())?;
+        }
         transfer(rt, dst, src)?;
     }
 }

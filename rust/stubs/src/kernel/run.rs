@@ -119,7 +119,7 @@ externals! {
         let backend = Backend::admit(rt, &mut door)?;
         door.wait(rt)?;
         // One thread may loop for long, and the first launch compiles: the lock is always released.
-        backend.run(rt, i64::MAX, || backend.launch(&prepare(&kernel, geometry, &arguments, door.operands())?))?;
+        backend.run(rt, i64::MAX, || backend.launch(&prepare(&kernel, geometry, &arguments, door.operands())?, door.operands()))?;
     }
 
     fn nx_ml_map_apply(rt, map: Arc<Map>, out: ArrayRef, given: Block<Given>) as "Nx_array_kernel.apply" -> () {

@@ -51,5 +51,6 @@ pub fn coalesce_layouts(layouts: &[&Layout]) -> Result<Vec<LayoutBuf>> {
             axes.iter().map(|&(extent, axis)| (extent, axis.map_or(0, |axis| stride(k, axis))));
         LayoutBuf::of_axes(layouts[k].offset(), axes)
     };
+    crate::memory::headroom::expect(2 * layouts.len() * size_of::<LayoutBuf>())?;
     (0..layouts.len()).map(coalesced).collect()
 }

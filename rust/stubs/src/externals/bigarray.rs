@@ -4,6 +4,7 @@
 //! `reshape` copy the one and share the other, as they do for `Unix.map_file`.
 
 use super::buffer::claim_and_wait;
+use crate::ffi::anchor::Anchor;
 use crate::ffi::custom::payload;
 use crate::ffi::{Root, Runtime, Value, sys};
 use nx_array_core::memory::{Backing, Site};
@@ -110,13 +111,8 @@ fn export(
 }
 
 struct Imported {
-    _bigarray: Root,
+    _bigarray: Anchor,
 }
-
-// SAFETY: the root is only ever dropped, which boxroot allows on any thread.
-unsafe impl Send for Imported {}
-// SAFETY: as above.
-unsafe impl Sync for Imported {}
 
 impl Backing for Imported {
     fn is_slow_to_drop(&self) -> bool {
@@ -141,7 +137,8 @@ fn import(rt: &Runtime, bigarray: Root) -> (Buffer, usize, Vec<i64>) {
             let first = data - claim.memory().site().address;
             claim.reimport(first, len)
         } else {
-            Memory::backed(Site::foreign(data), len, Box::new(Imported { _bigarray: bigarray }))
+            let imported = Imported { _bigarray: Anchor::new(rt, value) };
+            Memory::backed(Site::foreign(data), len, Box::new(imported))
         };
         (Buffer::whole(memory, true), ((*header).flags & KIND_MASK) as usize, shape)
     }

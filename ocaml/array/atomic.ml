@@ -46,6 +46,35 @@ external apply :
   (int64[@unboxed]) = "nx_ml_atomic_bytecode" "nx_ml_atomic"
 [@@noalloc]
 
+(* The same, as shortcuts for [Add]. *)
+
+external add_int :
+  handle ->
+  (op[@untagged]) ->
+  (int[@untagged]) ->
+  (int64[@unboxed]) ->
+  (int64[@unboxed]) ->
+  (int64[@unboxed]) = "nx_ml_atomic_bytecode" "nx_ml_atomic_add_int"
+[@@noalloc]
+
+external add_int32 :
+  handle ->
+  (op[@untagged]) ->
+  (int[@untagged]) ->
+  (int64[@unboxed]) ->
+  (int64[@unboxed]) ->
+  (int64[@unboxed]) = "nx_ml_atomic_bytecode" "nx_ml_atomic_add_int32"
+[@@noalloc]
+
+external add_int64 :
+  handle ->
+  (op[@untagged]) ->
+  (int[@untagged]) ->
+  (int64[@unboxed]) ->
+  (int64[@unboxed]) ->
+  (int64[@unboxed]) = "nx_ml_atomic_bytecode" "nx_ml_atomic_add_int64"
+[@@noalloc]
+
 let make : type v s. handle -> (v, s) Strided.t -> (v, s) t =
  fun handle { dtype; layout; _ } ->
   let length = Layout.numel layout and excess = -1 lsl Dtype.bits dtype in
@@ -100,11 +129,16 @@ let[@inline] run (type v s) name op (t : (v, s) t) i (x : v) (seen : v) : v =
       let least = t.least in
       if ((x - least) lor (seen - least)) land t.excess <> 0 then
         raise (bad_value name t x seen);
-      Int64.to_int (apply t.handle op i (Int64.of_int x) (Int64.of_int seen))
+      let x = Int64.of_int x and seen = Int64.of_int seen in
+      if op = Add then Int64.to_int (add_int t.handle op i x seen)
+      else Int64.to_int (apply t.handle op i x seen)
   | Wide Int32 ->
-      Int64.to_int32
-        (apply t.handle op i (Int64.of_int32 x) (Int64.of_int32 seen))
-  | Wide Int64 -> apply t.handle op i x seen
+      let x = Int64.of_int32 x and seen = Int64.of_int32 seen in
+      if op = Add then Int64.to_int32 (add_int32 t.handle op i x seen)
+      else Int64.to_int32 (apply t.handle op i x seen)
+  | Wide Int64 ->
+      if op = Add then add_int64 t.handle op i x seen
+      else apply t.handle op i x seen
   | Other Float ->
       if op = And || op = Or || op = Xor then raise (not_bitwise name t);
       Int64.float_of_bits

@@ -28,6 +28,7 @@ const OPS: [Op; 10] = [
 
 /// # Safety
 /// The handle is on an array of `T` that has this position, and the operation is defined for `T`.
+#[inline(always)]
 unsafe extern "C" fn operation<T: Scalar, const OP: usize>(
     handle: Value,
     _op: usize,
@@ -70,6 +71,8 @@ struct Handle {
     operations: [Operation; OPS.len()],
     base: usize,
     first: i64,
+    bits: u8,
+    is_signed: bool,
     /// The scope's claim may end while another domain is in an operation.
     _bytes: Pin,
 }
@@ -87,7 +90,8 @@ externals! {
         door.enter(rt, Reach::Host)?;
         let (operand, claim) = (&door.operands()[0], door.operands()[0].claim_again());
         let operations = with_scalar!(dtype, T => operations!(T: 0 1 2 3 4 5 6 7 8 9));
-        let handle = Handle { operations, base: operand.base as usize, first: operand.offset, _bytes: claim.pin_bytes() };
+        let (bits, is_signed) = (dtype.bits() as u8, dtype.kind() == Kind::Signed);
+        let handle = Handle { operations, base: operand.base as usize, first: operand.offset, bits, is_signed, _bytes: claim.pin_bytes() };
         scope.hold(claim, false);
         handle
     }
@@ -107,6 +111,35 @@ unsafe extern "C" fn nx_ml_atomic(
         let operation = *(*payload::<Handle>(handle)).operations.get_unchecked(op);
         operation(handle, op, position, operand, seen)
     }
+}
+
+/// Defines [`nx_ml_atomic`] for additions of integers. They are the common case, and the jump
+/// through the table shows in their time.
+macro_rules! additions {
+    ($($symbol:ident($handle:ident) { $($T:ty: $condition:expr),* })*) => {$(
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $symbol(handle: Value, op: usize, position: i64, operand: i64, seen: i64) -> i64 {
+            // SAFETY: as for `nx_ml_atomic`, and each condition shows that the elements are `T`s.
+            unsafe {
+                let $handle = &*payload::<Handle>(handle);
+                $(if $condition {
+                    return operation::<$T, { Op::Add as usize }>(handle, op, position, operand, seen);
+                })*
+                nx_ml_atomic(handle, op, position, operand, seen)
+            }
+        }
+    )*};
+}
+
+additions! {
+    nx_ml_atomic_add_int(h) {
+        u8: h.bits == 8 && !h.is_signed,
+        i16: h.bits == 16 && h.is_signed,
+        u16: h.bits == 16,
+        i8: h.bits == 8
+    }
+    nx_ml_atomic_add_int32(_h) { i32: true }
+    nx_ml_atomic_add_int64(_h) { i64: true }
 }
 
 #[unsafe(no_mangle)]

@@ -1,0 +1,114 @@
+"""Times streams and file formats on cached files: the least of some rounds, outputs checked."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors.numpy import load_file, save_file
+
+OURS = Path("_build/default/test/bench/streams/ours.exe").resolve()
+ROUNDS = 3
+Arrays = dict[str, Any]
+FORMATS: dict[str, tuple[Callable[[Path], Arrays], Callable[[Arrays, Path], None]]] = {
+    "npy": (lambda path: {"a": np.load(path)}, lambda arrays, path: np.save(path, arrays["a"])),
+    "npz": (lambda path: dict(np.load(path)), lambda arrays, path: np.savez(path, **arrays)),
+    "safetensors": (load_file, save_file),
+}
+
+
+def ours(*arguments: str | Path) -> list[float]:
+    return [float(word) for word in subprocess.check_output([OURS, *arguments]).split()]
+
+
+def timed(action: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
+    start = time.perf_counter()
+    result = action(*arguments)
+    return time.perf_counter() - start, result
+
+
+def floats(count: int) -> Any:
+    return np.resize(np.random.default_rng(0).standard_normal(1_000_003, np.float32), count)
+
+
+def settle(path: Path) -> None:
+    """Keeps the writing back of an input from disturbing what is timed."""
+    with path.open("rb") as file:
+        os.fsync(file)
+
+
+def overlap(folder: Path) -> None:
+    path = folder / "a.npy"
+    np.save(path, floats(1 << 28))
+    settle(path)
+    transfers, work, serial, streamed, _ = ours("overlap", path)
+    assert np.array_equal(np.load(path, "r"), floats(1 << 28))
+    longer = max(transfers, work)
+    print(f"updating 1 GiB in place: transfers alone {transfers:.3f} s, work alone {work:.3f} s")
+    print(f"  serial loop    {serial:.3f} s, {serial / longer:.2f} x the longer")
+    print(f"  Stream.update  {streamed:.3f} s, {streamed / longer:.2f} x (target: at most 1.25)")
+
+
+def queue(_: Path) -> None:
+    for length in (25_000, 100_000, 400_000):
+        seconds = min(ours("queue", str(length))[0] for _ in range(ROUNDS))
+        print(f"a chain of {length} queued copies: {seconds / length * 1e6:.1f} us each")
+
+
+def convert(folder: Path) -> None:
+    source, mine, theirs = (folder / f"{name}.npy" for name in ("source", "mine", "theirs"))
+    np.save(source, floats(500_000_000))
+    settle(source)
+    rounds = []
+    for _ in range(ROUNDS):
+        mine.unlink(missing_ok=True)
+        theirs.unlink(missing_ok=True)
+        numpy = timed(lambda: np.save(theirs, np.load(source).astype(np.float16)))[0]
+        rounds.append((numpy, *ours("convert", source, mine)))
+    assert np.array_equal(np.load(mine, "r").view("u2"), np.load(theirs, "r").view("u2"))
+    (numpy, seconds, _), peak = np.min(rounds, axis=0), np.max(rounds, axis=0)[2]
+    print(f"converting 2 GB of float32 to float16: {seconds:.2f} s, NumPy {numpy:.2f} s")
+    print(f"  {numpy / seconds:.1f} x as fast (target: 2), in {peak:.0f} MiB (target: under 100)")
+
+
+def files(folder: Path) -> None:
+    arrays = {"a": floats(125_000_000)}
+    for name, (load, save) in FORMATS.items():
+        source, small, copy = (folder / f"{stem}.{name}" for stem in ("source", "small", "copy"))
+        save(arrays, source)
+        settle(source)
+        rounds = []
+        for _ in range(ROUNDS):
+            mine = ours("copy", source, copy)[:2]
+            loading, loaded = timed(load, copy)
+            assert np.array_equal(loaded["a"], arrays["a"])
+            copy.unlink()
+            rounds.append((*mine, loading, timed(save, loaded, copy)[0]))
+            copy.unlink()
+        times = np.min(rounds, axis=0) * 1e3
+        print(f"{name}, 500 MB: load {times[0]:.0f} ms, Python {times[2]:.0f} ms;", end=" ")
+        print(f"save {times[1]:.0f} ms, Python {times[3]:.0f} ms")
+        if name != "npz":
+            save({"a": floats(1000)}, small)
+            for size, path in (("4 kB", small), ("500 MB", source)):
+                times = np.min([ours("open", path) for _ in range(ROUNDS)], axis=0) * 1e6
+                print(f"  {size:>6}: Map {times[0]:.0f} us, Open {times[1]:.0f} us")
+        source.unlink()
+
+
+def main() -> None:
+    cases = {case.__name__: case for case in (overlap, queue, convert, files)}
+    if unknown := set(sys.argv[1:]) - cases.keys():
+        sys.exit(f"There is no case {unknown.pop()!r}. The cases are: {', '.join(cases)}.")
+    for name in sys.argv[1:] or cases:
+        with tempfile.TemporaryDirectory() as folder:
+            cases[name](Path(folder))
+
+
+if __name__ == "__main__":
+    main()

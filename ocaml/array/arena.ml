@@ -25,6 +25,6 @@ let () =
   Printexc.register_printer (function
     | Full { wanted; available } ->
         Some
-          (Printf.sprintf "Nx_array.Arena.Full: wanted %d bytes, but %d are left"
+          (Printf.sprintf "Nx_array.Arena.Full: wanted %d bytes, %d available"
              wanted available)
     | _ -> None)

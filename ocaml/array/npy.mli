@@ -41,4 +41,4 @@ val save_npz : ?compress:bool -> string -> (string * Strided.any) list -> unit
 
     @raise Invalid_argument
       before any write, if a name is repeated, is not UTF-8, has a NUL or takes
-      more than 65,531 bytes. *)
+      more than 65,000 bytes. *)

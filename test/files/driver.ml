@@ -30,7 +30,8 @@ let print (name, Nx.Any a) =
 let parse line =
   Scanf.sscanf line "%s@\t%s@\t%s@\t%s" @@ fun name dtype extents hex ->
   let (Any dtype) = dtype_named dtype in
-  let shape = List.filter_map int_of_string_opt (String.split_on_char ',' extents) in
+  let extents = String.split_on_char ',' extents in
+  let shape = List.filter_map int_of_string_opt extents in
   let byte i = Char.chr (int_of_string ("0x" ^ String.sub hex (2 * i) 2)) in
   let buffer = Nx.Buffer.of_string (String.init (String.length hex / 2) byte) in
   let strides = [| max 1 (8 / Nx.Dtype.bits dtype) |] in
@@ -41,7 +42,9 @@ let fill (_, Nx.Any src) (_, dst) =
   Nx.transfer_async ~src ~dst:(Nx.expect (Nx.dtype src) dst)
 
 let save how path arrays =
-  let describe (name, Nx.Any a) = (name, Nx.Dtype.Any (Nx.dtype a), Nx.shape a) in
+  let describe (name, Nx.Any a) =
+    (name, Nx.Dtype.Any (Nx.dtype a), Nx.shape a)
+  in
   let metadata = [ ("by", how) ] in
   match (how, arrays) with
   | "Npy.save", [ (_, Nx.Any a) ] -> Nx.Npy.save path a

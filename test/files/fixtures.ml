@@ -13,13 +13,14 @@ let safetensors header data =
   little_endian 8 (String.length header) ^ header ^ data
 
 let tensor name dtype shape first last =
-  Printf.sprintf {|"%s":{"dtype":"%s","shape":[%s],"data_offsets":[%d,%d]}|} name
-    dtype shape first last
+  Printf.sprintf {|"%s":{"dtype":"%s","shape":[%s],"data_offsets":[%d,%d]}|}
+    name dtype shape first last
 
 let header entries = "{" ^ String.concat "," entries ^ "}"
 
 let npy_of_text ?(version = 1) text data =
-  let length = little_endian (if version = 1 then 2 else 4) (String.length text) in
+  let width = if version = 1 then 2 else 4 in
+  let length = little_endian width (String.length text) in
   "\x93NUMPY" ^ little_endian 2 version ^ length ^ text ^ data
 
 let npy ?version ?(fortran = "False") descr shape data =

@@ -4,7 +4,8 @@
 open Check
 open Fixtures
 
-let count = Option.fold ~none:2000 ~some:int_of_string (Sys.getenv_opt "MUTATIONS")
+let count =
+  Option.fold ~none:2000 ~some:int_of_string (Sys.getenv_opt "MUTATIONS")
 
 let mutate random text =
   let pick n = Random.State.int random n in

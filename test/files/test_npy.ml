@@ -20,7 +20,8 @@ let () =
   |> List.iter @@ fun dtype ->
      let (Nx.Any a as any) = sample random dtype in
      Nx.Npy.save path a;
-     List.iter (fun mode -> same_array any (Nx.Npy.load ~mode ~dtype path)) modes
+     let load mode = Nx.Npy.load ~mode ~dtype path in
+     List.iter (fun mode -> same_array any (load mode)) modes
 
 let () =
   test "bits are saved as bools" @@ fun () ->
@@ -31,7 +32,8 @@ let () =
 
 let () =
   test "Fortran order is a strided view" @@ fun () ->
-  in_modes modes (npy ~fortran:"True" "'|u1'" "(2, 3)" "\001\002\003\004\005\006")
+  in_modes modes
+    (npy ~fortran:"True" "'|u1'" "(2, 3)" "\001\002\003\004\005\006")
   @@ fun (Any a as any) ->
   ints ~expected:[| 1; 2 |] (Nx.Layout.strides (Nx.layout a));
   ints ~expected:[| 1; 3; 5; 2; 4; 6 |] (elements Uint8 any)
@@ -50,7 +52,8 @@ let () =
 let () =
   test "versions 1 to 3, rank 0, and Python 2's longs" @@ fun () ->
   for version = 1 to 3 do
-    in_modes modes (npy ~version "'<i2'" "()" "\007\000") @@ fun (Any a as any) ->
+    in_modes modes (npy ~version "'<i2'" "()" "\007\000")
+    @@ fun (Any a as any) ->
     ints ~expected:[||] (Nx.shape a);
     ints ~expected:[| 7 |] (elements Int16 any)
   done;
@@ -76,7 +79,8 @@ let () =
            that descr
              (elements dtype (Nx.Npy.load ~mode ~dtype:(Any dtype) path)
              = expected));
-    invalid ~saying:[ "float32" ] (fun () -> Nx.Npy.load ~dtype:(Any Float32) path)
+    invalid ~saying:[ "float32" ] (fun () ->
+        Nx.Npy.load ~dtype:(Any Float32) path)
   in
   check "'<V2'" "\x80\x3F\x00\xC0" Bfloat16 [| 1.; -2. |];
   check "'<V1'" "\x38\xC0" Float8_e4m3fn [| 1.; -2. |];
@@ -161,9 +165,9 @@ let () =
   invalid ~saying:[ "two"; "\"x\"" ] (save [ "x"; "x" ]);
   invalid ~saying:[ "NUL" ] (save [ "x\000y" ]);
   invalid ~saying:[ "UTF-8" ] (save [ "\xFF" ]);
-  invalid ~saying:[ "65531" ] (save [ String.make 65_532 'x' ]);
+  invalid ~saying:[ "65000" ] (save [ String.make 65_001 'x' ]);
   string ~expected:"old" (System.read path);
-  save [ String.make 65_531 'x' ] ();
-  int ~expected:65_531 (String.length (fst (List.hd (Nx.Npy.load_npz path))))
+  save [ String.make 65_000 'x' ] ();
+  int ~expected:65_000 (String.length (fst (List.hd (Nx.Npy.load_npz path))))
 
 let () = run ()

@@ -21,27 +21,32 @@ let () =
     string ~expected name;
     same_array a b
   in
-  List.iter (fun mode -> List.iter2 same tensors (Safetensors.load ~mode path)) modes
+  let check mode = List.iter2 same tensors (Safetensors.load ~mode path) in
+  List.iter check modes
 
 let () =
   test "misaligned tensors load in every mode" @@ fun () ->
   let entries = [ tensor "a" "U8" "1" 0 1; tensor "b" "F32" "2" 1 9 ] in
   for padding = 0 to 7 do
     let text = header entries ^ String.make padding ' ' in
-    with_file (safetensors text "\001\000\000\xC0\x3F\000\000\000\xC0") @@ fun path ->
+    with_file (safetensors text "\001\000\000\xC0\x3F\000\000\000\xC0")
+    @@ fun path ->
     modes
     |> List.iter @@ fun mode ->
        let (Any b as any) = List.assoc "b" (Safetensors.load ~mode path) in
        floats ~expected:[| 1.5; -2. |] (elements Float32 any);
        if Nx.Device.equal (Nx.device b) Nx.Device.host then
-         int ~expected:0 (Nativeint.to_int (Nx.Buffer.address (Nx.buffer b)) mod 4)
+         that "aligned" (Nativeint.rem (Nx.Buffer.address (Nx.buffer b)) 4n = 0n)
   done
 
 let () =
   test "data goes widest first, with no gaps" @@ fun () ->
   with_file "" @@ fun path ->
   Safetensors.save path
-    [ ("a", Any (Nx.zeros Uint8 [| 3 |])); ("b", Any (Nx.zeros Float64 [| 1 |])) ];
+    [
+      ("a", Any (Nx.zeros Uint8 [| 3 |]));
+      ("b", Any (Nx.zeros Float64 [| 1 |]));
+    ];
   let written = System.read path in
   that written (contains written (tensor "a" "U8" "3" 8 11));
   that written (contains written (tensor "b" "F64" "1" 0 8))
@@ -72,9 +77,12 @@ let () =
   test "what cannot be saved is refused before any write" @@ fun () ->
   with_file "old" @@ fun path ->
   let is_refused saying tensors =
-    let made (name, Nx.Dtype.Any d, shape) = (name, Nx.Any (Nx.zeros d shape)) in
+    let made (name, Nx.Dtype.Any d, shape) =
+      (name, Nx.Any (Nx.zeros d shape))
+    in
     invalid ~saying (fun () -> Safetensors.save path (List.map made tensors));
-    invalid ~saying (fun () -> Safetensors.write path tensors (fun _ -> fail "ran"))
+    invalid ~saying (fun () ->
+        Safetensors.write path tensors (fun _ -> fail "ran"))
   in
   let one name dtype = (name, Option.get (Nx.Dtype.of_name dtype), [| 3 |]) in
   List.iter (fun d -> is_refused [ "\"w\""; d; "cast" ] [ one "w" d ]) lacking;
@@ -108,8 +116,10 @@ let () =
   is_bad [ "truncated"; "\"a\"" ]
     (file [ tensor "a" "U8" "1000000000000" 0 1_000_000_000_000 ] ".");
   is_bad [ "\"a\""; "takes 4" ] (file [ tensor "a" "F32" "1" 0 1 ] ".");
-  is_bad [ "offsets" ] (file [ tensor "a" "U8" "2" 0 2; tensor "b" "U8" "1" 1 2 ] "..");
-  is_bad [ "two" ] (file [ tensor "a" "U8" "1" 0 1; tensor "a" "U8" "1" 1 2 ] "..");
+  is_bad [ "offsets" ]
+    (file [ tensor "a" "U8" "2" 0 2; tensor "b" "U8" "1" 1 2 ] "..");
+  is_bad [ "two" ]
+    (file [ tensor "a" "U8" "1" 0 1; tensor "a" "U8" "1" 1 2 ] "..");
   sys_error ~saying:[ "absent" ] (fun () -> Safetensors.load "absent")
 
 let () = run ()

@@ -31,7 +31,8 @@ let () =
   @@ fun path ~write ~read ->
   let kept = ref None in
   write (fun a ->
-      Nx.transfer ~src:(Nx.full Int16 [| 2 |] 7) ~dst:(Nx.slice ~axis:0 ~step:2 a);
+      Nx.transfer ~src:(Nx.full Int16 [| 2 |] 7)
+        ~dst:(Nx.slice ~axis:0 ~step:2 a);
       string ~expected:"old" (System.read path);
       kept := Nx.donate ~why:"kept" a);
   ints ~expected:[| 7; 0; 7; 0 |] (read ());
@@ -52,7 +53,8 @@ let () =
   ints ~expected:[| 0; 1; 2; 3 |] (read ())
 
 let () =
-  for_each_format "an exception leaves the old file" @@ fun path ~write ~read:_ ->
+  for_each_format "an exception leaves the old file"
+  @@ fun path ~write ~read:_ ->
   failure (fun () -> write (fun _ -> failwith "stop"));
   is_untouched path
 
@@ -80,7 +82,8 @@ let () =
 let () =
   test "a source that fails half way leaves the old file" @@ fun () ->
   System.with_file (String.make 100 'x') @@ fun source ->
-  let a = Nx.v Uint8 (Nx.Layout.contiguous [| 100 |]) (Nx.Buffer.open_file source) in
+  let buffer = Nx.Buffer.open_file source in
+  let a = Nx.v Uint8 (Nx.Layout.contiguous [| 100 |]) buffer in
   Unix.truncate source 50;
   System.with_file "old" @@ fun path ->
   let fails = sys_error ~saying:[ source; "cut short" ] in

@@ -4,9 +4,9 @@
 module Nx = Nx_array
 
 let peak_mib () =
-  In_channel.with_open_text "/proc/self/status" In_channel.input_lines
-  |> List.find_map (fun line -> Scanf.sscanf_opt line "VmHWM: %d kB" Fun.id)
-  |> Option.get |> float |> fun kib -> kib /. 1024.
+  let kib line = Scanf.sscanf_opt line "VmHWM: %f kB" Fun.id in
+  let lines = In_channel.(with_open_text "/proc/self/status" input_lines) in
+  Option.get (List.find_map kib lines) /. 1024.
 
 let () =
   Check.with_folder @@ fun folder ->
@@ -26,10 +26,11 @@ let () =
           ignore (Nx.Ops.cast ~out:dst Float16 src)));
   let checked = ref 0 in
   Nx.Stream.iter (opened Float16 output) (fun ~first chunk ->
-      let expected = Array.init (Nx.shape chunk).(0) (fun i -> label (first + i)) in
+      let rows = (Nx.shape chunk).(0) in
+      let expected = Array.init rows (fun i -> label (first + i)) in
       Check.floats ~expected (Nx.to_array (Nx.Ops.min ~axes:[ 1 ] chunk));
       Check.floats ~expected (Nx.to_array (Nx.Ops.max ~axes:[ 1 ] chunk));
-      checked := !checked + Array.length expected);
+      checked := !checked + rows);
   Check.int ~expected:shape.(0) !checked;
   Printf.printf "%d GB: peak %.1f MiB, of which %.1f before the passes\n"
     gigabytes (peak_mib ()) at_rest;

@@ -92,9 +92,8 @@ let () =
   test "domains share an arena" @@ fun () ->
   let each = 20_000 in
   Arena.with_ ~bytes:(2 * each) @@ fun arena ->
-  let take () =
-    List.init each (fun _ -> address (Arena.create ~align:1 arena Uint8 [| 1 |]))
-  in
+  let byte _ = address (Arena.create ~align:1 arena Uint8 [| 1 |]) in
+  let take () = List.init each byte in
   let other = Domain.spawn take in
   let mine = take () in
   int ~expected:(2 * each)

@@ -71,13 +71,15 @@ let () =
   test "a file that was cut short is a loss, which passes on" @@ fun () ->
   with_opened (counting [| 100 |]) @@ fun path in_file ->
   Unix.truncate path 10;
-  let first = Nx.create Int32 [| 100 |] and second = Nx.create Int32 [| 100 |] in
+  let first = Nx.create Int32 [| 100 |] in
+  let second = Nx.create Int32 [| 100 |] in
   Nx.transfer_async ~src:in_file ~dst:first;
   lost ~saying:[ path; "cut short" ] (fun () -> numbers first);
   Nx.transfer_async ~src:first ~dst:second;
   lost ~saying:[ "cut short" ] (fun () -> numbers second);
   Nx.transfer_async ~src:(counting [| 100 |]) ~dst:in_file;
-  lost ~saying:[ "cut short" ] (fun () -> Nx.Buffer.wait (Nx.buffer in_file) Read)
+  lost ~saying:[ "cut short" ] (fun () ->
+      Nx.Buffer.wait (Nx.buffer in_file) Read)
 
 let () =
   test "refusals come at once" @@ fun () ->
@@ -87,8 +89,8 @@ let () =
     (onto (Nx.slice ~axis:0 ~step:(-1) a));
   refused Shape_mismatch (onto (counting [| 5 |]));
   refused Repeated_elements (onto (Nx.broadcast [| 6 |] (counting [| 1 |])));
-  refused Read_only
-    (onto (Nx.v Int32 (Nx.layout a) (Nx.Buffer.read_only (Nx.Buffer.create 24))));
+  let read_only = Nx.Buffer.read_only (Nx.Buffer.create 24) in
+  refused Read_only (onto (Nx.v Int32 (Nx.layout a) read_only));
   unclaimed a
 
 let () =

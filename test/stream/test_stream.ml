@@ -83,7 +83,8 @@ let () =
   let row i = Nx.index ~axis:0 i a and seen = ref [] in
   Stream.update ~chunk_bytes:4 a (fun ~first chunk ->
       seen := Nx.get chunk [| 0 |] :: !seen;
-      if first > 0 then that "written back" (Nx.get (row (first - 1)) [||] = -1l);
+      if first > 0 then
+        that "written back" (Nx.get (row (first - 1)) [||] = -1l);
       (* This waits for the fetch, and so comes too late to be seen. *)
       if first < 4 then Nx.Ops.fill (row (first + 1)) 99l;
       Nx.Ops.fill chunk (-1l));

@@ -58,6 +58,17 @@ impl Draft {
         Error::system(&self.path, cause)
     }
 
+    /// Writing is faster into blocks that were allocated in one step. If this fails, the writes
+    /// will say why.
+    #[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
+    fn reserve(&self, len: u64) {
+        #[cfg(target_os = "linux")]
+        // SAFETY: the descriptor is open, and no memory is passed.
+        unsafe {
+            libc::fallocate(std::os::fd::AsRawFd::as_raw_fd(&self.temporary), 0, 0, len as i64)
+        };
+    }
+
     pub(crate) fn commit(self) -> Result<()> {
         let renamed = self.temporary.persist(&self.destination);
         renamed.map(drop).map_err(|failure| Error::system(&self.path, &failure.error))
@@ -95,6 +106,7 @@ impl Writer {
 
     /// Copies one source into each array, and commits.
     pub fn save<'a>(self, sources: impl IntoIterator<Item = View<'a>>) -> Result<()> {
+        lock(&self.draft).iter().for_each(|draft| draft.reserve(self.len));
         for (array, source) in self.arrays.iter().zip(sources) {
             crate::transfer(array.view(&array.buffer().claim()?), source)?;
         }

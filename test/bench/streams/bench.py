@@ -44,14 +44,15 @@ def settle(path: Path) -> None:
 
 def overlap(folder: Path) -> None:
     path = folder / "a.npy"
-    np.save(path, floats(1 << 28))
+    np.save(path, floats(1 << 26))
     settle(path)
     transfers, work, serial, streamed, _ = ours("overlap", path)
-    assert np.array_equal(np.load(path, "r"), floats(1 << 28))
+    assert np.array_equal(np.load(path, "r"), floats(1 << 26))
     longer = max(transfers, work)
-    print(f"updating 1 GiB in place: transfers alone {transfers:.3f} s, work alone {work:.3f} s")
+    print(f"updating 256 MiB in place: transfers alone {transfers:.3f} s, work alone {work:.3f} s")
     print(f"  serial loop    {serial:.3f} s, {serial / longer:.2f} x the longer")
     print(f"  Stream.update  {streamed:.3f} s, {streamed / longer:.2f} x (target: at most 1.25)")
+    print(f"  It needs two idle cores, and the load average is {os.getloadavg()[0]:.1f}.")
 
 
 def queue(_: Path) -> None:

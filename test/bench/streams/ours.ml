@@ -10,7 +10,7 @@ let timed f =
 
 let peak_mib () =
   let kib line = Scanf.sscanf_opt line "VmHWM: %f kB" Fun.id in
-  match In_channel.with_open_text "/proc/self/status" In_channel.input_lines with
+  match In_channel.(with_open_text "/proc/self/status" input_lines) with
   | lines -> Option.get (List.find_map kib lines) /. 1024.
   | exception Sys_error _ -> nan
 
@@ -34,7 +34,8 @@ let compute steps =
 let overlap path =
   Nx.set_threads 1;
   let a = floats Open_in_place path and rows = 1 lsl 20 in
-  let chunks = (Nx.shape a).(0) / rows and buffer = Nx.zeros Float32 [| rows |] in
+  let chunks = (Nx.shape a).(0) / rows in
+  let buffer = Nx.zeros Float32 [| rows |] in
   let serial steps () =
     for k = 0 to chunks - 1 do
       let part = Nx.slice ~axis:0 ~start:(k * rows) ~stop:((k + 1) * rows) a in
@@ -43,9 +44,9 @@ let overlap path =
       Nx.transfer ~src:buffer ~dst:part
     done
   in
-  let least f = List.fold_left min infinity (List.init 3 (fun _ -> timed f)) in
+  let least f = List.fold_left min infinity (List.init 10 (fun _ -> timed f)) in
   let transfers = least (serial 0) in
-  let step = least (fun () -> compute 20_000_000) /. 2e7 in
+  let step = least (fun () -> compute 1_000_000) /. 1e6 in
   let steps = int_of_float (transfers /. float chunks /. step) in
   let streamed () =
     Nx.Stream.update ~chunk_bytes:(4 * rows) a (fun ~first:_ _ -> compute steps)

@@ -6,6 +6,7 @@ use crate::file::OpenFile;
 use crate::writer::{Draft, require_distinct_names};
 use nx_array_core::dtype::DTYPES;
 use nx_array_core::host::HostBlock;
+use nx_array_core::memory::headroom;
 use nx_array_core::moves::Range;
 use nx_array_core::{Array, Error, Result, View, require};
 use std::fs::File;
@@ -17,7 +18,11 @@ use zip::write::FullFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
 /// Deflate spends at least 2 bits on 258 bytes, so no honest member expands further.
-pub const MAX_EXPANSION: u64 = 1032;
+const MAX_EXPANSION: u64 = 1032;
+/// A member's whole entry has to fit in 64 KiB.
+const MAX_NAME_BYTES: usize = 65_000;
+/// About what a loaded array takes besides its elements.
+const BYTES_PER_ARRAY: usize = 1536;
 const SUFFIX: &str = ".npy";
 /// A member's comment names the dtype that its header cannot. NumPy ignores comments.
 const DTYPE_COMMENT: &str = "dtype=";
@@ -43,6 +48,7 @@ pub fn load(path: &Path) -> Result<Vec<(String, Array)>> {
     if archive.has_overlapping_files().map_err(unreadable)? {
         return Err(Error::bad_file(path, "members overlap, or claim more than the archive holds"));
     }
+    headroom::expect(archive.len() * BYTES_PER_ARRAY)?;
     let mut arrays = Vec::new();
     for index in 0..archive.len() {
         let mut member = archive.by_index(index).map_err(unreadable)?;
@@ -146,8 +152,11 @@ pub fn save(path: &Path, compress: bool, arrays: &[(&String, View)]) -> Result<(
     require_distinct_names("arrays", arrays.iter().map(|(name, _)| *name))?;
     for (name, _) in arrays {
         require!(!name.contains('\0'), "the name {name:?} has a NUL, where Python would cut it");
-        let (len, limit) = (name.len(), usize::from(u16::MAX) - SUFFIX.len());
-        require!(len <= limit, "a name takes {len} bytes, above the limit of {limit}");
+        let len = name.len();
+        require!(
+            len <= MAX_NAME_BYTES,
+            "a name takes {len} bytes, above the limit of {MAX_NAME_BYTES}"
+        );
     }
     let draft = Draft::new(path)?;
     let failed = |cause: io::Error| draft.error(&cause);

@@ -11,7 +11,7 @@ use std::io::{self, Read};
 
 const MAGIC: &[u8; 6] = b"\x93NUMPY";
 /// All that version 1 can hold. NumPy's own reader stops at 10,000.
-pub const MAX_HEADER_BYTES: u64 = 65_535;
+const MAX_HEADER_BYTES: u64 = 65_535;
 /// A header that we can use opens two. The parser's time is exponential in their nesting.
 const MAX_BRACKETS: usize = 4;
 /// NumPy starts the data on a multiple of this.

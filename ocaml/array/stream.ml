@@ -49,33 +49,21 @@ let without_signals f =
       restore ();
       raise exn
 
-(* Joins them all, and then raises the first one's exception. *)
-let rec join = function
-  | [] -> ()
-  | domain :: rest -> (
-      match Domain.join domain with
-      | () -> join rest
-      | exception exn ->
-          let trace = Printexc.get_raw_backtrace () in
-          (try join rest with _ -> ());
-          Printexc.raise_with_backtrace exn trace)
-
 let serve_as_team pass f members =
   let others = ref [] in
-  let lead () =
+  try
     without_signals (fun () ->
         for member = 1 to members - 1 do
           others := Domain.spawn (fun () -> serve pass f member) :: !others
         done);
-    serve pass f 0
-  in
-  match lead () with
-  | () -> without_signals (fun () -> join (List.rev !others))
-  | exception exn ->
-      stop pass;
-      let trace = Printexc.get_raw_backtrace () in
-      without_signals (fun () -> try join !others with _ -> ());
-      Printexc.raise_with_backtrace exn trace
+    serve pass f 0;
+    without_signals (fun () -> List.iter Domain.join (List.rev !others))
+  with exn ->
+    stop pass;
+    let trace = Printexc.get_raw_backtrace () in
+    let join domain = try Domain.join domain with _ -> () in
+    without_signals (fun () -> List.iter join !others);
+    Printexc.raise_with_backtrace exn trace
 
 let run ?(chunk_bytes = 4 lsl 20) ?(team = 1) ?(device = Device.host) ~updates
     src dst f =

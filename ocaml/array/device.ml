@@ -11,3 +11,8 @@ let name = function
 
 let equal a b =
   match (a, b) with File a, File b -> a.number = b.number | _ -> a = b
+
+external cuda_count : unit -> int = "nx_ml_cuda_count"
+external cuda : int -> t = "nx_ml_cuda"
+
+let cuda_index = function Cuda index -> Some index | Host | File _ -> None

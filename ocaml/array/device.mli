@@ -8,6 +8,20 @@ type t
 val host : t
 (** [host] is this process's memory, mapped files included. *)
 
+val cuda_count : unit -> int
+(** [cuda_count ()] is the number of NVIDIA GPUs. The driver and NVRTC are
+    loaded at run time, and it is 0 without them. *)
+
+val cuda : int -> t
+(** [cuda i] is GPU [i], from 0. Work on its arrays is asynchronous: whatever
+    needs the result waits for it, as does [Buffer.wait]. [get], [set] and host
+    kernels answer [Off_host] for them.
+
+    @raise Invalid_argument with the cause, if there is no such GPU. *)
+
+val cuda_index : t -> int option
+(** [cuda_index d] is [Some i] if [d] is [cuda i]. *)
+
 val name : t -> string
 (** [name d] is ["host"], ["cuda:0"] or ["file:PATH"]. *)
 

@@ -1,0 +1,8 @@
+#!/usr/bin/env bash
+# The GPU's kernels and transfers against PyTorch and a device copy. Pass --help for the options.
+set -euo pipefail
+cd "$(dirname "$0")/../../.."
+
+env -u CARGO_INCREMENTAL dune build --profile release test/bench/gpu/ours.exe
+exec "${NX_ARRAY_BENCH_PYTHON:-python3}" -B test/bench/gpu/bench.py \
+  _build/default/test/bench/gpu/ours.exe "$@"

@@ -23,7 +23,8 @@ val cuda_index : t -> int option
 (** [cuda_index d] is [Some i] if [d] is [cuda i]. *)
 
 val name : t -> string
-(** [name d] is ["host"], ["cuda:0"] or ["file:PATH"]. *)
+(** [name d] is ["host"], ["cuda:0"] or ["file:PATH"]. The path is empty if [d]
+    came from a buffer that was dead or held exclusively. *)
 
 val equal : t -> t -> bool
 (** [equal a b] is whether [a] and [b] are one device. *)

@@ -98,8 +98,11 @@ let register () =
   let channels_last =
     Layout.v ~strides:[| 70 * 99; 11; 1; 99 |] [| 3; 9; 11; 70 |]
   in
+  (* Long rows of an odd length, whose tiles are shifted onto sectors. *)
+  let long_rows = Layout.v ~strides:[| 67 * 319; 1; 67 |] [| 2; 67; 319 |] in
   widths
   |> List.iter (fun dtype ->
+         copies dtype ("long odd rows", [ long_rows ]);
          List.iter (random_layouts dtype) routes;
          ("channels last", channels_last) :: Inputs.strided
          |> List.iter (fun (kind, layout) -> copies dtype (kind, [ layout ])));

@@ -1,7 +1,7 @@
 //! Planning and launching elementwise kernels: copies, casts, operations and users' maps.
 
 use crate::Gpu;
-use crate::generate::elementwise::{Compute, UNROLLED, Walk, program, tile_pitch};
+use crate::generate::elementwise::{Compute, Tile, UNROLLED, Walk, program, tile_pitch};
 use crate::generate::{GROUP, axis_words, operations};
 use crate::lane::whole_run;
 use crate::launch::{Call, Stream};
@@ -16,6 +16,8 @@ use nx_array_loops::{Dim, order_axes};
 
 /// The most that one instruction loads or stores.
 const VECTOR_BYTES: usize = 16;
+/// The least that memory reads or writes.
+const SECTOR_BYTES: i64 = 32;
 const SHARED_BYTES: i64 = 32 << 10;
 /// With a shorter axis, most of a tile's threads would idle.
 const SHORTEST_TILED: i64 = 12;
@@ -82,9 +84,8 @@ fn as_vectors(
     ))
 }
 
-/// If an input runs along another axis than the output, moves that axis to second last. Returns
-/// the tiles' side, and the inputs to stage.
-fn as_tiles(operands: &[View], dims: &mut [Dim]) -> Option<(i64, u32)> {
+/// If an input runs along another axis than the output, moves that axis to second last.
+fn as_tiles(operands: &[View], dims: &mut [Dim]) -> Option<Tile> {
     let last = dims.len() - 1;
     let is_finer =
         |dim: &Dim, k: usize| (1..dims[last].steps[k].abs()).contains(&dim.steps[k].abs());
@@ -96,23 +97,26 @@ fn as_tiles(operands: &[View], dims: &mut [Dim]) -> Option<(i64, u32)> {
     let rows = (1..operands.len()).find_map(finest)?;
     let shortest = dims[rows].extent.min(dims[last].extent);
     let wanting = || (1..operands.len()).filter(|&k| is_finer(&dims[rows], k));
-    let bytes = |side: i64, k: usize| {
-        side * tile_pitch(side, operands[k].dtype()) * operands[k].dtype().width() as i64
+    let bytes = |tile: Tile, k: usize| {
+        (tile.side + tile.margin)
+            * tile_pitch(tile.side, operands[k].dtype())
+            * operands[k].dtype().width() as i64
     };
-    let side = if shortest > 32 && wanting().map(|k| bytes(64, k)).sum::<i64>() <= SHARED_BYTES {
-        64
-    } else {
-        32
-    };
-    let mut room = SHARED_BYTES;
+    let sector = (SECTOR_BYTES / operands[0].dtype().width() as i64).max(4);
+    let is_skewed =
+        dims[last].steps[0] == 1 && dims[last].extent > 256 && dims[rows].steps[0] % sector != 0;
+    let large = Tile { side: 64, margin: if is_skewed { sector } else { 0 }, staged: 0 };
+    let fits = shortest > 32 && wanting().map(|k| bytes(large, k)).sum::<i64>() <= SHARED_BYTES;
+    let (tile, mut room) =
+        (if fits { large } else { Tile { side: 32, margin: 0, staged: 0 } }, SHARED_BYTES);
     let fitting = wanting().take_while(|&k| {
-        room -= bytes(side, k);
+        room -= bytes(tile, k);
         room >= 0
     });
     let staged = fitting.fold(0, |staged, k| staged | 1 << k);
     (shortest >= SHORTEST_TILED).then(|| {
         dims[rows..last].rotate_left(1);
-        (side, staged)
+        Tile { staged, ..tile }
     })
 }
 
@@ -141,14 +145,14 @@ fn plan(operands: &[View], words: &mut Vec<u64>) -> (Walk, i64) {
     let tiled = as_tiles(operands, &mut dims);
     words.extend(operands.iter().flat_map(|operand| [operand.base() as u64, 0]));
     words.extend(firsts.iter().map(|&first| first as u64).chain(axis_words(&dims, count)));
-    let Some((side, staged)) = tiled else {
+    let Some(tile) = tiled else {
         words.push(numel as u64);
         return (Walk::Strided { rank, is_wide }, (numel - 1) / (GROUP * UNROLLED) + 1);
     };
-    let groups = |(axis, dim): (usize, &Dim)| {
-        if axis + 2 < rank { dim.extent } else { (dim.extent - 1) / side + 1 }
-    };
-    (Walk::Tiles { rank, is_wide, side, staged }, dims.iter().enumerate().map(groups).product())
+    let along = |extent: i64| (extent - 1) / tile.side + 1;
+    let planes: i64 = dims[..rank - 2].iter().map(|dim| dim.extent).product();
+    let groups = planes * along(dims[rank - 2].extent) * along(dims[rank - 1].extent + tile.margin);
+    (Walk::Tiles { rank, is_wide, tile }, groups)
 }
 
 impl Gpu {

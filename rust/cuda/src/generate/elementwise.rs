@@ -1,11 +1,11 @@
 //! The three ways to walk an elementwise kernel's operands. Operand 0 is the output.
 
 use super::{
-    Body, GROUP, Parameters, Sure, add, both, cast, div, le, lt, min, mul, number, position, rem,
-    sub,
+    Body, GROUP, Parameters, Sure, add, both, cast, div, le, lt, max, min, mul, number, position,
+    rem, sub,
 };
 use nx_array_core::{Dtype, Result};
-use nx_array_kernel::ir::{Expr, I32, I64, Position, Type, Var};
+use nx_array_kernel::ir::{Binary, Expr, I32, I64, Position, Type, Var};
 use nx_array_kernel::program::Program;
 
 /// Elements for each thread of a strided walk. Loading them all first hides the latency.
@@ -25,22 +25,31 @@ pub(crate) enum Walk {
         rank: usize,
         is_wide: bool,
     },
-    /// The inputs in `staged` are read along the second last axis, and turned in shared memory.
+    /// Some inputs are read along the second last axis, and turned in shared memory.
     Tiles {
         rank: usize,
         is_wide: bool,
-        side: i64,
-        staged: u32,
+        tile: Tile,
     },
 }
 
+#[derive(Clone, Copy)]
+pub(crate) struct Tile {
+    pub side: i64,
+    /// 0, or the output's elements in a sector of memory. Then each row of the tile moves back to
+    /// start on a sector, since writing part of one costs a read, and that many more are staged.
+    pub margin: i64,
+    /// One bit for each input that goes through shared memory.
+    pub staged: u32,
+}
+
 impl Walk {
-    pub(crate) fn key(self) -> [i64; 5] {
+    pub(crate) fn key(self) -> [i64; 6] {
         match self {
-            Walk::Vectors { lanes, constant } => [0, 0, 0, lanes, constant.into()],
-            Walk::Strided { rank, is_wide } => [1, rank as i64, is_wide.into(), 0, 0],
-            Walk::Tiles { rank, is_wide, side, staged } => {
-                [2, rank as i64, is_wide.into(), side, staged.into()]
+            Walk::Vectors { lanes, constant } => [0, 0, 0, lanes, constant.into(), 0],
+            Walk::Strided { rank, is_wide } => [1, rank as i64, is_wide.into(), 0, 0, 0],
+            Walk::Tiles { rank, is_wide, tile } => {
+                [2, rank as i64, is_wide.into(), tile.side, tile.staged.into(), tile.margin]
             }
         }
     }
@@ -80,8 +89,8 @@ pub(crate) fn program(
     match walk {
         Walk::Vectors { lanes, constant } => generator.vectors(&mut body, lanes, constant)?,
         Walk::Strided { rank, is_wide } => generator.strided(&mut body, rank, &index(is_wide))?,
-        Walk::Tiles { rank, is_wide, side, staged } => {
-            generator.tiles(&mut body, rank, &index(is_wide), side, staged)?
+        Walk::Tiles { rank, is_wide, tile } => {
+            generator.tiles(&mut body, rank, &index(is_wide), tile)?
         }
     }
     generator.parameters.program("elementwise", body)
@@ -189,8 +198,7 @@ impl Generator<'_> {
         body: &mut Body,
         rank: usize,
         ty: &Type,
-        side: i64,
-        staged: u32,
+        Tile { side, margin, staged }: Tile,
     ) -> Result<()> {
         let firsts = self.parameters.values("first", ty, self.dtypes.len());
         let axes = self.parameters.axes(ty, rank, self.dtypes.len());
@@ -198,9 +206,9 @@ impl Generator<'_> {
         let n = |value: i64| number(&cols.extent, value);
         let tiles_along = |extent: &Expr| div(&add(extent, &n(side - 1)), &n(side));
         let group = position(Position::Group, ty);
-        let band = body.bind("band", div(&group, &tiles_along(&cols.extent)));
-        let first_col =
-            body.bind("first_col", mul(&rem(&group, &tiles_along(&cols.extent)), &n(side)));
+        let across = body.bind("across", tiles_along(&add(&cols.extent, &n(margin))));
+        let band = body.bind("band", div(&group, &across));
+        let first_col = body.bind("first_col", mul(&rem(&group, &across), &n(side)));
         let first_row =
             body.bind("first_row", mul(&rem(&band, &tiles_along(&rows.extent)), &n(side)));
         let plane = body.bind("plane", div(&band, &tiles_along(&rows.extent)));
@@ -218,17 +226,23 @@ impl Generator<'_> {
 
         let pitch = |k: usize| tile_pitch(side, self.dtypes[k]);
         let tile = |k: usize| {
-            (staged >> k & 1 == 1)
-                .then(|| body.shared("tile", Type::Scalar(self.dtypes[k]), side * pitch(k)))
+            (staged >> k & 1 == 1).then(|| {
+                body.shared("tile", Type::Scalar(self.dtypes[k]), (side + margin) * pitch(k))
+            })
         };
         let tiles: Vec<Option<Expr>> = (0..self.dtypes.len()).map(tile).collect();
+        let first_staged = body.bind("first_staged", sub(&first_col, &n(margin)));
         let row = body.bind("row", clamped(&first_row, &fast, &rows.extent));
         for (k, tile) in tiles.iter().enumerate() {
             let Some(tile) = tile else { continue };
             let cols_in_tile: Vec<Expr> =
-                (0..side * side / GROUP).map(|turn| slow_at(&n(turn))).collect();
+                (0..(side + margin) * side / GROUP).map(|turn| slow_at(&n(turn))).collect();
             let load = |col: &Expr| {
-                self.load(body, k, &at(k, &row, &clamped(&first_col, col, &cols.extent)))
+                self.load(
+                    body,
+                    k,
+                    &at(k, &row, &max(&clamped(&first_staged, col, &cols.extent), &n(0))),
+                )
             };
             let values: Vec<Expr> = cols_in_tile.iter().map(load).collect();
             for (col, value) in cols_in_tile.iter().zip(&values) {
@@ -236,14 +250,17 @@ impl Generator<'_> {
             }
         }
         body.run(Expr::barrier());
-        let col = body.bind("col", add(&first_col, &fast));
         body.each(&n(0), &turns, |body, turn| {
             let within = body.bind("within", slow_at(turn));
             let row = body.bind("row", add(&first_row, &within));
-            body.when(&both(&lt(&row, &rows.extent), &lt(&col, &cols.extent)), |body| {
+            let shift = at(0, &row, &n(0)).binary(Binary::And, &n((margin - 1).max(0)))?;
+            let in_tile = body.bind("in_tile", sub(&add(&fast, &n(margin)), &shift));
+            let col = body.bind("col", add(&first_staged, &in_tile));
+            let is_a_col = both(&le(&n(0), &col), &lt(&col, &cols.extent));
+            body.when(&both(&lt(&row, &rows.extent), &is_a_col), |body| {
                 let value = |k: usize| match &tiles[k] {
                     Some(tile) => {
-                        body.bind("x", tile.at(&add(&mul(&fast, &n(pitch(k))), &within)).sure())
+                        body.bind("x", tile.at(&add(&mul(&in_tile, &n(pitch(k))), &within)).sure())
                     }
                     None => self.load(body, k, &at(k, &row, &col)),
                 };

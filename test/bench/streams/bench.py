@@ -44,15 +44,16 @@ def settle(path: Path) -> None:
 
 def overlap(folder: Path) -> None:
     path = folder / "a.npy"
-    np.save(path, floats(1 << 26))
+    np.save(path, floats(1 << 28))
     settle(path)
-    transfers, work, serial, streamed, _ = ours("overlap", path)
-    assert np.array_equal(np.load(path, "r"), floats(1 << 26))
-    longer = max(transfers, work)
-    print(f"updating 256 MiB in place: transfers alone {transfers:.3f} s, work alone {work:.3f} s")
-    print(f"  serial loop    {serial:.3f} s, {serial / longer:.2f} x the longer")
-    print(f"  Stream.update  {streamed:.3f} s, {streamed / longer:.2f} x (target: at most 1.25)")
-    print(f"  It needs two idle cores, and the load average is {os.getloadavg()[0]:.1f}.")
+    print(f"updating 1 GiB in place needs two idle cores; the load is {os.getloadavg()[0]:.1f}")
+    for mib in ("4", "16"):
+        transfers, work, serial, streamed, _ = ours("overlap", path, mib)
+        longer = max(transfers, work)
+        print(f"chunks of {mib} MiB: transfers alone {transfers:.3f} s, work alone {work:.3f} s")
+        print(f"  serial loop    {serial:.3f} s, {serial / longer:.2f} x the longer")
+        print(f"  Stream.update  {streamed:.3f} s, {streamed / longer:.2f} x (target: 1.25)")
+    assert np.array_equal(np.load(path, "r"), floats(1 << 28))
 
 
 def queue(_: Path) -> None:
@@ -78,7 +79,7 @@ def convert(folder: Path) -> None:
 
 
 def files(folder: Path) -> None:
-    arrays = {"a": floats(125_000_000)}
+    arrays = {"a": floats(50_000_000)}
     for name, (load, save) in FORMATS.items():
         source, small, copy = (folder / f"{stem}.{name}" for stem in ("source", "small", "copy"))
         save(arrays, source)
@@ -92,11 +93,11 @@ def files(folder: Path) -> None:
             rounds.append((*mine, loading, timed(save, loaded, copy)[0]))
             copy.unlink()
         times = np.min(rounds, axis=0) * 1e3
-        print(f"{name}, 500 MB: load {times[0]:.0f} ms, Python {times[2]:.0f} ms;", end=" ")
+        print(f"{name}, 200 MB: load {times[0]:.0f} ms, Python {times[2]:.0f} ms;", end=" ")
         print(f"save {times[1]:.0f} ms, Python {times[3]:.0f} ms")
         if name != "npz":
             save({"a": floats(1000)}, small)
-            for size, path in (("4 kB", small), ("500 MB", source)):
+            for size, path in (("4 kB", small), ("200 MB", source)):
                 times = np.min([ours("open", path) for _ in range(ROUNDS)], axis=0) * 1e6
                 print(f"  {size:>6}: Map {times[0]:.0f} us, Open {times[1]:.0f} us")
         source.unlink()

@@ -31,9 +31,9 @@ let compute steps =
   ignore (Sys.opaque_identity !x)
 
 (* Updates a file of one axis in place, with as much work as transfer. *)
-let overlap path =
+let overlap path ~mib =
   Nx.set_threads 1;
-  let a = floats Open_in_place path and rows = 1 lsl 20 in
+  let a = floats Open_in_place path and rows = mib lsl 18 in
   let chunks = (Nx.shape a).(0) / rows in
   let buffer = Nx.zeros Float32 [| rows |] in
   let serial steps () =
@@ -44,9 +44,9 @@ let overlap path =
       Nx.transfer ~src:buffer ~dst:part
     done
   in
-  let least f = List.fold_left min infinity (List.init 10 (fun _ -> timed f)) in
+  let least f = List.fold_left min infinity (List.init 3 (fun _ -> timed f)) in
   let transfers = least (serial 0) in
-  let step = least (fun () -> compute 1_000_000) /. 1e6 in
+  let step = least (fun () -> compute 10_000_000) /. 1e7 in
   let steps = int_of_float (transfers /. float chunks /. step) in
   let streamed () =
     Nx.Stream.update ~chunk_bytes:(4 * rows) a (fun ~first:_ _ -> compute steps)
@@ -81,7 +81,7 @@ let () =
   let seconds =
     match List.tl (Array.to_list Sys.argv) with
     | [ "convert"; input; output ] -> [ timed (fun () -> convert input output) ]
-    | [ "overlap"; path ] -> overlap path
+    | [ "overlap"; path; mib ] -> overlap path ~mib:(int_of_string mib)
     | [ "queue"; length ] -> [ timed (fun () -> queue (int_of_string length)) ]
     | [ "open"; path ] ->
         ignore (load Open path);

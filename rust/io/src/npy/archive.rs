@@ -139,11 +139,8 @@ fn in_c_order(
     for (start, end) in [(0, extent / 2), (extent / 2, extent)] {
         let half = layout.narrow(axis, Range { start, count: end - start, step: 1 })?;
         // SAFETY: a slice reaches only elements of the view.
-        in_c_order(
-            unsafe { array.with_dims(half.offset(), half.shape(), half.strides()) },
-            staging,
-            emit,
-        )?;
+        let half = unsafe { array.with_dims(half.offset(), half.shape(), half.strides()) };
+        in_c_order(half, staging, emit)?;
     }
     Ok(())
 }

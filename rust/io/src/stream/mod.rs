@@ -159,15 +159,16 @@ impl Pass {
     /// is what to wait for before working on `chunk`, or, after the last, before returning.
     pub fn rotate(&self, chunk: i64) -> Result<Vec<Span>> {
         let Request { arrays, written, .. } = &self.request;
-        if let Some(written) = written.filter(|_| chunk > 0) {
-            ledger::check_not_lost(&[written])?;
-            let (at_home, buffered) = self.ends(arrays.len() - 1, chunk - 1)?;
-            transfer_async(at_home, buffered)?;
-        }
+        // The fetch goes first, since it is the one that the team will wait for next.
         let unfetched = if chunk == 0 { 0 } else { chunk + 1 };
         for due in unfetched..(chunk + 2).min(self.chunks()) {
             let (at_home, buffered) = self.ends(0, due)?;
             transfer_async(buffered, at_home)?;
+        }
+        if let Some(written) = written.filter(|_| chunk > 0) {
+            ledger::check_not_lost(&[written])?;
+            let (at_home, buffered) = self.ends(arrays.len() - 1, chunk - 1)?;
+            transfer_async(at_home, buffered)?;
         }
         Ok(if chunk < self.chunks() {
             (0..arrays.len()).map(|side| self.buffer(side, chunk).span(true)).collect()

@@ -110,7 +110,8 @@ let test_dtype (type v s) (dtype : (v, s) Nx.Dtype.t) =
   Check.test ("every operation on " ^ Nx.Dtype.name dtype) @@ fun () ->
   let a = Nx.zeros dtype [| 2 |] in
   match (Nx.Dtype.kind dtype, integers dtype) with
-  | _, Some integers -> against_model dtype ~same:( = ) (integer_updates integers)
+  | _, Some integers ->
+      against_model dtype ~same:( = ) (integer_updates integers)
   | Float, _ ->
       against_model dtype ~same:same_float (float_updates dtype);
       A.with_ a @@ fun h ->
@@ -174,8 +175,10 @@ let () =
       Check.invalid ~saying:[ "-1" ] (fun () ->
           A.compare_and_swap h 0 ~seen:(-1) 1));
   Check.ints ~expected:[| 0; 0; 0; 0; 9; 0 |] (Nx.to_array a);
-  A.with_ (Nx.zeros Uint8 [| 0 |]) (fun h -> Check.invalid (fun () -> A.get h 0));
-  A.with_ (Nx.full Int4 [||] (-3)) (fun h -> Check.int ~expected:(-3) (A.get h 0))
+  A.with_ (Nx.zeros Uint8 [| 0 |]) (fun h ->
+      Check.invalid (fun () -> A.get h 0));
+  A.with_ (Nx.full Int4 [||] (-3)) (fun h ->
+      Check.int ~expected:(-3) (A.get h 0))
 
 let () =
   Check.test "a handle passes the door" @@ fun () ->
@@ -194,7 +197,8 @@ let () =
   Check.refused Dead_buffer (opens a)
 
 let () =
-  Check.test "a handle claims until its scope ends, however it does" @@ fun () ->
+  Check.test "a handle claims until its scope ends, however it does"
+  @@ fun () ->
   let a = Nx.zeros Int16 [| 2 |] and kept = ref [] in
   let keep h =
     Check.int ~expected:1 (Probe.claims (Nx.buffer a));
@@ -203,7 +207,8 @@ let () =
   A.with_ a keep;
   (try A.with_ a (fun h -> keep h; raise Exit) with Exit -> ());
   Check.int ~expected:0 (Probe.claims (Nx.buffer a));
-  List.iter (fun h -> Check.invalid ~saying:[ "ended" ] (fun () -> A.get h 0)) !kept
+  List.iter (fun h -> Check.invalid ~saying:[ "ended" ] (fun () -> A.get h 0))
+    !kept
 
 let () =
   Check.test "a handle keeps the bytes of a freed array" @@ fun () ->

@@ -17,7 +17,8 @@ let domains =
 
 let processes =
   let zeros dtype n =
-    System.with_file (String.make (Nx.Dtype.bytes dtype n) '\000') @@ fun path ->
+    System.with_file (String.make (Nx.Dtype.bytes dtype n) '\000')
+    @@ fun path ->
     Nx.v dtype (Nx.Layout.contiguous [| n |])
       (Nx.Buffer.map_file ~access:Read_write path)
   in
@@ -45,7 +46,7 @@ let spin_until holds =
 
 let workers = 4
 
-(* Runs [step handle worker i] for each [i] below [steps], from a common start. *)
+(* Runs [step handle worker i] for each [i] below [steps], all at once. *)
 let race setting a steps step =
   let arrived = setting.zeros Uint8 1 in
   setting.together workers @@ fun worker ->
@@ -76,7 +77,8 @@ let neighbours setting () =
   let nibbles = setting.zeros Uint4 workers in
   race setting nibbles steps (fun h worker i ->
       Check.int ~expected:(i land 15) (A.fetch_add h worker 1));
-  Check.ints ~expected:(Array.make workers (steps land 15)) (Nx.to_array nibbles);
+  Check.ints ~expected:(Array.make workers (steps land 15))
+    (Nx.to_array nibbles);
   race setting (setting.zeros Bit workers) steps (fun h worker i ->
       if A.fetch_xor h worker true <> (i land 1 = 1) then
         Check.fail "a neighbour undid a store")
@@ -120,7 +122,8 @@ let store_buffering setting () =
         ~src:(Nx.of_array Uint8 [| trials |] loads)
         ~dst:(Nx.index ~axis:0 side (Nx.reshape [| 2; trials |] seen)));
   let either = Nx.Ops.max ~axes:[ 0 ] (Nx.reshape [| 2; trials |] seen) in
-  Check.int ~expected:trials (Int64.to_int (Nx.get (Nx.Ops.sum Int64 either) [||]))
+  Check.int ~expected:trials
+    (Int64.to_int (Nx.get (Nx.Ops.sum Int64 either) [||]))
 
 (* Processes first: a program that has spawned a domain cannot fork. *)
 let () =

@@ -56,7 +56,9 @@ let () =
     Array.fill kept 0 (Array.length kept) None;
     System.collect ();
     runs_out "small arrays" (fun () ->
-        Array.iteri (fun i _ -> kept.(i) <- Some (Nx.Buffer.create length)) kept)
+        Array.iteri
+          (fun i _ -> kept.(i) <- Some (Nx.Buffer.create length))
+          kept)
   in
   Array.iteri (fun i _ -> kept.(i) <- Some (Nx.Buffer.read_only empty)) kept;
   with_only (8 * mib) (fun () -> List.iter take [ 0; 8; 100; 1000; 50_000 ])

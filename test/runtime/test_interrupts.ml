@@ -13,29 +13,37 @@ let waits folder =
     ("copy", fun a -> ignore (Nx.copy a));
     ("transfer", fun dst -> Nx.transfer ~src:(Nx.zeros Int16 [| 4 |]) ~dst);
     ("add", fun a -> ignore (Nx.Ops.add ~out:a a a));
-    ("concat", fun a -> ignore (Nx.Ops.concat ~axis:0 (List.init 40 (Fun.const a))));
+    ( "concat",
+      fun a -> ignore (Nx.Ops.concat ~axis:0 (List.init 40 (Fun.const a))) );
     ("to_bigarray", fun a -> ignore (Nx.to_bigarray Int16_signed a));
     ("Buffer.wait", fun a -> Nx.Buffer.wait (Nx.buffer a) Read);
     ("Buffer.to_string", fun a -> ignore (Nx.Buffer.to_string (Nx.buffer a)));
     ("Atomic.with_", fun a -> Nx.Atomic.with_ a ignore);
     ("Work.start", fun a -> ignore (Nx.Work.start ~written:[ Any a ] ~read:[]));
     ( "Safetensors.save",
-      fun a -> Nx.Safetensors.save (Filename.concat folder "a") [ ("a", Any a) ] );
+      fun a ->
+        Nx.Safetensors.save (Filename.concat folder "a") [ ("a", Any a) ] );
     ("a C kernel", from_c C_services.try_read);
   ]
 
-(* From another process, as a terminal's is. *)
-let press_ctrl_c () =
-  let command = Printf.sprintf "sleep 0.03; kill -INT %d" (Unix.getpid ()) in
-  Unix.(create_process "sh" [| "sh"; "-c"; command |] stdin stdout stderr)
+(* Another process sends it, as a terminal does, soon after the result is
+   closed. *)
+let prepare_ctrl_c () =
+  let script = Printf.sprintf "read _; sleep 0.03; kill -INT %d" in
+  let command = [| "sh"; "-c"; script (Unix.getpid ()) |] in
+  let input, trigger = Unix.pipe ~cloexec:true () in
+  ignore (Unix.create_process "sh" command input Unix.stdout Unix.stderr);
+  Unix.close input;
+  trigger
 
 let interrupts_every_wait () =
   Check.with_folder @@ fun folder ->
   let check (name, wait) =
     let a = Nx.full Int16 [| 4 |] 7 in
     let work = Nx.Work.start ~written:[ Any a ] ~read:[] in
+    let trigger = prepare_ctrl_c () in
     (try
-       ignore (press_ctrl_c ());
+       Unix.close trigger;
        wait a;
        Check.fail "%s did not wait" name
      with Sys.Break -> ignore (Unix.wait ()));

@@ -15,8 +15,10 @@ let scopes =
   [
     ("Claim.shared", fun a f -> Nx.Claim.shared [ Nx.buffer a ] f);
     ( "Claim.exclusive",
-      fun a f -> Option.get (Nx.Claim.exclusive (Nx.buffer a) (fun _ -> f ())) );
-    ("door", fun a f -> Nx.check "door" (Nx.door ~written:[ Any a ] ~read:[] f) []);
+      fun a f ->
+        Option.get (Nx.Claim.exclusive (Nx.buffer a) (fun _ -> f ())) );
+    ( "door",
+      fun a f -> Nx.check "door" (Nx.door ~written:[ Any a ] ~read:[] f) [] );
     ("Atomic.with_", fun a f -> Nx.Atomic.with_ a (fun _ -> f ()));
   ]
 
@@ -102,12 +104,16 @@ let () =
   @@ fun () ->
   let collected = Atomic.make 0 in
   let import () =
-    let source = Bigarray.(Genarray.init Int8_unsigned C_layout [| 9 |]) (fun _ -> 7) in
+    let source =
+      Bigarray.(Genarray.init Int8_unsigned C_layout [| 9 |]) (fun _ -> 7)
+    in
     let a = Nx.of_bigarray source in
     Gc.finalise_last (fun () -> Atomic.incr collected) source;
     a
   in
-  let imports = ref (List.init 50 (fun _ -> Domain.join (Domain.spawn import))) in
+  let imports =
+    ref (List.init 50 (fun _ -> Domain.join (Domain.spawn import)))
+  in
   System.collect ();
   Check.int ~expected:0 (Atomic.get collected);
   List.iter (fun a -> Check.int ~expected:7 (Nx.get a [| 8 |])) !imports;

@@ -60,7 +60,8 @@ let () =
       Check.int ~expected:threads (C.threads ());
       List.iter
         (fun (outer, inner) ->
-          Check.ints ~expected:(Array.make (outer * inner) 1) (C.visits outer inner))
+          Check.ints ~expected:(Array.make (outer * inner) 1)
+            (C.visits outer inner))
         [ (0, 5); (5, 0); (1, 1); (1, 10_000); (37, 101) ])
     [ 1; 2; 5 ]
 

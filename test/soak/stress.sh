@@ -17,6 +17,8 @@ MALLOC_PERTURB_=165 $built/stress.exe "$seconds" "$seed"
 echo "-- debug runtime"
 MALLOC_PERTURB_=165 OCAMLRUNPARAM=v=0 $built/stress_debug.exe "$seconds" "$seed"
 echo "-- valgrind"
-# It runs one thread at a time, and slowly, so the timer is slowed to match.
-valgrind --quiet --fair-sched=yes --error-exitcode=1 --exit-on-first-error=yes \
-  $built/stress.exe "$seconds" "$seed" 0.01
+# With no timer: when a signal interrupts a wait, valgrind takes glibc's live stack frame for a dead
+# one. And a store of 4 bits rightly reads the other 4, which a fresh array leaves undefined.
+# The small frame limit lets it tell a switch to one of OCaml's stacks from a call.
+valgrind --quiet --fair-sched=yes --max-stackframe=131072 --undef-value-errors=no --error-exitcode=1 \
+  --exit-on-first-error=yes $built/stress.exe "$seconds" "$seed" 0

@@ -31,7 +31,8 @@ let make worker dtype =
   | 1 -> fresh (Nx.full dtype shape x) (Array.make count x)
   | 2 -> fresh (Nx.of_array dtype shape rising) rising
   | _ ->
-      fresh (Nx.init dtype shape (fun i -> rising.((i.(0) * shape.(1)) + i.(1)))) rising
+      let at i = rising.((i.(0) * shape.(1)) + i.(1)) in
+      fresh (Nx.init dtype shape at) rising
 
 (* The door's passes, by brute force. *)
 let predict ?written read : Nx.answer =
@@ -47,7 +48,8 @@ let predict ?written read : Nx.answer =
 
 let check_memory { whole; values; is_dead; was_exported } =
   let buffer = Nx.buffer whole in
-  Check.that "it is dead as predicted" (is_dead = (Nx.Buffer.dead buffer <> None));
+  Check.that "it is dead as predicted"
+    (is_dead = (Nx.Buffer.dead buffer <> None));
   (* A copy that is still pending holds a claim by right. *)
   if not is_dead then Nx.Buffer.wait buffer Read_write;
   if not was_exported then Check.int ~expected:0 (Probe.claims buffer);
@@ -73,7 +75,8 @@ let step s ?written read call on_result =
       if answer = Done then Option.iter (commit ~if_seen:true) written
   | _ ->
       Check.fail "%s, where the model says %s" (Worker.describe outcome)
-        (Worker.describe (if answer = Done then Returned () else Refused answer)));
+        (Worker.describe
+          (if answer = Done then Returned () else Refused answer)));
   List.iter (fun m -> check_memory m.memory) (Option.to_list out @ read)
 
 let yields s read call values =
@@ -81,7 +84,8 @@ let yields s read call values =
       Check.ints ~expected:values (Nx.to_array array);
       if Array.length values < 100 then keep s (fresh array values))
 
-let writes s out values read call = step s ~written:(out, values) read call ignore
+let writes s out values read call =
+  step s ~written:(out, values) read call ignore
 
 let view s =
   let m = any s in
@@ -104,7 +108,8 @@ let element s =
   let i = below s m.rows and j = below s m.columns in
   let k = (i * m.columns) + j in
   let stored = values m in
-  step s [ m ] (fun () -> Nx.get m.array [| i; j |]) (Check.int ~expected:stored.(k));
+  step s [ m ] (fun () -> Nx.get m.array [| i; j |])
+    (Check.int ~expected:stored.(k));
   stored.(k) <- x;
   writes s m stored [] (fun () -> Nx.set m.array [| i; j |] x)
 
@@ -118,10 +123,13 @@ let elementwise s =
     Worker.pick s.worker
       Nx.Ops.[ (add, ( + )); (sub, ( - )); (mul, ( * )); (maximum, Int.max) ]
   in
-  let result = Array.map2 (fun x y -> wrap s.dtype (f x y)) (values a) (values b) in
+  let result =
+    Array.map2 (fun x y -> wrap s.dtype (f x y)) (values a) (values b)
+  in
   if below s 3 = 0 then
     yields s [ a; b ] (fun () -> kernel ?out:None a.array b.array) result
-  else writes s a result [ a; b ] (fun () -> kernel ~out:a.array a.array b.array)
+  else
+    writes s a result [ a; b ] (fun () -> kernel ~out:a.array a.array b.array)
 
 let transfer s =
   let dst, src = two s in
@@ -186,7 +194,9 @@ let round_trip s =
 
 let concat s =
   let a, b = two s in
-  let pieces = List.init (1 + below s 40) (fun k -> if k land 1 = 0 then a else b) in
+  let pieces =
+    List.init (1 + below s 40) (fun k -> if k land 1 = 0 then a else b)
+  in
   yields s pieces
     (fun () -> Nx.Ops.concat ~axis:0 (List.map (fun m -> m.array) pieces))
     (Array.concat (List.map values pieces))
@@ -197,7 +207,8 @@ let sum s =
     (fun () -> Int64.to_int (Nx.get (Nx.Ops.sum Int64 m.array) [||]))
     (Check.int ~expected:(Array.fold_left ( + ) 0 (values m)))
 
-let whole_of m = { (fresh m.memory.whole m.memory.values) with memory = m.memory }
+let whole_of m =
+  { (fresh m.memory.whole m.memory.values) with memory = m.memory }
 
 let atomic s =
   let m = whole_of (any s) and x = number s in
@@ -249,7 +260,9 @@ let export s =
   m.memory.was_exported <- true;
   fill_with s m @@ fun x ->
   let bytes = Nx.Buffer.to_bigstring (Nx.buffer m.array) in
-  let again = Nx.Buffer.of_bigstring Bigarray.Array1.(sub bytes 0 (dim bytes)) in
+  let again =
+    Nx.Buffer.of_bigstring Bigarray.Array1.(sub bytes 0 (dim bytes))
+  in
   Worker.dawdle s.worker;
   Nx.Ops.fill (Nx.v s.dtype (Nx.layout m.array) again) x
 
@@ -298,7 +311,9 @@ let steps () =
 
 let start worker =
   let with_dtype dtype =
-    let s = { worker; dtype; slots = Array.init 6 (fun _ -> make worker dtype) } in
+    let s =
+      { worker; dtype; slots = Array.init 6 (fun _ -> make worker dtype) }
+    in
     List.map (fun (name, run) -> (name, fun () -> run s)) (steps ())
   in
   match Worker.below worker 4 with

@@ -21,7 +21,9 @@ type 's t = {
 }
 
 let fresh array values =
-  let memory = { whole = array; values; is_dead = false; was_exported = false } in
+  let memory =
+    { whole = array; values; is_dead = false; was_exported = false }
+  in
   let shape = Nx.shape array and positions = Array.mapi (fun i _ -> i) values in
   let rows = shape.(0) and columns = shape.(1) in
   { array; memory; rows; columns; positions; is_writable = true }
@@ -49,7 +51,8 @@ let viewed m array rows columns source =
     let i, j = source (k / columns) (k mod columns) in
     m.positions.((i * m.columns) + j)
   in
-  { m with array; rows; columns; positions = Array.init (rows * columns) position }
+  let positions = Array.init (rows * columns) position in
+  { m with array; rows; columns; positions }
 
 let transpose m =
   viewed m (Nx.transpose m.array) m.columns m.rows (fun i j -> (j, i))
@@ -77,5 +80,7 @@ let read_only m =
   { m with array; is_writable = false }
 
 let corner rows columns m =
-  let array = Nx.slice ~axis:0 ~stop:rows (Nx.slice ~axis:1 ~stop:columns m.array) in
+  let array =
+    Nx.slice ~axis:0 ~stop:rows (Nx.slice ~axis:1 ~stop:columns m.array)
+  in
   viewed m array rows columns (fun i j -> (i, j))

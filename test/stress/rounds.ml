@@ -8,11 +8,14 @@ let threads = 2
 let steps = 150
 
 (* A run that never saw one of these has not tested what it should. *)
-let wanted =
-  List.map (( ^ ) "alone: ")
-    [ "interrupted"; "Dead_buffer"; "Overlapping"; "Read_only"; "Repeated_elements" ]
-  @ List.map (( ^ ) "together: ")
-      [ "interrupted"; "Dead_buffer"; "Held_exclusive"; "Lost"; "donated"; "held exclusively" ]
+let wanted ~has_timer =
+  let outcomes place names =
+    List.map (( ^ ) place) (if has_timer then "interrupted" :: names else names)
+  in
+  outcomes "alone: "
+    [ "Dead_buffer"; "Overlapping"; "Read_only"; "Repeated_elements" ]
+  @ outcomes "together: "
+      [ "Dead_buffer"; "Held_exclusive"; "Lost"; "donated"; "held exclusively" ]
 
 let or_exit where f =
   try f ()
@@ -87,12 +90,16 @@ let main () =
   let argument k default parse =
     if k < Array.length Sys.argv then parse Sys.argv.(k) else default
   in
-  let seconds = argument 1 5. float_of_string and seed = argument 2 1 int_of_string in
-  let deadline = Unix.gettimeofday () +. seconds and totals = Hashtbl.create 32 in
+  let seconds = argument 1 5. float_of_string
+  and seed = argument 2 1 int_of_string in
+  let deadline = Unix.gettimeofday () +. seconds
+  and totals = Hashtbl.create 32 in
   let total what = Option.value (Hashtbl.find_opt totals what) ~default:0 in
+  let period = argument 3 2e-4 float_of_string in
+  let wanted = wanted ~has_timer:(period > 0.) in
   let missing () = List.filter (fun what -> total what = 0) wanted in
   Printexc.record_backtrace true;
-  Worker.start_timer (argument 3 2e-4 float_of_string);
+  Worker.start_timer period;
   let rounds = ref 0 in
   while Unix.gettimeofday () < deadline || (missing () <> [] && !rounds < 50) do
     incr rounds;
@@ -103,6 +110,7 @@ let main () =
   Worker.start_timer 0.;
   or_exit "coverage" (fun () ->
       List.iter (Check.fail "no step ended as %S") (missing ()));
-  Printf.printf "stress: seed %d, %d rounds, %d steps, %d interrupted, no fault\n"
+  Printf.printf
+    "stress: seed %d, %d rounds, %d steps, %d interrupted, no fault\n"
     seed !rounds (total "steps")
     (total "alone: interrupted" + total "together: interrupted")

@@ -10,8 +10,8 @@ type tagged = { array : (int, Bigarray.int16_signed_elt) Nx.t; tag : int }
 
 type t = {
   slots : tagged Atomic.t array;
-  (* Each array that was ever in a slot, until it is collected. *)
-  history : Nx.Buffer.t Weak.t list Atomic.t;
+  (* Some of the arrays that were in a slot. The rest are collected. *)
+  history : Nx.Buffer.t list Atomic.t;
   (* Incremented with plain reads and writes, by one work after another. *)
   by_works : (int, Bigarray.int16_signed_elt) Nx.t;
   (* A nibble for each worker, incremented atomically. *)
@@ -23,20 +23,25 @@ type t = {
 let scribble = -1
 
 let rec remember t tagged =
-  let pointer = Weak.create 1 and before = Atomic.get t.history in
-  Weak.set pointer 0 (Some (Nx.buffer tagged.array));
-  if Atomic.compare_and_set t.history before (pointer :: before) then tagged
+  let before = Atomic.get t.history in
+  let after = Nx.buffer tagged.array :: before in
+  if tagged.tag land 1 = 0 || Atomic.compare_and_set t.history before after then
+    tagged
   else remember t tagged
 
 (* The sizes keep the lock, release it, and use the pool and the reaper. *)
 let make w =
-  let size = if Worker.below w 12 = 0 then 600_000 else Worker.pick w [ 8; 9000 ] in
+  let size =
+    if Worker.below w 12 = 0 then 600_000 else Worker.pick w [ 8; 9000 ]
+  in
   let tag = 1 + Worker.below w 30_000 in
   let over buffer = Nx.v Int16 (Nx.Layout.contiguous [| size |]) buffer in
   let array =
     match Worker.below w 6 with
     | 0 -> over (C_services.wrap (2 * size) true)
-    | 1 -> Nx.of_bigarray (Bigarray.Genarray.create Int16_signed C_layout [| size |])
+    | 1 ->
+        Nx.of_bigarray
+          (Bigarray.Genarray.create Int16_signed C_layout [| size |])
     | _ -> Nx.create Int16 [| size |]
   in
   Nx.Ops.fill array tag;
@@ -109,7 +114,8 @@ let fetch w { array = src; tag } =
     if Worker.below w 2 = 0 then holds tag dst;
     dst
   in
-  Check.that "it died with its arena" (Nx.Buffer.dead (Nx.buffer outlived) <> None)
+  Check.that "it died with its arena"
+    (Nx.Buffer.dead (Nx.buffer outlived) <> None)
 
 let store { array = dst; tag } =
   let src = Nx.full Int16 (Nx.shape dst) tag in
@@ -142,13 +148,16 @@ let start t w =
   let on_slot run () =
     let slot = t.slots.(Worker.below w (Array.length t.slots)) in
     let tagged = Atomic.get slot in
-    let replace fresh = ignore (Atomic.compare_and_set slot tagged (remember t fresh)) in
+    let replace fresh =
+      ignore (Atomic.compare_and_set slot tagged (remember t fresh))
+    in
     let outcome = Worker.attempt w (fun () -> run replace tagged) in
     Worker.count w ("together: " ^ Worker.describe outcome);
     match outcome with
     | Returned () | Interrupted | Refused Held_exclusive -> ()
     | Refused Dead_buffer ->
-        Check.that "it is dead" (Nx.Buffer.dead (Nx.buffer tagged.array) <> None);
+        Check.that "it is dead"
+          (Nx.Buffer.dead (Nx.buffer tagged.array) <> None);
         replace (make w)
     | Lost -> replace (make w)
     | Refused _ -> Check.fail "%s" (Worker.describe outcome)
@@ -183,7 +192,8 @@ let start t w =
     ("shared copy", using (fun { array; tag } -> holds tag (Nx.copy array)));
     ("shared fill", using (fun { array; tag } -> Nx.Ops.fill array tag));
     ( "shared in place",
-      using (fun { array; _ } -> ignore (Nx.Ops.minimum ~out:array array array)) );
+      using (fun { array; _ } ->
+          ignore (Nx.Ops.minimum ~out:array array array)) );
     ("shared concat", using concat);
     ("shared C kernel", using (in_c w));
     ("shared claim", using claimed);
@@ -195,7 +205,8 @@ let start t w =
     ("shared store", using store);
     ("shared stream", using (stream w));
     ("shared donate", on_slot donate);
-    ("shared free", using (seldom (fun { array; _ } -> Nx.Buffer.free (Nx.buffer array))));
+    ( "shared free",
+      using (seldom (fun { array; _ } -> Nx.Buffer.free (Nx.buffer array))) );
     ("count by work", counting count_by_work);
     ("count atomically", counting count_atomically);
   ]
@@ -207,6 +218,7 @@ let check_totals t =
     (Nx.to_array t.by_atomics)
 
 let buffers t =
-  Nx.buffer t.by_works :: Nx.buffer t.by_atomics
-  :: List.filter_map (fun pointer -> Weak.get pointer 0) (Atomic.get t.history)
-  @ List.map (fun slot -> Nx.buffer (Atomic.get slot).array) (Array.to_list t.slots)
+  (Nx.buffer t.by_works :: Nx.buffer t.by_atomics :: Atomic.get t.history)
+  @ List.map
+      (fun slot -> Nx.buffer (Atomic.get slot).array)
+      (Array.to_list t.slots)

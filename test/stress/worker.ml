@@ -34,7 +34,8 @@ let start_timer period =
       raise Interrupt)
   in
   Sys.set_signal Sys.sigalrm (Signal_handle interrupt);
-  ignore (Unix.setitimer ITIMER_REAL { it_interval = period; it_value = period })
+  ignore
+    (Unix.setitimer ITIMER_REAL { it_interval = period; it_value = period })
 
 type 'a outcome =
   | Returned of 'a

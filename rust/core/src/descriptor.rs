@@ -6,6 +6,7 @@ use crate::ledger::Span;
 use crate::overlap::Footprint;
 use crate::{Answer, Buffer, Claim, Device, Dtype, Layout, MAX_RANK, Memory, View};
 use std::mem::MaybeUninit;
+use std::slice;
 
 /// The public fields are the C kernel's to read. The door relies on them only until it returns.
 #[repr(C)]
@@ -53,7 +54,7 @@ impl Descriptor {
     /// # Safety
     /// `dtype` and `layout` have passed [`Buffer::check`], and the buffer's memory stays reachable
     /// for as long as the descriptor is used.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn describe(
         slot: &mut MaybeUninit<Descriptor>,
         (dtype, layout, buffer): (Dtype, &Layout, &Buffer),
@@ -86,10 +87,11 @@ impl Descriptor {
             (&raw mut (*this).offset).write(layout.offset());
             (&raw mut (*this).alias).write(0);
             (&raw mut (*this).private).write(private);
-            // Pairs, because a call to `memcpy` costs more than the usual two or four words.
-            let (to, from) = ((&raw mut (*this).dim).cast::<[i64; 2]>(), layout.dims().as_ptr());
-            for pair in 0..layout.rank() {
-                to.add(pair).write_volatile(from.cast::<[i64; 2]>().add(pair).read());
+            // Volatile, because a call to `memcpy` costs more than the usual two or four words.
+            let (to, from) = ((&raw mut (*this).dim).cast::<i64>(), layout.dims().as_ptr());
+            for first in (0..layout.rank()).map(|pair| 2 * pair) {
+                to.add(first).write_volatile(from.add(first).read());
+                to.add(first + 1).write_volatile(from.add(first + 1).read());
             }
         }
     }
@@ -97,10 +99,10 @@ impl Descriptor {
     /// The extents and the strides.
     #[inline]
     pub fn dims(&self) -> (&[i64], &[i64]) {
-        let dims = &self.dim[..2 * self.rank as usize];
-        // SAFETY: `describe` wrote that many.
-        let dims = unsafe { std::slice::from_raw_parts(dims.as_ptr().cast::<i64>(), dims.len()) };
-        dims.split_at(self.rank as usize)
+        let (dims, rank) = (self.dim.as_ptr().cast::<i64>(), self.rank as usize);
+        assert!(rank <= MAX_RANK);
+        // SAFETY: `describe` wrote twice that many.
+        unsafe { (slice::from_raw_parts(dims, rank), slice::from_raw_parts(dims.add(rank), rank)) }
     }
 
     #[inline]

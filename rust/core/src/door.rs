@@ -60,15 +60,13 @@ fn passes(
     reach: Reach,
     tables: Option<&mut Tables>,
 ) -> Result<(), Answer> {
-    operands.iter_mut().try_for_each(Descriptor::claim)?;
-    for operand in &*operands {
-        if operand.is_written() && operand.flags & DISTINCT == 0 {
-            return Err(Answer::RepeatedElements);
-        }
-        if reach == Reach::Host && operand.device() != Device::Host && !operand.is_empty() {
-            return Err(Answer::OffHost);
-        }
+    // Passes 2 and 3 share one visit to each operand. A fault of pass 3 waits for pass 2 to end.
+    let mut fitness = Ok(());
+    for operand in &mut *operands {
+        operand.claim()?;
+        fitness = fitness.and_then(|()| is_fit(operand, reach));
     }
+    fitness?;
     let mut budget = CALL_BUDGET + BUDGET_PER_OPERAND * operands.len();
     if let Some(tables) = tables.filter(|tables| tables.by_start.capacity() > 0) {
         return sweep(operands, tables, &mut budget);
@@ -87,6 +85,16 @@ fn passes(
         }
     }
     Ok(())
+}
+
+/// Pass 3 for one operand.
+#[inline]
+fn is_fit(operand: &Descriptor, reach: Reach) -> Result<(), Answer> {
+    if operand.is_written() && operand.flags & DISTINCT == 0 {
+        return Err(Answer::RepeatedElements);
+    }
+    let is_off_host = operand.device() != Device::Host && !operand.is_empty();
+    if reach == Reach::Host && is_off_host { Err(Answer::OffHost) } else { Ok(()) }
 }
 
 /// Judges a written operand against another whose span meets its own.

@@ -32,7 +32,9 @@ macro_rules! dtypes {
             /// The width of one element.
             #[inline]
             pub const fn bits(self) -> usize {
-                match self { $(Dtype::$variant => $bits,)* }
+                // A `match` can compile to an indirect jump.
+                const BITS: &[u8] = &[$($bits),*];
+                BITS[self as usize] as usize
             }
 
             #[doc(hidden)]

@@ -27,11 +27,17 @@ const HEADER: usize = 5;
 #[repr(transparent)]
 pub struct Layout([i64]);
 
+/// Room for the usual ranks, and small enough to move without a call to `memcpy`.
+const INLINE_WORDS: usize = HEADER + 2 * 4;
+
 /// An owned [`Layout`].
 #[derive(Clone)]
-pub struct LayoutBuf {
-    rank: usize,
-    words: [i64; HEADER + 2 * MAX_RANK],
+pub struct LayoutBuf(Words);
+
+#[derive(Clone)]
+enum Words {
+    Inline { len: usize, words: [i64; INLINE_WORDS] },
+    Boxed(Box<[i64]>),
 }
 
 /// Prints extents or strides as OCaml writes a list.
@@ -106,10 +112,21 @@ fn is_nested(shape: &[i64], strides: &[i64]) -> bool {
 impl LayoutBuf {
     #[inline]
     fn empty_of(shape: &[i64]) -> LayoutBuf {
-        let mut layout = LayoutBuf { rank: shape.len(), words: [0; HEADER + 2 * MAX_RANK] };
-        layout.words[FLAGS] = (CONTIGUOUS | DISTINCT | EMPTY).into();
-        layout.words[HEADER..][..shape.len()].copy_from_slice(shape);
+        let mut layout = LayoutBuf(match HEADER + 2 * shape.len() {
+            len @ ..=INLINE_WORDS => Words::Inline { len, words: [0; INLINE_WORDS] },
+            len => Words::Boxed(vec![0; len].into()),
+        });
+        layout.words_mut()[FLAGS] = (CONTIGUOUS | DISTINCT | EMPTY).into();
+        layout.words_mut()[HEADER..][..shape.len()].copy_from_slice(shape);
         layout
+    }
+
+    #[inline]
+    fn words_mut(&mut self) -> &mut [i64] {
+        match &mut self.0 {
+            Words::Inline { len, words } => &mut words[..*len],
+            Words::Boxed(words) => words,
+        }
     }
 
     #[inline]
@@ -118,8 +135,8 @@ impl LayoutBuf {
         let mut layout = LayoutBuf::empty_of(shape);
         if numel > 0 {
             let flags = (CONTIGUOUS | DISTINCT).into();
-            layout.words[..HEADER].copy_from_slice(&[flags, 0, numel, 0, numel]);
-            fill_c_strides(shape, &mut layout.words[HEADER + shape.len()..][..shape.len()]);
+            layout.words_mut()[..HEADER].copy_from_slice(&[flags, 0, numel, 0, numel]);
+            fill_c_strides(shape, &mut layout.words_mut()[HEADER + shape.len()..][..shape.len()]);
         }
         Ok(layout)
     }
@@ -141,7 +158,7 @@ impl LayoutBuf {
         for (axis, (&extent, &stride)) in shape.iter().zip(strides).enumerate() {
             let reach = i128::from(stride) * i128::from(extent - 1);
             *(if reach < 0 { &mut first } else { &mut last }) += reach;
-            layout.words[HEADER + rank + axis] = if extent == 1 { 0 } else { stride };
+            layout.words_mut()[HEADER + rank + axis] = if extent == 1 { 0 } else { stride };
         }
         require!(
             first >= 0 && last < MAX_NUMEL.into(),
@@ -156,7 +173,7 @@ impl LayoutBuf {
             _ => 0,
         };
         let header = [flags.into(), offset, numel, first as i64, last as i64 + 1];
-        layout.words[..HEADER].copy_from_slice(&header);
+        layout.words_mut()[..HEADER].copy_from_slice(&header);
         Ok(layout)
     }
 
@@ -172,8 +189,12 @@ impl std::ops::Deref for LayoutBuf {
 
     #[inline]
     fn deref(&self) -> &Layout {
+        let words = match &self.0 {
+            Words::Inline { len, words } => &words[..*len],
+            Words::Boxed(words) => words,
+        };
         // SAFETY: the constructors above are the gate.
-        unsafe { Layout::from_words(&self.words[..HEADER + 2 * self.rank]) }
+        unsafe { Layout::from_words(words) }
     }
 }
 
@@ -193,7 +214,7 @@ impl Layout {
 
     pub fn to_buf(&self) -> LayoutBuf {
         let mut layout = LayoutBuf::empty_of(self.shape());
-        layout.words[..self.0.len()].copy_from_slice(&self.0);
+        layout.words_mut()[..self.0.len()].copy_from_slice(&self.0);
         layout
     }
 

@@ -1,11 +1,11 @@
 //! Joining arrays along an axis.
 
 use nx_array_core::layout::{count, resolve_axis};
-use nx_array_core::{Descriptor, Device, MAX_RANK, Result, View, require};
+use nx_array_core::{Answer, Descriptor, Device, Error, MAX_RANK, Result, View, require};
 use nx_array_loops::{Context, Serial};
 
-/// The axis, and the shape of the result; `None` if the pieces differ on another axis.
-pub fn joined_shape(pieces: &[Descriptor], axis: i64) -> Result<Option<(usize, Vec<i64>)>> {
+/// The axis, and the shape of the result. A refusal shows the first piece, and one that differs.
+pub fn joined_shape(pieces: &[Descriptor], axis: i64) -> Result<(usize, Vec<i64>)> {
     require!(!pieces.is_empty(), "there is no array to join");
     let mut shape = pieces[0].shape().to_vec();
     let axis = resolve_axis(axis, shape.len())?;
@@ -13,12 +13,13 @@ pub fn joined_shape(pieces: &[Descriptor], axis: i64) -> Result<Option<(usize, V
         let other = piece.shape();
         if other.len() != shape.len() || (0..shape.len()).any(|k| k != axis && other[k] != shape[k])
         {
-            return Ok(None);
+            let witness = |k: usize| [&pieces[0], piece][k].witness();
+            return Err(Error::refused(Answer::ShapeMismatch, 2, witness));
         }
         shape[axis] = shape[axis].saturating_add(other[axis]);
     }
     count(&shape)?;
-    Ok(Some((axis, shape)))
+    Ok((axis, shape))
 }
 
 /// Calls `copy` on each piece that has an element, with its part of `dst` from index `start` on.

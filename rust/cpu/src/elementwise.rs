@@ -1,7 +1,7 @@
 //! Elementwise operations. Each is one line of the table below.
 
 use crate::convert::{BLOCK, Block, Conversion};
-use nx_array_core::element::{Bool, Complex};
+use nx_array_core::element::{Bool, Complex, Scalar, bf16};
 use nx_array_core::in_family;
 use nx_array_core::number::{Arithmetic, Ordered, computed_as};
 use nx_array_core::{Dtype, Error, Kind, Result, View, invalid};
@@ -23,6 +23,47 @@ macro_rules! kernel {
             )
         }) as Kernel
     };
+}
+
+/// Inputs that are stored as `bfloat16`, and read as `f32`. That takes one shift, so doing it in
+/// the kernel's own loop is much faster than converting blocks.
+#[derive(Clone, Copy)]
+struct Widened<const N: usize>([f32; N]);
+
+impl<const N: usize> blocks::Inputs for Widened<N> {
+    type Runs = [*const u16; N];
+    const NARROWEST: usize = 2;
+
+    #[inline(always)]
+    fn runs(addresses: &[*mut u8]) -> Self::Runs {
+        std::array::from_fn(|k| addresses[k].cast_const().cast())
+    }
+
+    #[inline(always)]
+    unsafe fn read(runs: Self::Runs, i: usize) -> Self {
+        let mut values = [0.0; N];
+        for (value, run) in values.iter_mut().zip(runs) {
+            // SAFETY: the caller's promise.
+            *value = f32::from_bits(u32::from(unsafe { run.add(i).read() }) << 16);
+        }
+        Widened(values)
+    }
+}
+
+/// The commonest operations on `bfloat16`, with no pass to convert.
+fn fused_bfloat16(op: Op) -> Option<Kernel> {
+    macro_rules! fused {
+        ($method:ident) => {
+            Some(kernel!(|x: Widened<2>| x.0[0].$method(x.0[1]).convert::<bf16>()))
+        };
+    }
+    match op {
+        Op::Add => fused!(add),
+        Op::Sub => fused!(sub),
+        Op::Mul => fused!(mul),
+        Op::Div => fused!(div),
+        _ => None,
+    }
 }
 
 macro_rules! operations {
@@ -64,7 +105,7 @@ operations! { T;
     Round "round", floats, |(a,): (T,)| a.round_ties_even();
     Equal "equal", all, |(a, b): (T, T)| Bool::new(a == b);
     Less "less", ordered, |(a, b): (T, T)| Bool::new(a.less(b));
-    Where "where", [Uint8 u8, Uint16 u16, Uint32 u32, Uint64 u64, Complex128 Complex<f64>],
+    Where "where", [Uint8 u8, Uint16 u16, Uint32 u32, Uint64 u64, Complex64 Complex<f32>, Complex128 Complex<f64>],
         |(mask, a, b): (Bool, T, T)| if mask.get() { a } else { b };
 }
 
@@ -90,14 +131,14 @@ impl Op {
         }
     }
 
-    /// `where` only moves bits, so one dtype of each width serves.
+    /// `where` only moves bits, so one dtype of each width and alignment serves.
     #[inline]
     fn computed(self, dtype: Dtype) -> Dtype {
         match (self, dtype.width()) {
             (Op::Where, 1) => Dtype::Uint8,
             (Op::Where, 2) => Dtype::Uint16,
             (Op::Where, 4) => Dtype::Uint32,
-            (Op::Where, 8) => Dtype::Uint64,
+            (Op::Where, 8) if dtype != Dtype::Complex64 => Dtype::Uint64,
             _ => computed_as(dtype),
         }
     }
@@ -106,7 +147,12 @@ impl Op {
     #[inline]
     pub fn result(self, dtype: Dtype) -> Result<Dtype> {
         self.kernel(self.computed(dtype)).ok_or_else(|| meaningless(self.name(), dtype))?;
-        Ok(if matches!(self, Op::Equal | Op::Less) { Dtype::Bool } else { dtype })
+        Ok(self.result_if_defined(dtype))
+    }
+
+    #[inline]
+    fn result_if_defined(self, dtype: Dtype) -> Dtype {
+        if matches!(self, Op::Equal | Op::Less) { Dtype::Bool } else { dtype }
     }
 }
 
@@ -119,12 +165,28 @@ pub fn elementwise(context: &Context, op: Op, operands: &[View]) -> Result<()> {
     let values = &operands[if op == Op::Where { 2 } else { 1 }..];
     assert!(
         values.iter().all(|value| value.dtype() == dtype)
-            && operands[0].dtype() == op.result(dtype)?
+            && operands[0].dtype() == op.result_if_defined(dtype)
     );
-    if computed.width() == dtype.width() {
-        // SAFETY: the runs' elements are the computed dtype's, as checked above.
+    let direct = match dtype {
+        _ if computed.width() == dtype.width() => Some(kernel),
+        Dtype::Bfloat16 => fused_bfloat16(op),
+        _ => None,
+    };
+    if let Some(kernel) = direct {
+        // SAFETY: the runs' elements are those that the kernel was chosen for, as checked above.
         return context.each_run(operands, 1, &|runs, len| unsafe { kernel(level, runs, len) });
     }
+    through_blocks(context, kernel, computed, operands)
+}
+
+/// Runs the kernel of a wider dtype, converting a block at a time.
+fn through_blocks(
+    context: &Context,
+    kernel: Kernel,
+    computed: Dtype,
+    operands: &[View],
+) -> Result<()> {
+    let (dtype, level) = (operands[operands.len() - 1].dtype(), context.level);
     let (widen, narrow) = (Conversion::new(dtype, computed), Conversion::new(computed, dtype));
     let is_test = operands[0].dtype() != dtype;
     // SAFETY: each block holds `count` computed elements, and the runs `len` of their own dtypes.

@@ -76,20 +76,19 @@ impl Context<'_> {
     /// have operand 0's shape; the others broadcast to it.
     #[inline]
     pub fn each_run(&self, operands: &[View], outputs: usize, body: &Body) -> Result<()> {
-        let numel = check(operands, outputs);
-        let is_plain = |operand: &View| {
-            !operand.dtype().is_packed() && operand.numel() == numel && operand.is_contiguous()
-        };
-        if numel as usize <= BYTES_PER_THREAD / 16 && operands.iter().all(is_plain) {
-            let mut runs = [std::ptr::null_mut(); MAX_OPERANDS];
-            for (run, operand) in runs.iter_mut().zip(operands) {
+        let (shape, numel) = (operands[0].shape(), operands[0].numel() as usize);
+        let mut runs = [std::ptr::null_mut(); MAX_OPERANDS];
+        let runs = &mut runs[..operands.len()];
+        let is_one_small_run = (1..=BYTES_PER_THREAD / 16).contains(&numel)
+            && runs.iter_mut().zip(operands).enumerate().all(|(k, (run, operand))| {
                 *run = place(operand, operand.offset()).address();
-            }
-            if numel > 0 {
-                body(&runs[..operands.len()], numel as usize);
-            }
+                is_one_run(operand, shape) && (k >= outputs || operand.is_writable())
+            });
+        if is_one_small_run {
+            body(runs, numel);
             return Ok(());
         }
+        check(operands, outputs);
         self.run(operands, outputs, Some(body))
     }
 
@@ -154,6 +153,21 @@ impl Context<'_> {
             job.run_tiles(k * share..tiles.min((k + 1) * share), kernel)
         })
     }
+}
+
+/// Whether an operand is whole-byte elements on the host, of this very shape, in C order.
+#[inline(always)]
+fn is_one_run(operand: &View, shape: &[i64]) -> bool {
+    let mut expected = 1;
+    let axes = operand.shape().iter().zip(operand.strides()).zip(shape);
+    operand.shape().len() == shape.len()
+        && !operand.dtype().is_packed()
+        && operand.device() == Device::Host
+        && axes.rev().all(|((&extent, &stride), &wanted)| {
+            let fits = extent == wanted && (extent == 1 || stride == expected);
+            expected *= extent;
+            fits
+        })
 }
 
 /// What the engine's unsafe code relies on, beyond the views' own promise. Returns the element count.

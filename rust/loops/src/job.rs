@@ -1,14 +1,14 @@
 //! Running a plan's tiles: staging, calling the kernel, and storing.
 
-use crate::plan::Plan;
+use crate::plan::{Plan, widest};
 use crate::simd::{CACHE_LINE, prefetch_bytes};
 use crate::{Axis, Level, Place, move_box, stream};
 use nx_array_core::{Dtype, MAX_OPERANDS, MAX_RANK, Result, View};
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
-/// An output this large would push its own inputs out of the cache.
-const STREAMED_BYTES: usize = 16 << 20;
+/// Operands this large together do not stay in the cache.
+const STREAMED_BYTES: usize = 24 << 20;
 /// A streamed output is computed in pieces this small, so that loads and stores overlap.
 const PIECE_BYTES: usize = 2048;
 
@@ -18,6 +18,18 @@ pub(crate) type Kernel<'a> = Option<&'a dyn Fn(&[*mut u8], usize)>;
 #[inline]
 pub(crate) fn place(operand: &View, position: i64) -> Place {
     Place { base: operand.base(), position, dtype: operand.dtype() }
+}
+
+/// Whether stores that bypass the cache are faster for the one output.
+fn gains_by_streaming(plan: &Plan, operands: &[View]) -> bool {
+    let steps = &plan.dims[plan.dims.len() - 1].steps;
+    let bytes: usize = operands.iter().map(|operand| operand.dtype().bytes(operand.numel())).sum();
+    let address = |k: usize| place(&operands[k], plan.firsts[k]).address();
+    let pace = |k: usize| operands[k].dtype().bits() * steps[k].unsigned_abs() as usize;
+    // An output that is also an input is in the cache already. And when an input goes by faster
+    // than the output, ordinary stores hide behind its loads.
+    let spoils = |k: usize| address(k) == address(0) || (!plan.transposes && pace(k) > pace(0));
+    bytes >= STREAMED_BYTES && !(1..operands.len()).any(spoils)
 }
 
 /// An operand's staging buffer.
@@ -50,23 +62,26 @@ impl<'a> Job<'a> {
         outputs: usize,
         is_copy: bool,
     ) -> Self {
-        let plan = Plan::new(operands);
-        let is_direct = |k: usize| plan.is_dense(k) && !operands[k].dtype().is_packed();
-        let (dtype, lead) = (operands[0].dtype(), place(&operands[0], plan.firsts[0]));
-        // An output that is also an input has been read into the cache already.
-        let is_read = (1..operands.len())
-            .any(|k| place(&operands[k], plan.firsts[k]).address() == lead.address());
-        let streams = outputs == 1
+        let mut plan = Plan::new(operands);
+        let is_direct =
+            |plan: &Plan, k: usize| plan.is_dense(k) && !operands[k].dtype().is_packed();
+        let dtype = operands[0].dtype();
+        let may_stream = outputs == 1
             && stream::is_available(level)
-            && is_direct(0)
-            && !is_read
-            && dtype.bytes(operands[0].numel()) >= STREAMED_BYTES
-            && dtype.bytes(plan.run_len(&plan.tile)) >= 4 * CACHE_LINE;
-        // A copy needs a buffer only to stream from, or to pack whole bytes from.
+            && is_direct(&plan, 0)
+            && gains_by_streaming(&plan, operands);
+        if may_stream {
+            // The lines at a run's two ends cannot be streamed.
+            plan.lengthen_runs((PIECE_BYTES / dtype.width()) as i64);
+        }
+        let streams = may_stream && dtype.bytes(plan.run_len(&plan.tile)) >= 4 * CACHE_LINE;
+        // A copy needs a buffer only to stream from, to pack whole bytes from, or to keep a
+        // transposition from storing a few bytes in each of many distant rows.
         let packs = dtype.is_packed() && plan.dims[plan.dims.len() - 1].steps[1] != 1;
+        let scatters = plan.transposes && is_direct(&plan, 0) && plan.cuts_many_rows();
         let is_staged = |k: usize| match is_copy {
-            false => !is_direct(k),
-            true => k == 1 && (packs || (streams && !is_direct(1))),
+            false => !is_direct(&plan, k),
+            true => k == 1 && (packs || ((streams || scatters) && !is_direct(&plan, 1))),
         };
         let mut scratch_bytes = 0;
         let stages = (0..operands.len()).map(|k| {
@@ -79,6 +94,9 @@ impl<'a> Job<'a> {
             })
         });
         let stages = stages.collect();
+        if scratch_bytes == 0 && outputs > 0 && !plan.transposes {
+            plan.enlarge_tile(widest(operands));
+        }
         Job { level, plan, operands, outputs, stages, scratch_bytes, streams }
     }
 
@@ -104,6 +122,7 @@ impl<'a> Job<'a> {
         let mut sources: Sources = places.map(|place| (place, false));
         // What each buffer holds, so that a broadcast operand is staged once and not for each tile.
         let mut staged_from = [None; MAX_OPERANDS];
+        let mut runs = [std::ptr::null_mut(); MAX_OPERANDS];
         for _ in tiles {
             for axis in 0..rank {
                 let extent = tile[axis].min(dims[axis].extent - corner[axis]);
@@ -113,7 +132,7 @@ impl<'a> Job<'a> {
             }
             let extents = &extents[..rank];
             for (k, operand) in self.operands.iter().enumerate() {
-                let moved: i64 = dims.iter().zip(corner).map(|(dim, i)| dim.steps[k] * i).sum();
+                let moved: i64 = dims.iter().zip(&corner).map(|(dim, i)| dim.steps[k] * i).sum();
                 places[k] = place(operand, firsts[k] + moved);
                 sources[k] = (places[k], false);
                 let Some(stage) = &self.stages[k] else { continue };
@@ -126,7 +145,9 @@ impl<'a> Job<'a> {
             if kernel.is_none() && !self.streams {
                 self.transfer(extents, (0, sources[0]), (1, sources[1]));
             } else {
-                let mut runs = sources.map(|(place, _)| place.address());
+                runs.iter_mut()
+                    .zip(&sources[..count])
+                    .for_each(|(run, (place, _))| *run = place.address());
                 self.each_run(kernel, 0, extents, &mut runs[..count]);
             }
             for k in (0..self.outputs).filter(|&k| sources[k].1) {
@@ -177,7 +198,7 @@ impl<'a> Job<'a> {
                 let ahead = runs[k].wrapping_offset(4 * pitch(k));
                 if k > 0 || !self.streams {
                     prefetch_bytes(ahead, bytes);
-                } else if ahead.addr() % CACHE_LINE != 0 {
+                } else if !ahead.addr().is_multiple_of(CACHE_LINE) {
                     prefetch_bytes(ahead.wrapping_add(bytes), 1);
                     prefetch_bytes(ahead, 1);
                 }

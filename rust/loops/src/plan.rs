@@ -39,11 +39,18 @@ pub fn order_axes(dims: &mut Vec<Dim>, firsts: &mut [i64]) {
 const TILE_BYTES: i64 = 16 << 10;
 /// Bytes of the widest operand in a tile that is transposed: it stays in L2.
 const TRANSPOSED_TILE_BYTES: i64 = 256 << 10;
+/// The same when no operand is staged. It is small enough to share out between threads.
+const UNSTAGED_TILE_BYTES: i64 = 128 << 10;
 /// A transposed tile reads and writes memory in runs this long, which keeps DRAM efficient.
-const READ_RUN_BYTES: i64 = 1024;
-const WRITE_RUN_BYTES: i64 = 512;
+const READ_RUN_BYTES: i64 = 512;
+const WRITE_RUN_BYTES: i64 = 1024;
 /// A shorter run is not worth a call to the kernel.
 const SHORTEST_RUN: i64 = 64;
+const CACHE_WAYS: i64 = 8;
+
+pub(crate) fn widest(operands: &[View]) -> usize {
+    operands.iter().map(|operand| operand.dtype().width()).max().unwrap_or(1)
+}
 
 pub(crate) struct Plan {
     pub dims: Vec<Dim>,
@@ -78,8 +85,7 @@ impl Plan {
     }
 
     fn choose_tile(&mut self, operands: &[View]) {
-        let widest =
-            operands.iter().map(|operand| operand.dtype().width()).max().unwrap_or(1) as i64;
+        let widest = widest(operands) as i64;
         let last = self.dims.len() - 1;
         for (k, operand) in operands.iter().enumerate().skip(1) {
             let step = |axis: usize| self.dims[axis].steps[k].abs();
@@ -132,8 +138,30 @@ impl Plan {
         }
     }
 
+    /// Lets runs span more axes, up to `wanted` elements, while operand 0's stay contiguous.
+    pub(crate) fn lengthen_runs(&mut self, wanted: i64) {
+        while self.run_axis > 0
+            && self.tile[self.run_axis] == self.dims[self.run_axis].extent
+            && self.run_len(&self.tile) == self.dims[self.run_axis - 1].steps[0]
+            && self.run_len(&self.tile) < wanted
+        {
+            self.run_axis -= 1;
+        }
+    }
+
+    /// With nothing staged, a tile need not fit the cache, and fewer tiles cost less.
+    pub(crate) fn enlarge_tile(&mut self, widest: usize) {
+        self.grow((0..self.dims.len()).rev(), UNSTAGED_TILE_BYTES / widest as i64);
+    }
+
     pub(crate) fn run_len(&self, tile: &[i64]) -> i64 {
         tile[self.run_axis..].iter().product()
+    }
+
+    /// Whether a tile is pieces of more rows than one set of the cache holds.
+    pub(crate) fn cuts_many_rows(&self) -> bool {
+        self.tile[self.run_axis] < self.dims[self.run_axis].extent
+            && self.volume() > CACHE_WAYS * self.run_len(&self.tile)
     }
 
     fn volume(&self) -> i64 {

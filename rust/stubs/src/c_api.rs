@@ -4,6 +4,7 @@ use crate::door::{Door, Reach, Slot, touch};
 use crate::ffi::entry::guarded;
 use crate::ffi::{ArrayRef, FromValue, Outcome, Runtime, Value, sys};
 use nx_array_core::coalesce::coalesce;
+use nx_array_core::layout::CONTIGUOUS;
 use nx_array_core::{Answer, Descriptor, MAX_OPERANDS, MAX_RANK, subbyte};
 use std::ffi::{c_int, c_void};
 use std::mem::MaybeUninit;
@@ -258,8 +259,17 @@ unsafe extern "C" fn nx_coalesce_into(
         if !operands[1..].iter().all(|operand| operand.shape().iter().eq(shape)) {
             return SHAPE;
         }
+        let mut shared_flags = CONTIGUOUS;
         for (k, operand) in operands.iter().enumerate() {
             (*firsts.add(k)).write(operand.offset);
+            shared_flags &= operand.flags;
+        }
+        let numel: i64 = shape.iter().product();
+        if shared_flags == CONTIGUOUS && numel > 1 {
+            rank.write(1);
+            extents.write(numel);
+            (0..operands.len()).for_each(|k| steps.add(k).cast::<i64>().write(1));
+            return OK;
         }
         let stride = |k: usize, axis: usize| operands[k].dim[shape.len() + axis].assume_init();
         rank.write(coalesce_into(shape, operands.len(), stride, extents, steps));

@@ -112,18 +112,13 @@ impl<'s> Door<'s> {
     }
 
     /// Claims and checks the operands, with the lock released if they are many.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn admit(&mut self, rt: &mut Runtime, reach: Reach) -> Outcome<Result<(), Answer>> {
         let operands = self.operands_mut();
         if operands.len() <= MAX_OPERANDS {
             return Ok(door::admit(operands, reach, None));
         }
-        rt.retrying(|rt| {
-            rt.released(|| {
-                let mut tables = Tables::for_operands(operands)?;
-                Ok(door::admit(operands, reach, Some(&mut tables)))
-            })
-        })
+        admit_many(rt, operands, reach)
     }
 
     #[cold]
@@ -132,22 +127,19 @@ impl<'s> Door<'s> {
     }
 
     /// Admits the operands, and does not wait.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn claim(&mut self, rt: &mut Runtime, reach: Reach) -> Outcome<()> {
         self.admit(rt, reach)?.map_err(|answer| self.refusal(answer))
     }
 
     /// Waits for the work that is pending on the operands.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn wait(&self, rt: &mut Runtime) -> Outcome<()> {
         let operands = self.operands();
-        let is_many = operands.len() > MAX_OPERANDS;
-        if !rt.released_if(is_many, || operands.iter().any(Descriptor::may_have_work)) {
+        if operands.len() <= MAX_OPERANDS && !operands.iter().any(Descriptor::may_have_work) {
             return Ok(());
         }
-        let spans: Vec<Span> =
-            rt.released_if(is_many, || operands.iter().map(Descriptor::span).collect());
-        wait_for(rt, &spans)
+        wait_for_operands(rt, operands)
     }
 
     #[inline]
@@ -155,6 +147,29 @@ impl<'s> Door<'s> {
         self.claim(rt, reach)?;
         self.wait(rt)
     }
+}
+
+#[cold]
+fn admit_many(
+    rt: &mut Runtime,
+    operands: &mut [Descriptor],
+    reach: Reach,
+) -> Outcome<Result<(), Answer>> {
+    rt.retrying(|rt| {
+        rt.released(|| {
+            let mut tables = Tables::for_operands(operands)?;
+            Ok(door::admit(operands, reach, Some(&mut tables)))
+        })
+    })
+}
+
+#[cold]
+fn wait_for_operands(rt: &mut Runtime, operands: &[Descriptor]) -> Outcome<()> {
+    let spans: Option<Vec<Span>> = rt.released_if(operands.len() > MAX_OPERANDS, || {
+        let may_wait = operands.iter().any(Descriptor::may_have_work);
+        may_wait.then(|| operands.iter().map(Descriptor::span).collect())
+    });
+    spans.map_or(Ok(()), |spans| wait_for(rt, &spans))
 }
 
 /// Waits for the work that is now pending on the spans.
@@ -174,19 +189,33 @@ fn pause(rt: &mut Runtime, run: usize) {
 }
 
 impl Drop for Door<'_> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
-        for (run, operands) in self.operands_mut().chunks_mut(MAX_OPERANDS).enumerate() {
-            if run > 0 {
-                // SAFETY: a door is dropped with the lock held. One with this many operands was
-                // filled across collections, so its user holds only rooted values.
-                pause(&mut unsafe { Runtime::assume("") }, run);
-            }
-            for operand in operands {
-                operand.release();
-                // SAFETY: `push` made this root, and the descriptor is not used again.
-                drop(unsafe { Root::from_word(operand.root()) });
-            }
+        match self.operands_mut() {
+            few if few.len() <= MAX_OPERANDS => dismiss(few),
+            many => dismiss_many(many),
         }
+    }
+}
+
+/// Ends the claims and roots of a dropped door's operands.
+#[inline]
+fn dismiss(operands: &mut [Descriptor]) {
+    for operand in operands {
+        operand.release();
+        // SAFETY: `push` made this root, and the descriptor is not used again.
+        drop(unsafe { Root::from_word(operand.root()) });
+    }
+}
+
+#[cold]
+fn dismiss_many(operands: &mut [Descriptor]) {
+    for (run, operands) in operands.chunks_mut(MAX_OPERANDS).enumerate() {
+        if run > 0 {
+            // SAFETY: a door is dropped with the lock held. One with this many operands was
+            // filled across collections, so its user holds only rooted values.
+            pause(&mut unsafe { Runtime::assume("") }, run);
+        }
+        dismiss(operands);
     }
 }

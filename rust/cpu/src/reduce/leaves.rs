@@ -6,6 +6,7 @@ use nx_array_core::Dtype;
 use nx_array_core::in_family;
 use nx_array_core::number::{Arithmetic, Ordered};
 use nx_array_loops::Level;
+use nx_array_loops::simd::prefetch_bytes;
 
 /// Rows of accumulators' type, each contiguous.
 #[derive(Clone, Copy)]
@@ -80,12 +81,19 @@ fn halve<T: Copy, M: Monoid<T>, const HALF: usize>(lanes: &[T]) -> [T; HALF] {
     std::array::from_fn(|lane| M::join(lanes[lane], lanes[lane + HALF]))
 }
 
+/// Elements that one set of lanes takes. Rounding errors grow with it.
+const STRETCH: usize = 2048;
+const PREFETCH_BYTES: usize = 1024;
+
+/// Joins element i into lane `i % LANES`, for all but the last `len % LANES`.
 #[inline(always)]
-unsafe fn along_row<T: Copy, M: Monoid<T>>(row: *const T, len: usize) -> T {
+unsafe fn into_lanes<T: Copy, M: Monoid<T>>(row: *const T, len: usize) -> [T; LANES] {
     // SAFETY: every index below is less than `len`.
     let at = |i: usize| unsafe { row.add(i).read() };
     let (mut lanes, mut done) = ([M::IDENTITY; LANES], 0);
     while done + 4 * LANES <= len {
+        let ahead = row.wrapping_add(done).cast::<u8>().wrapping_add(PREFETCH_BYTES);
+        prefetch_bytes(ahead, 4 * LANES * size_of::<T>());
         for (i, lane) in lanes.iter_mut().enumerate() {
             *lane = M::join(*lane, join_four::<T, M>(|k| at(done + k * LANES + i)));
         }
@@ -97,8 +105,22 @@ unsafe fn along_row<T: Copy, M: Monoid<T>>(row: *const T, len: usize) -> T {
         }
         done += LANES;
     }
-    // Without the barrier, the compiler narrows the loops above to suit the tree below.
-    let lanes = std::hint::black_box(lanes);
+    // Without the barrier, the compiler narrows the loops above to suit what follows.
+    std::hint::black_box(lanes)
+}
+
+#[inline(always)]
+unsafe fn along_row<T: Copy, M: Monoid<T>>(row: *const T, len: usize) -> T {
+    // SAFETY: every index below is less than `len`.
+    let at = |i: usize| unsafe { row.add(i).read() };
+    let done = len - len % LANES;
+    // SAFETY: each stretch is inside the row.
+    let mut lanes = unsafe { into_lanes::<T, M>(row, STRETCH.min(len)) };
+    for first in (STRETCH..done).step_by(STRETCH) {
+        // SAFETY: as above.
+        let stretch = unsafe { into_lanes::<T, M>(row.add(first), STRETCH.min(len - first)) };
+        lanes = std::hint::black_box(std::array::from_fn(|i| M::join(lanes[i], stretch[i])));
+    }
     let four = halve::<T, M, 4>(&halve::<T, M, 8>(&halve::<T, M, 16>(&lanes)));
     M::join(join_four::<T, M>(|k| four[k]), (done..len).map(at).fold(M::IDENTITY, M::join))
 }

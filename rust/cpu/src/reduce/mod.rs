@@ -176,7 +176,7 @@ impl<'a> Plan<'a> {
         };
         let (strip, block) = match is_along {
             // A long row is best read to its end before the next is begun.
-            true if reduced_is_finer && r.extent > ROW => (1, ROW),
+            true if reduced_is_finer && r.extent > ROW => ((TILE / r.extent).max(1), TILE),
             true => (TILE / r.extent.min(ROW), ROW),
             false => (ROW, (TILE / k.extent.min(ROW) / 8).min(16) * 8),
         };

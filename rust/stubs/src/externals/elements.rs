@@ -32,15 +32,21 @@ fn at_once<T>(array: &ArrayRef, written: bool, access: impl FnOnce(*mut u8) -> T
 
 /// [`at_once`] or else the door, for one element. A macro, since the door outlives `$array`.
 macro_rules! on_element {
-    ($rt:ident, $array:ident, $written:literal, $access:ident) => {
-        match at_once(&$array, $written, $access) {
+    ($rt:ident, $array:ident, $written:literal, |$base:ident| $access:expr) => {
+        match at_once(
+            &$array,
+            $written,
+            #[inline(always)]
+            |$base| $access,
+        ) {
             Some(result) => result,
             None => {
                 let mut slots = slots::<1>();
                 let mut door = Door::new(&mut slots);
                 door.push($rt, $array, $written);
                 door.enter($rt, Reach::Host)?;
-                $access(door.operands()[0].base)
+                let $base = door.operands()[0].base;
+                $access
             }
         }
     };
@@ -117,8 +123,7 @@ externals! {
     fn nx_ml_get(rt, array: ArrayRef, index: Block<i64>) as "Nx_array.get" -> Element {
         let (dtype, position) = (array.dtype, array.layout.position(index.iter())?);
         // SAFETY: it runs under a claim on the host, and the position is the layout's.
-        let read = |base: *mut u8| with_scalar!(dtype, T => Element::of(unsafe { load::<T>(base, position) }));
-        on_element!(rt, array, false, read)
+        on_element!(rt, array, false, |base| with_scalar!(dtype, T => Element::of(unsafe { load::<T>(base, position) })))
     }
 
     fn nx_ml_set(rt, array: ArrayRef, index: Block<i64>, value: Raw) as "Nx_array.set" -> () {
@@ -126,8 +131,7 @@ externals! {
         // SAFETY: OCaml's types tie the value to the array's dtype.
         let element = unsafe { Element::from_value(rt, array.dtype, value) }?;
         // SAFETY: it runs under a claim on writable host memory, and the position is the layout's.
-        let write = |base| with_scalar!(element.dtype, T => unsafe { store::<T>(base, position, element.get()) });
-        on_element!(rt, array, true, write)
+        on_element!(rt, array, true, |base| with_scalar!(element.dtype, T => unsafe { store::<T>(base, position, element.get()) }))
     }
 
     fn nx_ml_to_array(rt, array: ArrayRef, values: Root) as "Nx_array.to_array" -> () {

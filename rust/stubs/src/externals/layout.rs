@@ -1,4 +1,5 @@
 use crate::ffi::Block;
+use crate::ffi::entry::make_room_for;
 use nx_array_core::coalesce::coalesce_layouts;
 use nx_array_core::layout::resolve_axis;
 use nx_array_core::moves::Move;
@@ -9,6 +10,7 @@ use nx_array_core::{Layout, LayoutBuf, MAX_RANK, Result};
 pub(super) fn contiguous(shape: &Block<i64>) -> Result<LayoutBuf> {
     let mut extents = [0; MAX_RANK];
     let Some(extents) = extents.get_mut(..shape.len()) else {
+        make_room_for(8 * shape.len());
         return LayoutBuf::contiguous(&shape.iter().collect::<Vec<_>>());
     };
     extents.iter_mut().zip(shape.iter()).for_each(|(slot, extent)| *slot = extent);

@@ -147,8 +147,7 @@ externals! {
         door.push_all(rt, &operands, usize::from(has_out));
         let call = Call::admit(rt, &mut door)?;
         let weight = 16 * count as i64;
-        let joined = rt.compute(weight, || joined_shape(call.inputs, axis))?;
-        let (axis, shape) = joined.ok_or_else(|| call.door.refusal(Answer::ShapeMismatch))?;
+        let (axis, shape) = rt.compute(weight, || joined_shape(call.inputs, axis))?;
         let dtype = call.inputs[0].element_type();
         call.produce(rt, (dtype, &shape), weight, |dst| call.backend.concat(dst, axis, call.inputs))?
     }

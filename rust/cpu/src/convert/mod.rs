@@ -3,6 +3,8 @@
 //! There is one loop from each dtype to its hub and one from each hub to each dtype. A pair runs
 //! the two in turn, a block at a time, so code grows with the dtypes and not with their pairs.
 
+mod packing;
+
 use crate::half_floats;
 use nx_array_core::element::{Complex, Scalar};
 use nx_array_core::{Dtype, Kind, with_scalar};
@@ -39,7 +41,7 @@ unsafe fn step<S: Scalar, D: Scalar>(level: Level, dst: *mut u8, src: *const u8,
             _ if !level.is_vector() => 0,
             (Dtype::Float16, Dtype::Float32) => half_floats::widen(dst.cast(), src.cast(), len),
             (Dtype::Float32, Dtype::Float16) => half_floats::narrow(dst.cast(), src.cast(), len),
-            _ => 0,
+            _ => packing::narrow::<S, D>(dst.cast(), src.cast(), len),
         };
         level.run(
             #[inline(always)]

@@ -21,6 +21,8 @@ from report import FLOOR, OURS, SLICES, Entrant, Times
 ROOT = Path(__file__).resolve().parents[3]
 # Long enough for the last contestant's threads to stop spinning.
 PAUSE_SECONDS = 0.002
+# A peer this slow would take most of the run, and is far from any tie.
+SLOW_NS, SLOW_ROUNDS = 100e6, 2
 
 
 class Bench:
@@ -43,8 +45,10 @@ class Bench:
     def race(self, timers: dict[Entrant, Callable[[], float]]) -> Times:
         """Each entrant's least time, over rounds in which they take turns."""
         least = dict.fromkeys(timers, float("inf"))
-        for _ in range(self.rounds):
+        for turn in range(self.rounds):
             for entrant, timer in timers.items():
+                if turn >= SLOW_ROUNDS and entrant[0] in PEERS and least[entrant] > SLOW_NS:
+                    continue
                 time.sleep(PAUSE_SECONDS)
                 least[entrant] = min(least[entrant], timer())
         return least
@@ -96,7 +100,7 @@ def options() -> argparse.Namespace:
         help="run the rows whose SECTION/NAME has this regular expression; the sections are "
         + ", ".join([*SECTIONS, "calls"]),
     )
-    parser.add_argument("--rounds", type=int, default=7, help="default: %(default)s")
+    parser.add_argument("--rounds", type=int, default=5, help="default: %(default)s")
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS), help="only these")
     parser.add_argument(
         "--update-docs", action="store_true", help="rewrite docs/benchmarks.md and its chart"

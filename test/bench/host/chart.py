@@ -6,7 +6,7 @@ from html import escape
 from cases import Case
 from report import FLOOR, OURS, Times
 
-WIDTH, LEFT, RIGHT, TOP, ROW = 860, 190, 24, 92, 19
+WIDTH, LEFT, RIGHT, TOP, ROW = 880, 210, 28, 92, 19
 LEAST, MOST = 0.5, 64
 INK, FAINT = "#1f2328", "#59636e"
 # Shapes differ as well as colours.

@@ -89,9 +89,8 @@ def program_commands(page: Path, blocks: list[Block]) -> list[str]:
     if not (ocaml or c or rust):
         return []
     commands = [write("dune-project", "(lang dune 3.22)"), write("main.ml", ocaml)]
-    kernel = "nx_array.kernel" if (INSTALLED / "nx_array/kernel").is_dir() else ""
     # An example may name a value only to show its type, so unused names are allowed.
-    fields = f"(libraries nx_array {kernel} unix) (flags :standard -w -26-27-32..39-60-69)"
+    fields = "(libraries nx_array nx_array.kernel unix) (flags :standard -w -26-27-32..39-60-69)"
     if c:
         commands.append(write("stubs.c", c))
         fields += "(foreign_stubs (language c) (names stubs) (flags :standard -Wall -Werror))"

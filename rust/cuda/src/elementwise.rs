@@ -211,8 +211,8 @@ impl Gpu {
         match (whole_run(&dst), whole_run(&src)) {
             (Some(to), Some(from)) if to != from && len > 0 && src.shape() == dst.shape() => {
                 assert!(dst.is_writable() && src.dtype() == dst.dtype());
-                // SAFETY: both views are those `len` bytes.
                 let copy = || {
+                    // SAFETY: both views are those `len` bytes.
                     self.call(|driver| unsafe { (driver.cuMemcpyDtoDAsync_v2)(to, from, len, 0) })
                 };
                 self.in_order([&dst, &src].map(Touch::of), copy)

@@ -52,9 +52,9 @@ pub(crate) fn whole_run(view: &View) -> Option<u64> {
 
 impl Lane {
     fn follow_touch(&self, touch: Touch) -> Result<()> {
-        // SAFETY: neither the stream nor the event is ever destroyed.
         let wait = |event| {
             self.gpu
+                // SAFETY: neither the stream nor the event is ever destroyed.
                 .call(|driver| unsafe { (driver.cuStreamWaitEvent)(self.parts.stream, event, 0) })
         };
         self.gpu.after(touch, wait).map(drop)

@@ -74,8 +74,8 @@ impl Gpu {
 
     pub(crate) fn clear(&self, address: u64, len: usize) -> Result<()> {
         let touch = Touch { start: address, end: address + len as u64, written: true };
-        // SAFETY: the callers' ranges are inside their blocks.
         self.in_order([touch], || {
+            // SAFETY: the callers' ranges are inside their blocks.
             self.call(|driver| unsafe { (driver.cuMemsetD8Async)(address, 0, len, 0) })
         })
     }

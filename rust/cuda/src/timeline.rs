@@ -89,8 +89,8 @@ impl Gpu {
     }
 
     pub fn is_pending(&self, span: &Span) -> Result<bool> {
-        // SAFETY: the event is never destroyed.
         let has_ended = |event| {
+            // SAFETY: the event is never destroyed.
             self.driver.has_ended(self.status(|driver| unsafe { (driver.cuEventQuery)(event) }))
         };
         Ok(self.after(span.into(), has_ended)? == Some(false))

@@ -116,6 +116,8 @@ fn read_header(file: &OpenFile) -> Result<(Header, u64)> {
         return Err(bad(format!("truncated: the header ends at byte {data}, the file at {size}")));
     }
     let mut text = nx_array_core::host::HostBlock::zeroed(len as usize)?;
+    // An entry of 55 bytes becomes about 1.5 KB of strings, layouts and memories.
+    nx_array_core::memory::headroom::expect(32 * len as usize)?;
     file.read_at(text.bytes_mut(), LENGTH_BYTES)?;
     let mut json = serde_json::Deserializer::from_slice(text.bytes_mut());
     let header = (json.deserialize_map(Header::default()))

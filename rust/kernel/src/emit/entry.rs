@@ -139,7 +139,9 @@ impl<'a> Emitter<'a> {
             Dialect::C => self.c_entry(&name, &parameters, &call)?,
             Dialect::Cuda => self.cuda_entry(&name, &parameters, &call)?,
             Dialect::Metal => {
-                return self.metal_entry(&name, &parameters, &call).map(|bindings| (name, bindings));
+                return self
+                    .metal_entry(&name, &parameters, &call)
+                    .map(|bindings| (name, bindings));
             }
         }
         Ok((name, Vec::new()))

@@ -117,16 +117,14 @@ impl Type {
             Type::Composite(composite) => {
                 Some(composite.cases.get(case)?.members.iter().map(|(_, ty)| ty.clone()).collect())
             }
-            Type::Scalar(dtype) if dtype.kind() == Kind::Complex && case == 0 => {
-                Some(vec![
+            Type::Scalar(dtype) if dtype.kind() == Kind::Complex && case == 0 => Some(vec![
                     Type::Scalar(if dtype.bits() == 64 {
                         Dtype::Float32
                     } else {
                         Dtype::Float64
                     });
                     2
-                ])
-            }
+                ]),
             _ => None,
         }
     }

@@ -6,9 +6,9 @@ use crate::generate::reduce::{FOLDED, Pass, program};
 use crate::generate::{GROUP, axis_words};
 use crate::launch::{Call, Stream};
 use crate::timeline::Touch;
-use nx_array_core::{Dtype, Kind, MAX_OPERANDS, Result, View};
+use nx_array_core::{Dtype, MAX_OPERANDS, Result, View};
 use nx_array_cpu::elementwise::Op;
-use nx_array_cpu::reduce::{INPUT, OUTPUT, ReducedAxes, Reduction};
+use nx_array_cpu::reduce::{INPUT, OUTPUT, ReducedAxes, Reduction, cast_path};
 use nx_array_loops::Dim;
 
 const REDUCE: i64 = -3;
@@ -60,9 +60,7 @@ impl Gpu {
             Reduction::Min => (Op::Minimum, computed_as(to)),
             Reduction::Max => (Op::Maximum, computed_as(to)),
         };
-        // A float saturates at the result's range, not at the accumulator's.
-        let is_truncated = to.is_integer() && matches!(from.kind(), Kind::Float | Kind::Complex);
-        let path = [from, if is_truncated { to } else { accumulator }, accumulator];
+        let path = cast_path(from, to, accumulator);
         let side = |view: &View, k: usize| Side {
             base: view.base() as u64,
             first: firsts[k],

@@ -62,6 +62,13 @@ impl Reduction {
     }
 }
 
+/// The dtypes that an element is cast along. A float saturates at the range of an integer result,
+/// not at the accumulator's.
+pub fn cast_path(from: Dtype, result: Dtype, accumulator: Dtype) -> [Dtype; 3] {
+    let is_truncated = result.is_integer() && matches!(from.kind(), Kind::Float | Kind::Complex);
+    [from, if is_truncated { result } else { accumulator }, accumulator]
+}
+
 pub fn reduced_shape(shape: &[i64], is_reduced: &[bool], keep_dims: bool) -> Vec<i64> {
     let extent =
         |(&extent, &is): (&i64, &bool)| if is { keep_dims.then_some(1) } else { Some(extent) };
@@ -182,9 +189,7 @@ impl<'a> Plan<'a> {
         };
         let (from, to) = (src.dtype(), dst.dtype());
         let accumulator = reduction.accumulator(to);
-        // A float saturates at the result's range, not at the accumulator's.
-        let is_truncated = to.is_integer() && matches!(from.kind(), Kind::Float | Kind::Complex);
-        let mut path = vec![from, if is_truncated { to } else { accumulator }, accumulator];
+        let mut path = cast_path(from, to, accumulator).to_vec();
         path.dedup();
         Plan {
             level,

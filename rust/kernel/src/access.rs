@@ -7,6 +7,8 @@ use std::collections::BTreeMap;
 
 /// The innermost conditions that are kept for an access.
 const MAX_FACTS: usize = 16;
+/// A larger comparison is not kept, since a check evaluates it again for each access under it.
+const MAX_FACT_NODES: usize = 512;
 
 /// `lesser + gap <= greater`, as `i32`s.
 #[derive(Clone)]
@@ -150,6 +152,9 @@ impl Walker {
                     }
                 }
             }
+            _ if condition.size > MAX_FACT_NODES => {}
+            // A compiler may fold one use of `exp` and not another, and get two results.
+            _ if condition.find(|part| matches!(part.op, Op::Intrinsic(_))).is_some() => {}
             Op::Binary(op) if args[0].ty == I32 => {
                 let (Some(a), Some(b)) =
                     (self.analysis.form(&args[0]), self.analysis.form(&args[1]))

@@ -9,6 +9,7 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// The address of each entry point, by its cache key. Code is never unloaded.
 static LOADED: PerProcess<Mutex<HashMap<String, usize>>> = PerProcess::new();
@@ -67,7 +68,9 @@ pub(crate) fn load(source: &Source) -> Result<usize> {
     let scratch = scratch.map_err(|cause| Error::system(&std::env::temp_dir(), &cause))?;
     let binary = cache::compiled(&key, "host", || compile(&command, &source.text, scratch.path()))?;
     // A private copy, so that damage to the entry cannot reach code that is running.
-    let path = scratch.path().join("kernel.so");
+    // The loader answers a path that it has seen with the old library, so none may repeat.
+    static COPIES: AtomicU64 = AtomicU64::new(0);
+    let path = scratch.path().join(format!("kernel{}.so", COPIES.fetch_add(1, Relaxed)));
     std::fs::write(&path, binary).map_err(|cause| Error::system(&path, &cause))?;
     let failed = |cause: libloading::Error| {
         Error::System(format!("cannot load a compiled kernel: {cause:?}"))

@@ -69,10 +69,11 @@ struct Resolver {
 impl Program {
     pub fn new(name: &str, parameters: &[Var], body: &Expr) -> Result<Program> {
         for parameter in parameters {
-            let is_passable = parameter.ty.dtype().is_some() || parameter.ty.as_array().is_some();
+            // A launch's check takes each parameter's value, or its length, as fixed.
+            require!(!parameter.is_mutable, "parameter {:?} is mutable", parameter.name);
             require!(
-                is_passable,
-                "parameter {:?} is {}, not a number, a bool or an array",
+                parameter.ty.dtype().is_some() || parameter.ty.is_device_array(),
+                "parameter {:?} is {}, not a number, a bool or an array in device memory",
                 parameter.name,
                 parameter.ty
             );
@@ -265,9 +266,9 @@ impl Resolver {
         match op {
             Op::Barrier => self.features.has_barrier = true,
             Op::For(_) | Op::While => self.features.has_loop = true,
-            Op::Atomic(_) => drop(self.features.atomic_arrays.insert(array_of(&args[0].args[0]))),
+            Op::Atomic(_) => _ = self.features.atomic_arrays.insert(array_of(&args[0].args[0])),
             Op::Length if expr.ty == I32 => {
-                drop(self.features.short_arrays.insert(array_of(&args[0])))
+                _ = self.features.short_arrays.insert(array_of(&args[0]))
             }
             Op::Return => {
                 let Frame { name, result, .. } = self.frames.last().expect("inside a function");

@@ -3,7 +3,7 @@
 //! C and CUDA take their arguments as 64-bit words, two for an array and one for a scalar.
 
 use super::{Dialect, Emitter};
-use crate::ir::{POSITIONS, Space, Type, Var};
+use crate::ir::{Expr, Op, POSITIONS, Space, Type, Var};
 use crate::program::Helper;
 use nx_array_core::Result;
 
@@ -19,6 +19,23 @@ pub enum Binding {
 
 fn declarations(parameters: &[(String, String)]) -> Vec<String> {
     parameters.iter().map(|(ty, name)| format!("{ty}{name}")).collect()
+}
+
+fn has_store(expr: &Expr) -> bool {
+    expr.find(|part| part.op == Op::Assign && part.args[0].as_var().is_none()).is_some()
+}
+
+/// Whether a thread touches no array after a store. GCC, once told that a loop's iterations are
+/// independent, also reorders the accesses within one.
+fn stores_only_at_the_end(mut body: &Expr) -> bool {
+    while body.is_link() && !has_store(&body.args[0]) {
+        body = &body.args[1];
+    }
+    match body.op {
+        Op::If => !has_store(&body.args[0]) && body.args[1..].iter().all(stores_only_at_the_end),
+        Op::Assign => !body.args.iter().any(has_store),
+        _ => !has_store(body),
+    }
 }
 
 impl<'a> Emitter<'a> {
@@ -41,7 +58,7 @@ impl<'a> Emitter<'a> {
     }
 
     /// Defines a function, and returns the text of a call that passes variables of the same names.
-    fn define(&mut self, name: &str, vars: &[&Var], body: &crate::ir::Expr) -> Result<String> {
+    fn define(&mut self, name: &str, vars: &[&Var], body: &Expr) -> Result<String> {
         let thread =
             format!("{}nx_thread *", self.dialect.address_space(Space::Private { len: 1 }));
         let parameters =
@@ -126,6 +143,8 @@ impl<'a> Emitter<'a> {
             && features.atomic_arrays.is_empty()
             && !has_packed_array
             && !self.has_checks()
+            && stores_only_at_the_end(&self.program.body)
+            && !self.program.helpers.iter().any(|helper| has_store(&helper.function.body))
         {
             self.line("#if defined(__clang__)\n#pragma clang loop vectorize(assume_safety)\n#else\n#pragma GCC ivdep\n#endif");
         }

@@ -70,9 +70,7 @@ impl Emitter<'_> {
 
     /// The names that stand for a variable in a call: a device array's are two.
     pub(super) fn passed(&mut self, var: &Var) -> Vec<String> {
-        let has_length =
-            matches!(var.ty.as_array(), Some(ArrayType { space: Space::Device { .. }, .. }));
-        [Some(self.name(var)), has_length.then(|| self.length(&var.into()))]
+        [Some(self.name(var)), var.ty.is_device_array().then(|| self.length(&var.into()))]
             .into_iter()
             .flatten()
             .collect()
@@ -100,6 +98,16 @@ impl Emitter<'_> {
         Ok([own, "i64 ".into()].into_iter().zip(self.passed(var)).collect())
     }
 
+    /// An index that cannot change between its check and its use, even if it was read from memory
+    /// that another thread writes.
+    fn pinned(&mut self, index: &Expr) -> Result<String> {
+        let value = self.value(index)?;
+        match index.as_literal() {
+            Some(_) => Ok(value),
+            None => self.temporary(index, &format!("nx_pinned({})", bare(&value))),
+        }
+    }
+
     /// `settles` if statements will run between this and the access.
     fn locate(&mut self, element: &Expr, settles: bool) -> Result<Located> {
         let (Op::Element(number), [array, index]) = (&element.op, &element.args[..]) else {
@@ -122,11 +130,11 @@ impl Emitter<'_> {
             && !index.has_effects;
         let index = match form.filter(|_| is_widened).and_then(|form| form.to_expr(&I64).ok()) {
             Some(wide) => self.value(&wide)?,
+            None if is_checked && self.dialect == Dialect::C => self.pinned(index)?,
             None if is_checked || settles => self.settled(index)?,
             None => self.value(index)?,
         };
         let var = array.as_var().expect("an array is a variable");
-        let is_in_device = matches!(array_type(var).space, Space::Device { .. });
         Ok(Located {
             guard: is_checked
                 .then(|| format!("nx_inside(nx, {index}, {}, {number})", self.length(array))),
@@ -136,7 +144,7 @@ impl Emitter<'_> {
             packed_bits: element
                 .ty
                 .dtype()
-                .filter(|dtype| dtype.is_packed() && is_in_device)
+                .filter(|dtype| dtype.is_packed() && var.ty.is_device_array())
                 .map(|dtype| dtype.bits()),
         })
     }

@@ -202,7 +202,9 @@ impl<'a> Emitter<'a> {
             true => format!("__align__({}) ", composite.alignment),
             false => String::new(),
         };
-        let name = self.fresh(&composite.name);
+        // In C++ a member would hide a type of its name, and members are in lower case.
+        let mut name = self.fresh(&composite.name);
+        name[..1].make_ascii_uppercase();
         self.type_definitions += &format!("typedef struct {aligned}{{\n{body}}} {name};\n\n");
         self.composites.insert(composite.clone(), name);
         Ok(())

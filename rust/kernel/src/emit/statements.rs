@@ -1,7 +1,7 @@
 //! Expressions that are run for their effect.
 
 use super::expressions::{from_storage, member_path};
-use super::{Emitter, bare};
+use super::{Dialect, Emitter, bare};
 use crate::ir::{Expr, Op, Space, Type, Var};
 use nx_array_core::Result;
 
@@ -97,7 +97,8 @@ impl Emitter<'_> {
         if self.has_checks() {
             goes_on = format!("({goes_on} && !nx->has_faulted)");
         }
-        let head = match lines.is_empty() {
+        // C lets a compiler assume that a loop ends, unless its condition is a constant.
+        let head = match lines.is_empty() && self.dialect != Dialect::C {
             true => format!("while ({})", bare(&goes_on)),
             false => {
                 lines.push(format!("if (!{goes_on}) break;"));

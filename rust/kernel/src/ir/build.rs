@@ -1,6 +1,8 @@
 //! The constructors of expressions, and their typing rules.
 
-use super::{Atomic, BOOL, Binary, Expr, Function, I32, Op, Position, Space, Type, Unique, Var};
+use super::{
+    ArrayType, Atomic, BOOL, Binary, Expr, Function, I32, Op, Position, Space, Type, Unique, Var,
+};
 use nx_array_core::element::{Scalar, f16};
 use nx_array_core::{Dtype, Result, invalid, require};
 
@@ -98,8 +100,13 @@ impl Expr {
         Expr::node(Op::Barrier, Type::Unit, Vec::new()).expect("a leaf")
     }
 
+    fn array(&self) -> Result<&ArrayType> {
+        let array = self.as_var().and_then(|var| var.ty.as_array());
+        array.ok_or_else(|| invalid!("{self} is not an array"))
+    }
+
     pub fn length(&self, ty: &Type) -> Result<Expr> {
-        match self.ty.as_array().ok_or_else(|| invalid!("{self} is not an array"))?.space {
+        match self.array()?.space {
             Space::Device { .. } if ty.is_integer() => {
                 Expr::node(Op::Length, ty.clone(), vec![self.clone()])
             }
@@ -161,8 +168,7 @@ impl Expr {
     }
 
     pub fn at(&self, index: &Expr) -> Result<Expr> {
-        let array = self.ty.as_array().filter(|_| self.as_var().is_some());
-        let array = array.ok_or_else(|| invalid!("{self} is not an array"))?;
+        let array = self.array()?;
         require!(index.ty.is_integer(), "the index {index} is {}", index.ty);
         Expr::node(Op::Element(0), array.element.clone(), vec![self.clone(), index.clone()])
     }
@@ -205,6 +211,13 @@ impl Expr {
             let count = arms.iter().filter(|arm| arm.1 == k).count();
             require!(count == 1, "the match on {self} has {count} arms for case {}", case.name);
         }
+        for (_, case, binders, _) in &arms {
+            let types = binders.iter().map(|var| var.ty.clone()).collect();
+            require!(
+                self.ty.members(*case) == Some(types),
+                "an arm of the match on {self} does not bind its case's payloads"
+            );
+        }
         arms.sort_by_key(|arm| arm.1);
         let ty = arms[0].3.ty.clone();
         arms.iter().try_for_each(|arm| expect(&arm.3, &ty))?;
@@ -222,6 +235,7 @@ impl Expr {
 
     /// An array's `value` is unit.
     pub fn binding(var: &Var, value: &Expr, rest: &Expr) -> Result<Expr> {
+        require!(!var.ty.is_device_array(), "only a parameter can be an array in device memory");
         expect(value, if var.ty.as_array().is_some() { &Type::Unit } else { &var.ty })?;
         Expr::node(Op::Let(var.clone()), rest.ty.clone(), vec![value.clone(), rest.clone()])
     }
@@ -233,7 +247,7 @@ impl Expr {
     fn require_place(&self) -> Result<()> {
         let is_place = match &self.op {
             Op::Field(_) => return self.args[0].require_place(),
-            Op::Var(var) => var.is_mutable,
+            Op::Var(var) => var.is_mutable && var.ty.is_storable(),
             Op::Element(_) => self.args[0]
                 .ty
                 .as_array()

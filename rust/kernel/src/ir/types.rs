@@ -97,6 +97,10 @@ impl Type {
         if let Type::Array(array) = self { Some(array) } else { None }
     }
 
+    pub fn is_device_array(&self) -> bool {
+        matches!(self.as_array(), Some(ArrayType { space: Space::Device { .. }, .. }))
+    }
+
     pub fn is_storable(&self) -> bool {
         matches!(self, Type::Scalar(_) | Type::Composite(_))
     }

@@ -116,6 +116,7 @@ externals! {
 
     fn nx_ml_function(rt, name: Text, parameters: Vec<Binder>, body: Expr) as "Nx_array_kernel.helper" -> Unique<Function> {
         require!(parameters.len() <= 64, "helper {:?} has more than 64 parameters", name.lossy());
+        require!(parameters.iter().all(|var| var.0.ty.is_storable()), "a parameter of helper {:?} is not a value", name.lossy());
         Unique::new(Function { name: name.lossy(), parameters: variables(parameters), body })
     }
 

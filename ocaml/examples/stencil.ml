@@ -38,8 +38,11 @@ let reference y x =
     here +. (rate *. (around -. (4. *. here)))
 
 let run () =
-  let plate f = Nx_array.init Float32 [| height; width |] (fun i -> f i.(0) i.(1)) in
-  let heat = plate initial and next = Nx_array.create Float32 [| height; width |] in
+  let plate f =
+    Nx_array.init Float32 [| height; width |] (fun i -> f i.(0) i.(1))
+  in
+  let heat = plate initial
+  and next = Nx_array.create Float32 [| height; width |] in
   let grid = [| width; height |] in
   let arguments = K.[ Array next; Array heat; Float rate ] in
   K.launch step ~grid arguments;

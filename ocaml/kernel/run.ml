@@ -69,5 +69,7 @@ let pp_access ppf { element; is_write; pattern } =
 
 let source dialect kernel =
   let text, entry, options, slots = Stubs.source dialect kernel in
-  let binding (kind, name) = [| Elements name; Length name; Value name |].(kind) in
+  let binding (kind, name) =
+    [| Elements name; Length name; Value name |].(kind)
+  in
   { text; entry; options; bindings = List.map binding slots }

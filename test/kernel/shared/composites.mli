@@ -1,0 +1,4 @@
+(** Records and variants, against plain OCaml. *)
+
+val register : Kit.launcher -> unit
+(** [register launch] adds the tests that every dialect can run. *)

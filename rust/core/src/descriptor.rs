@@ -96,6 +96,15 @@ impl Descriptor {
         }
     }
 
+    /// Calls `fetch` on the addresses that a descriptor of low rank uses. `this` may dangle.
+    #[inline(always)]
+    pub fn prefetch(this: *const Descriptor, fetch: impl Fn(*const u8)) {
+        let private = std::mem::offset_of!(Descriptor, private);
+        for offset in [0, 48, private, private + size_of::<Private>() - 1] {
+            fetch(this.cast::<u8>().wrapping_add(offset));
+        }
+    }
+
     /// The extents and the strides.
     #[inline]
     pub fn dims(&self) -> (&[i64], &[i64]) {

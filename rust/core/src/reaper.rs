@@ -2,7 +2,9 @@
 //!
 //! The last holder is often a finaliser, and unmapping a gigabyte there would stall every domain.
 
+use crate::host::HostBlock;
 use crate::process::{PerProcess, lock, spawn};
+use std::any::Any;
 use std::sync::atomic::{
     AtomicBool, AtomicUsize,
     Ordering::{Acquire, Relaxed, Release},
@@ -10,7 +12,7 @@ use std::sync::atomic::{
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
-type Remains = Box<dyn Send>;
+type Remains = Box<dyn Any + Send>;
 
 #[derive(Default)]
 struct Reaper {
@@ -24,8 +26,8 @@ struct Reaper {
 
 static REAPER: PerProcess<Reaper> = PerProcess::new();
 
-/// A loop that allocates drains first, and so reuses the pages while they are still in its cache.
-const GRACE: Duration = Duration::from_millis(2);
+/// How long a loop that allocates has to revive a block.
+const GRACE: Duration = Duration::from_millis(10);
 
 pub fn defer(remains: Remains) {
     let reaper = REAPER.get();
@@ -36,6 +38,16 @@ pub fn defer(remains: Remains) {
     reaper.outstanding.fetch_add(1, Release);
     lock(&reaper.waiting).push(remains);
     reaper.arrived.notify_one();
+}
+
+/// Takes back a block that is still waiting, if one is `wanted`. Its pages need no faults.
+pub fn revive(wanted: impl Fn(&HostBlock) -> bool) -> Option<HostBlock> {
+    let reaper = REAPER.get();
+    let mut waiting = lock(&reaper.waiting);
+    // Finalisers run oldest first, so the last is the likeliest to be in the cache.
+    let found = waiting.iter().rposition(|remains| remains.downcast_ref().is_some_and(&wanted))?;
+    reaper.outstanding.fetch_sub(1, Release);
+    waiting.remove(found).downcast().ok().map(|block| *block)
 }
 
 pub fn has_backlog() -> bool {

@@ -2,7 +2,10 @@
 
 use nx_array_core::layout::{count, resolve_axis};
 use nx_array_core::{Answer, Descriptor, Device, Error, MAX_RANK, Result, View, require};
+use nx_array_loops::simd::{CACHE_LINE, prefetch, prefetch_bytes};
 use nx_array_loops::{Context, Serial};
+
+const LOOKAHEAD: usize = 8;
 
 /// The axis, and the shape of the result. A refusal shows the first piece, and one that differs.
 pub fn joined_shape(pieces: &[Descriptor], axis: i64) -> Result<(usize, Vec<i64>)> {
@@ -34,7 +37,13 @@ pub fn each_part(
     let mut shape = [0; MAX_RANK];
     let shape = &mut shape[..dst.shape().len()];
     shape.copy_from_slice(dst.shape());
-    for piece in pieces {
+    for (k, piece) in pieces.iter().enumerate() {
+        // Small pieces lie anywhere, so the hardware foresees neither them nor their descriptors.
+        Descriptor::prefetch(pieces.as_ptr().wrapping_add(k + 2 * LOOKAHEAD), prefetch);
+        if let Some(later) = pieces.get(k + LOOKAHEAD) {
+            let first = later.base.wrapping_add(later.offset as usize * later.bits as usize / 8);
+            prefetch_bytes(first, 4 * CACHE_LINE);
+        }
         shape[axis] = piece.shape()[axis];
         assert!(shape.iter().eq(piece.shape()) && start + shape[axis] <= dst.shape()[axis]);
         if !piece.is_empty() {

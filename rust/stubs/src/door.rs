@@ -5,6 +5,7 @@ use crate::ffi::{ArrayRef, Failure, Outcome, Root, Runtime};
 use nx_array_core::door::{self, Tables};
 use nx_array_core::ledger::{self, Span};
 use nx_array_core::{Answer, Descriptor, Error, MAX_OPERANDS};
+use nx_array_loops::simd::prefetch;
 use std::mem::MaybeUninit;
 
 pub(crate) use nx_array_core::door::Reach;
@@ -95,6 +96,10 @@ impl<'s> Door<'s> {
     pub(crate) fn push_all(&mut self, rt: &mut Runtime, arrays: &Arrays, written: usize) {
         for k in 0..arrays.block(rt).len() {
             self.pause_between_runs(rt);
+            Descriptor::prefetch(
+                self.slots.as_ptr().wrapping_add(self.described + 8).cast(),
+                prefetch,
+            );
             self.push(rt, arrays.block(rt).get(k), k < written);
         }
     }

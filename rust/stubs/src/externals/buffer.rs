@@ -3,7 +3,9 @@ use crate::ffi::records::NamedDevice;
 use crate::ffi::value::alloc_string;
 use crate::ffi::{FromValue, Outcome, Root, Runtime};
 use nx_array_core::host::{Contents, DEFAULT_ALIGNMENT, HostBlock, LARGE, check_alignment};
-use nx_array_core::{Array, Buffer, Claim, Device, Dtype, Error, LayoutBuf, invalid, require};
+use nx_array_core::{
+    Array, Buffer, Claim, Device, Dtype, Error, LayoutBuf, invalid, reaper, require,
+};
 use nx_array_cuda::Gpu;
 use nx_array_io::file::OpenFile;
 use std::path::PathBuf;
@@ -22,7 +24,15 @@ pub(crate) fn allocate(
     let block = || HostBlock::new(len, alignment, contents).map(Buffer::from);
     match device {
         Device::Host if len < LARGE => rt.retrying(|_| block()),
-        Device::Host => rt.acquire(block),
+        Device::Host => {
+            let fits = |old: &HostBlock| {
+                old.size() == len && old.as_ptr().addr().is_multiple_of(alignment)
+            };
+            match (contents == Contents::Unspecified).then(|| reaper::revive(fits)).flatten() {
+                Some(revived) => Ok(revived.into()),
+                None => rt.acquire(block),
+            }
+        }
         Device::Cuda(index) => rt.retrying(|rt| {
             rt.released(|| Gpu::get(index.into())?.allocate(len, alignment, contents))
         }),

@@ -61,7 +61,8 @@ let count_visits =
     let* i =
       (((global_id Z * grid_size Y) + global_id Y) * grid_size X) + global_id X
     in
-    out.%(i) <- out.%(i) + int 1)
+    let visit = out.%(i) <- out.%(i) + int 1 in
+    if_ (global_id X > int 1 && global_id X < int 90_000) visit visit)
 
 let () =
   Check.test "each thread runs once, however the grid is split" @@ fun () ->
@@ -76,6 +77,40 @@ let () =
      K.launch count_visits ~grid [ Array out ];
      Check.that "all are 1"
        (Nx_array.equal out (Nx_array.full Int32 [| n |] 1l))
+
+let () =
+  Check.test "each thread takes its own branch, wherever a guard ends"
+  @@ fun () ->
+  let guards =
+    [
+      ( K.(fun x y a b -> x > a && x < b && y <> int 1),
+        fun x y a b -> x > a && x < b && y <> 1 );
+      (K.(fun x _ a b -> x >= a && x <= b), fun x _ a b -> x >= a && x <= b);
+      (K.(fun x _ a b -> a < x && b > x), fun x _ a b -> a < x && b > x);
+      (K.(fun x y a b -> a <= x && b >= x && y >= x),
+       fun x y a b -> a <= x && b >= x && y >= x);
+      (K.(fun x _ a b -> x < a || x > b), fun x _ a b -> x < a || x > b);
+    ]
+  and ends = [ -0x8000_0000; -1; 0; 1; 2; 38; 39; 40; 0x7FFF_FFFF ] in
+  guards
+  |> List.iter @@ fun (guard, holds) ->
+     let kernel =
+       K.(
+         kernel "guarded"
+           (output "out" i32 @-> value "a" i32 @-> value "b" i32 @-> nil)
+         @@ fun out a b ->
+         let* x = global_id X in
+         let cell = at out ((global_id Y * int 40) + x) in
+         if_ (guard x (global_id Y) a b) (cell := !cell + int 1)
+           (cell := !cell + int 10))
+     in
+     let check a b =
+       let out = Kit.zeros 120 in
+       let mark i = if holds (i mod 40) (i / 40) a b then 1 else 10 in
+       K.launch kernel ~grid:[| 40; 3 |] [ Array out; Int a; Int b ];
+       Check.ints ~expected:(Array.init 120 mark) (Kit.to_ints out)
+     in
+     List.iter (fun a -> List.iter (check a) ends) ends
 
 let () =
   Check.test "a thread reads its own stores, even when vectorised" @@ fun () ->

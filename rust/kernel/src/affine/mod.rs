@@ -83,7 +83,7 @@ impl Lets {
 }
 
 /// Whether this node reads memory, or runs statements that might.
-fn is_opaque(expr: &Expr) -> bool {
+pub(crate) fn is_opaque(expr: &Expr) -> bool {
     !matches!(
         expr.op,
         Op::Literal(_)

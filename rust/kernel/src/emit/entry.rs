@@ -2,6 +2,7 @@
 //!
 //! C and CUDA take their arguments as 64-bit words, two for an array and one for a scalar.
 
+use super::interior::Interior;
 use super::{Dialect, Emitter};
 use crate::ir::{Expr, Op, POSITIONS, Space, Type, Var};
 use crate::program::Helper;
@@ -44,8 +45,9 @@ impl<'a> Emitter<'a> {
         let positions: Vec<String> =
             POSITIONS.iter().map(|position| format!("{}[3]", position.text())).collect();
         let fault = if self.dialect == Dialect::Metal { "" } else { "  i64 *fault;\n" };
+        let interior = if self.interior.is_some() { "  bool is_interior;\n" } else { "" };
         format!(
-            "typedef struct {{\n  i32 {};\n  bool has_faulted;\n{fault}}} nx_thread;\n\n",
+            "typedef struct {{\n  i32 {};\n  bool has_faulted;\n{fault}{interior}}} nx_thread;\n\n",
             positions.join(", ")
         )
     }
@@ -151,6 +153,9 @@ impl<'a> Emitter<'a> {
     }
 
     pub(super) fn kernel_entry(&mut self) -> Result<(String, Vec<Binding>)> {
+        if self.dialect == Dialect::C {
+            self.interior = Interior::of(self.program);
+        }
         let call = self.define_body()?;
         let (name, program) = (super::identifier(&self.program.name, 0), self.program);
         let parameters = self.all_parameters(&program.parameters)?;
@@ -176,16 +181,48 @@ impl<'a> Emitter<'a> {
             this.line("const i32 grid[3] = {sizes[0], sizes[1], sizes[2]}, group[3] = {sizes[3], sizes[4], sizes[5]};");
             this.line("const i32 first_x = first[0], end_x = end[0];");
             this.block("for (i32 z = first[2]; z < end[2]; z++)", |this| {
-                this.block("for (i32 y = first[1]; y < end[1]; y++)", |this| {
-                    this.promise_independence();
-                    this.block("for (i32 x = first_x; x < end_x; x++)", |this| {
-                        let texts = ["ID", "ID % group[N]", "ID / group[N]", "group[N]", "grid[N]", "(grid[N] - 1) / group[N] + 1"];
-                        this.start_thread(|k| [("x", "0"), ("y", "1"), ("z", "2")].map(|(id, n)| texts[k].replace("ID", id).replace('N', n)));
-                        this.line(format!("{call};"));
-                        Ok(())
-                    })
-                })
+                this.block("for (i32 y = first[1]; y < end[1]; y++)", |this| this.c_row(call))
             })
+        })
+    }
+
+    fn start_c_thread(&mut self, x: &str) {
+        let texts = [
+            "ID",
+            "ID % group[N]",
+            "ID / group[N]",
+            "group[N]",
+            "grid[N]",
+            "(grid[N] - 1) / group[N] + 1",
+        ];
+        self.start_thread(|k| {
+            [(x, "0"), ("y", "1"), ("z", "2")]
+                .map(|(id, n)| texts[k].replace("ID", id).replace('N', n))
+        });
+    }
+
+    fn c_threads(&mut self, first: &str, end: &str, statements: &[&str]) -> Result<()> {
+        self.promise_independence();
+        self.block(&format!("for (i32 x = {first}; x < {end}; x++)"), |this| {
+            this.start_c_thread("x");
+            statements.iter().for_each(|statement| this.line(format!("{statement};")));
+            Ok(())
+        })
+    }
+
+    fn c_row(&mut self, call: &str) -> Result<()> {
+        let Some(interior) = self.interior.clone() else {
+            return self.c_threads("first_x", "end_x", &[call]);
+        };
+        self.line("i64 inner_first = first_x, inner_end = end_x;");
+        self.start_c_thread("first_x");
+        self.narrow_to(&interior)?;
+        self.c_threads("(i32)inner_first", "(i32)inner_end", &["self.is_interior = 1", call])?;
+        self.block("for (i32 side = 0; side < 2; side++)", |this| {
+            this.line(
+                "const i32 from = side ? inner_end : first_x, to = side ? end_x : inner_first;",
+            );
+            this.c_threads("from", "to", &[call])
         })
     }
 

@@ -3,6 +3,7 @@
 mod dialect;
 mod entry;
 mod expressions;
+mod interior;
 mod memory;
 mod prelude;
 mod scalars;
@@ -50,6 +51,8 @@ struct Emitter<'a> {
     lines: Vec<String>,
     /// The helper being emitted, if it is not the kernel's body.
     helper: Option<&'a str>,
+    /// Only for the C entry of a general kernel.
+    interior: Option<interior::Interior>,
 }
 
 /// What can be kept of a user's name: no text of theirs reaches the source but ASCII letters,
@@ -96,6 +99,7 @@ impl<'a> Emitter<'a> {
             type_definitions: String::new(),
             lines: Vec::new(),
             helper: None,
+            interior: None,
         }
     }
 

@@ -47,7 +47,10 @@ impl Emitter<'_> {
             _ if expr.ty != Type::Unit => drop(self.value(expr)?),
             Op::Assign => self.assign(&args[0], &args[1])?,
             Op::If => {
-                let condition = self.value(&args[0])?;
+                let mut condition = self.value(&args[0])?;
+                if self.interior.as_ref().is_some_and(|interior| interior.decides(expr)) {
+                    condition = format!("(nx->is_interior || {condition})");
+                }
                 let (then, ()) = self.apart(|this| this.statement(&args[1]))?;
                 let (otherwise, ()) = self.apart(|this| this.statement(&args[2]))?;
                 self.branch(&condition, then, otherwise);

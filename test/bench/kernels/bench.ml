@@ -1,0 +1,150 @@
+(* The kernel language's speed targets, on one thread. The arguments, if any,
+   are the command that times NumPy. *)
+
+module K = Nx_array_kernel
+module Ops = Nx_array.Ops
+
+type floats =
+  (float, Bigarray.float32_elt, Bigarray.c_layout) Bigarray.Genarray.t
+
+external memmove : floats -> floats -> unit = "bench_memmove"
+external diffuse_in_c : floats -> floats -> float -> unit = "bench_diffuse"
+
+let bigarray a = Nx_array.to_bigarray Bigarray.float32 a
+let filled shape x = Nx_array.full Float32 shape x
+
+let timed f () =
+  let start = Unix.gettimeofday () in
+  f ();
+  Unix.gettimeofday () -. start
+
+(* The least time of each, over rounds that take them in turn. *)
+let race contestants =
+  let round best =
+    List.map2 (fun time run -> min time (run ())) best contestants
+  in
+  List.fold_left
+    (fun best () -> round best)
+    (List.map (fun _ -> infinity) contestants)
+    (List.init 15 ignore)
+
+let check name holds = if not holds then failwith (name ^ ": wrong result")
+
+let row case ours against theirs ~most =
+  let ratio = ours /. theirs in
+  let show s =
+    if s < 1e-4 then Printf.sprintf "%.2f us" (s *. 1e6)
+    else Printf.sprintf "%.2f ms" (s *. 1e3)
+  in
+  Printf.printf "%-28s %9s  %-14s %9s %6.2f %7.2f  %s\n%!" case (show ours)
+    against
+    (show theirs) ratio most
+    (if ratio <= most then "met" else "MISSED")
+
+let sample shape seed =
+  let period =
+    Nx_array.init Float32 [| 4096 |] (fun i -> sin (float (seed * i.(0))))
+  in
+  let count = Array.fold_left ( * ) 1 shape in
+  Nx_array.broadcast [| count / 4096; 4096 |] period |> Nx_array.copy
+  |> Nx_array.reshape shape
+
+let products =
+  K.(
+    map "products"
+      (element "a" f32 @-> element "b" f32 @-> element "c" f32
+       @-> element "d" f32 @-> nil)
+      (fun a b c d -> (a *. b) +. (c *. d)))
+
+let numpy count =
+  match List.tl (Array.to_list Sys.argv) with
+  | [] -> []
+  | python :: _ as command ->
+      let answers, questions =
+        Unix.open_process_args python (Array.of_list command)
+      in
+      let ask style () =
+        Printf.fprintf questions "%d %s\n%!" count style;
+        float_of_string (input_line answers)
+      in
+      [ ask "plain"; ask "scratch" ]
+
+let fused () =
+  let n = 1 lsl 24 and name = "a*b + c*d, 16M float32" in
+  let input = sample [| n |] and out = filled [| n |] 1. in
+  let a, b, c, d = (input 1, input 2, input 3, input 4) in
+  (* Half of the bytes that five arrays move. *)
+  let half () = bigarray (filled [| n * 5 / 2 |] 1.) in
+  let into, from = (half (), half ()) in
+  let ours () = K.apply products ~out [ Array a; Array b; Array c; Array d ] in
+  let times =
+    race (timed ours :: timed (fun () -> memmove into from) :: numpy n)
+  in
+  check name (Nx_array.equal out (Ops.add (Ops.mul a b) (Ops.mul c d)));
+  List.tl times
+  |> List.iteri @@ fun k time ->
+     let against, most =
+       [| ("floor", 1.4); ("NumPy", 0.5); ("NumPy, scratch", 0.5) |].(k)
+     in
+     row name (List.hd times) against time ~most
+
+let diffuse =
+  let open K in
+  kernel "diffuse"
+    (output "next" f32 @-> input "heat" f32 @-> value "rate" f32 @-> nil)
+  @@ fun next heat rate ->
+  let width = grid_size X and height = grid_size Y in
+  let x = global_id X and y = global_id Y in
+  let* i = (y * width) + x in
+  if_
+    (x > int 0 && x < width - int 1 && y > int 0 && y < height - int 1)
+    (let* around =
+       heat.%(i - width) +. heat.%(i + width) +. heat.%(i - int 1)
+       +. heat.%(i + int 1)
+     in
+     let* here = heat.%(i) in
+     next.%(i) <- here +. (rate *. (around -. (float 4. *. here))))
+    (next.%(i) <- heat.%(i))
+
+let stencil side =
+  let grid = [| side; side |]
+  and name = Printf.sprintf "5-point stencil, %dx%d" side side in
+  let heat = sample grid 1 and next = filled grid 1. in
+  let ours () =
+    K.launch diffuse ~grid [ Array next; Array heat; Float 0.125 ]
+  in
+  ours ();
+  let result = Nx_array.copy next
+  and into, from = (bigarray next, bigarray heat) in
+  let times =
+    race [ timed ours; timed (fun () -> diffuse_in_c into from 0.125) ]
+  in
+  check name (Nx_array.equal result next);
+  row name (List.nth times 0) "C" (List.nth times 1) ~most:1.2
+
+let cached name run =
+  let calls = 20_000 in
+  let loop () =
+    for _ = 1 to calls do
+      run ()
+    done
+  in
+  row name (List.hd (race [ timed loop ]) /. float calls) "budget" 2e-6 ~most:1.
+
+let launches () =
+  let a = filled [| 4; 4 |] 3. and out = filled [| 4; 4 |] 0. in
+  cached "cached launch, 4x4" (fun () ->
+      K.launch diffuse ~grid:[| 4; 4 |] [ Array out; Array a; Float 0.125 ]);
+  check "launch" (Nx_array.equal out a);
+  cached "cached apply, 4x4" (fun () ->
+      K.apply products ~out [ Array a; Array a; Array a; Array a ]);
+  check "apply" (Nx_array.equal out (filled [| 4; 4 |] 18.))
+
+let () =
+  Nx_array.set_threads 1;
+  Printf.printf "%-28s %9s  %-24s %6s %7s\n" "case" "ours" "against" "ratio"
+    "at most";
+  fused ();
+  stencil 4096;
+  stencil 1024;
+  launches ()

@@ -108,6 +108,10 @@ impl Emitter<'_> {
                 "for (;;)".into()
             }
         };
+        // C++ lets it assume so of any loop with no effect, and drop a later check on that ground.
+        if self.dialect == Dialect::Cuda && self.has_checks() {
+            lines.push("asm volatile(\"\");".into());
+        }
         lines.extend(self.apart(|this| this.statement(body))?.0);
         self.open(&head, lines);
         self.line("}");

@@ -96,6 +96,7 @@ class Bench:
         self.device = device
 
     def ask(self, line: str) -> str:
+        assert self.ours.stdout
         print(line, file=self.ours.stdin, flush=True)
         return self.ours.stdout.readline() or sys.exit(f"nx_array failed at: {line}")
 

@@ -52,8 +52,20 @@ fn take() -> Result<()> {
 
 /// Whether a thread can be started. glibc aborts if one gets its stack, and then no more.
 pub(crate) fn has_room_for_a_thread() -> bool {
+    can_map(SIZES[0])
+}
+
+fn can_map(mib: usize) -> bool {
     // SAFETY: just mapped.
-    map(SIZES[0]).inspect(|&mapping| unsafe { unmap(mapping) }).is_some()
+    map(mib).inspect(|&mapping| unsafe { unmap(mapping) }).is_some()
+}
+
+/// [`expect`] for small OCaml values. Their heap grows by mappings of its own, so what the C
+/// allocator has spare is no help.
+#[inline]
+pub fn expect_in_heap(bytes: usize) -> Result<()> {
+    let mib = (bytes / MIB).min(SIZE_BITS);
+    if mib == 0 || can_map(mib) { Ok(()) } else { Err(Error::OutOfMemory) }
 }
 
 /// Whether there was a reserve before.

@@ -262,6 +262,8 @@ impl<T: IntoValue> IntoValue for Option<T> {
 /// A vector becomes a list.
 impl<T: IntoValue> IntoValue for Vec<T> {
     fn into_value(self, rt: &mut Runtime) -> Result<Value> {
+        const BYTES_PER_ITEM: usize = 256;
+        nx_array_core::memory::headroom::expect_in_heap(self.len() * BYTES_PER_ITEM)?;
         let mut list = Root::of(rt, ())?;
         for item in self.into_iter().rev() {
             list = Root::of(rt, (item, list))?;

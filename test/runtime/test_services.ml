@@ -3,6 +3,17 @@
 module Nx = Nx_array
 module C = C_services
 
+(* First, because after the other tests' forced collections OCaml 5.3 is slow
+   to start the next one. *)
+let () =
+  Check.test "the collector is told of wrapped memory" @@ fun () ->
+  let before = C.releases () in
+  for made = 1 to 60 do
+    ignore (C.wrap (1 lsl 22) true);
+    ignore (Probe.live_bytes ());
+    Check.that "few wait to be released" (made - (C.releases () - before) < 30)
+  done
+
 let show : C.outcome -> string = function
   | Total n -> string_of_int n
   | Answer _ -> "a refusal"
@@ -113,14 +124,5 @@ let () =
     released 2
   in
   List.iter check [ 2; 1 lsl 21 ]
-
-let () =
-  Check.test "the collector is told of wrapped memory" @@ fun () ->
-  let before = C.releases () in
-  for made = 1 to 60 do
-    ignore (C.wrap (1 lsl 22) true);
-    ignore (Probe.live_bytes ());
-    Check.that "few wait to be released" (made - (C.releases () - before) < 30)
-  done
 
 let () = Check.run ()

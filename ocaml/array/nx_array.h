@@ -81,7 +81,8 @@ typedef struct nx_loop {
    4. NX_OVERLAP: a written operand shares a byte with another, that is not an identical read one.
 
    It then waits for pending work, with the lock released and signal handlers running. If it
-   raises (Nx_array.Lost, Sys.Break), it has released every claim first. */
+   raises (Nx_array.Lost, Sys.Break), it has released every claim first. From version 2, a value
+   that is no array is Invalid_argument. */
 int nx_read(int n, const nx_operand *in, nx_array *out);
 
 /* nx_read for any number of operands. `operand` fills in operand k, in order, with the lock held,
@@ -101,7 +102,7 @@ int nx_try_read_each(int n, int (*operand)(void *ctx, int k, nx_operand *in), vo
 void nx_done(int n, nx_array *a);
 
 /* These two take no claim, and allocate nothing. The second returns the rank, and fills `dim` as
-   in a descriptor. */
+   in a descriptor. From version 2, both return -1 for a value that is no array. */
 int nx_array_dtype(value v);
 int nx_array_layout(value v, int64_t *dim, int64_t *offset);
 
@@ -119,7 +120,7 @@ int nx_threads(void);
 
 /* It grows when a release adds to this header, and nothing is ever removed: code that was written
    for version v works wherever nx_abi_version() >= v. */
-#define NX_ABI_VERSION 1
+#define NX_ABI_VERSION 2
 int nx_abi_version(void);
 
 /* ---- The domain lock ----

@@ -143,4 +143,43 @@ let () =
     ("int8 [2] (on file:" ^ path ^ ")")
     (Nx.v Int8 a.layout (Nx.Buffer.open_file path))
 
+let () =
+  Check.test "the bits after a fresh array's last element are zeros" @@ fun () ->
+  let module Nx = Nx_array in
+  let three = Nx.of_array Uint4 [| 3 |] [| 1; 2; 3 |] in
+  let wide = Nx.of_array Uint8 [| 3 |] [| 1; 2; 3 |] in
+  let filled a = Nx.Ops.cast ~out:a Uint4 wide in
+  let bytes (a : _ Nx.t) = Nx.Buffer.to_string a.buffer in
+  let in_arena () =
+    Nx.Arena.with_ ~bytes:2 (fun arena ->
+        bytes (filled (Nx.Arena.create arena Uint4 [| 3 |])))
+  in
+  let in_stream () =
+    let seen = ref "" in
+    Nx.Stream.iter three (fun ~first:_ chunk -> seen := bytes chunk);
+    !seen
+  in
+  let gives expected make =
+    (* What is freed here is what the allocator hands out next. *)
+    List.init 8 (fun _ -> Nx.full Uint8 [| 2 |] 255)
+    |> List.iter (fun (a : _ Nx.t) -> Nx.Buffer.free a.buffer);
+    Nx.Arena.with_ ~bytes:64 (fun arena ->
+        Nx.Ops.fill (Nx.Arena.create arena Uint8 [| 64 |]) 255);
+    Check.string ~expected (make ())
+  in
+  List.iter (gives "\x21\x03") [ in_arena; in_stream ];
+  [
+    (fun () -> Nx.of_array Uint4 [| 3 |] [| 1; 2; 3 |]);
+    (fun () -> Nx.init Uint4 [| 3 |] (fun i -> i.(0) + 1));
+    (fun () -> filled (Nx.create Uint4 [| 3 |]));
+    (fun () -> Nx.copy three);
+    (fun () -> Nx.Ops.cast Uint4 wide);
+    (fun () -> Nx.Ops.maximum three three);
+    (fun () -> Nx.Ops.concat ~axis:0 [ three ]);
+    (fun () -> Nx.Ops.sum ~axes:[] Uint4 wide);
+  ]
+  |> List.iter (fun make -> gives "\x21\x03" (fun () -> bytes (make ())));
+  gives "\x77\x07" (fun () -> bytes (Nx.full Uint4 [| 3 |] 7));
+  gives "\xFF\x01" (fun () -> bytes (Nx.full Bit [| 9 |] true))
+
 let () = Check.run ()

@@ -135,6 +135,61 @@ let () =
   Check.lost (fun () -> first a)
 
 let () =
+  Check.test "a wait notices old work that another domain dropped" @@ fun () ->
+  System.passes_in_child @@ fun () ->
+  let a = zeros () and has_dropped = Semaphore.Binary.make false in
+  let is_over = Semaphore.Binary.make false in
+  let drop_and_sleep () =
+    let held = ref (Some (writing a)) in
+    Gc.full_major ();
+    Sys.opaque_identity held := None;
+    Semaphore.Binary.release has_dropped;
+    Semaphore.Binary.acquire is_over
+  in
+  let domain = Domain.spawn drop_and_sleep in
+  Semaphore.Binary.acquire has_dropped;
+  let forced () =
+    (* Other domains' counts are gathered by a minor collection. *)
+    Gc.minor ();
+    (Gc.quick_stat ()).forced_major_collections
+  in
+  let before = forced () in
+  Check.lost ~saying:[ "dropped" ] (fun () -> first a);
+  Check.that "with no whole collection at once" (forced () = before);
+  Semaphore.Binary.release is_over;
+  Domain.join domain
+
+let () =
+  Check.test "a finaliser may use what Work.start is waiting for" @@ fun () ->
+  let through_a_copy a =
+    let copy = zeros () in
+    Nx.transfer_async ~src:a ~dst:copy;
+    first copy
+  in
+  let through_a_work a =
+    let work = reading a in
+    Fun.protect (fun () -> first (Work.view work a)) ~finally:(fun () ->
+        Work.finish work)
+  in
+  [ first; through_a_copy; through_a_work ]
+  |> List.iter @@ fun read ->
+     System.passes_in_child @@ fun () ->
+     let a = zeros () and seen = ref 0 in
+     let ahead = writing a in
+     let finalise _ =
+       Nx.Ops.fill (Work.view ahead a) 5;
+       Work.finish ahead;
+       seen := read a
+     in
+     Gc.minor ();
+     Gc.finalise finalise (ref 0);
+     let work = writing a in
+     Check.int ~expected:5 !seen;
+     waits (fun () -> first a);
+     Work.finish work;
+     Check.int ~expected:0 (Probe.claims a.buffer)
+
+let () =
   Check.test "a fresh array on the bytes of a lost one is not lost" @@ fun () ->
   for _ = 1 to 200 do
     let a = zeros () in

@@ -55,6 +55,53 @@ let () =
   unclaimed [ x; y ]
 
 let () =
+  Check.test "in place, slices of the input and the output must not cross"
+  @@ fun () ->
+  let check (type v s) (dtype : (v, s) N.Dtype.t) =
+    let values a = N.to_array (N.Ops.cast Int8 a) in
+    let fresh () = Sample.iota dtype [| 6 |] in
+    let y = fresh () in
+    answers N.Overlapping (K.shift (Any y) (Any y) 1);
+    ok (K.shift (Any y) (Any y) 0);
+    Check.ints ~expected:[| 0; 1; 2; 3; 4; 5 |] (values y);
+    ok (K.shift (Any y) (Any y) 3);
+    Check.ints ~expected:[| 0; 1; 2; 0; 1; 2 |] (values y);
+    ok (K.shift (Any y) (Any (fresh ())) 1);
+    Check.ints ~expected:[| 0; 0; 1; 2; 3; 4 |] (values y);
+    System.with_file (N.Buffer.to_string y.buffer) @@ fun path ->
+    let mapped () =
+      N.Any (N.v dtype y.layout (N.Buffer.map_file ~access:Read_write path))
+    in
+    answers N.Overlapping (K.shift (mapped ()) (mapped ()) 1);
+    ok (K.shift (mapped ()) (mapped ()) 3)
+  in
+  check Float32;
+  check Int4
+
+let () =
+  Check.test "an external of the wrong type" @@ fun () ->
+  let a = N.Any (ramp [| 1 |]) and r = Obj.repr in
+  let others =
+    [ r 3; r 1.5; r "text"; r [||]; r [| 1.; 2.; 3. |]; r (0, "", 1L); r 1L ]
+  in
+  let each ~but saying f =
+    List.filter (fun x -> not (List.mem x but)) others
+    |> List.iter (fun x -> Check.invalid ~saying (fun () -> f x))
+  in
+  each ~but:[] [ "example_axpy"; "`y`"; "Nx_array.t" ] (fun x ->
+      K.axpy a 1. a (Obj.obj x));
+  each ~but:[ r 1.5 ] [ "`a`"; "float" ] (fun x -> K.axpy a (Obj.obj x) a a);
+  each ~but:[ r 3 ] [ "`by`"; "int" ] (fun x -> K.shift a a (Obj.obj x));
+  each ~but:[] [ "`negate`"; "bool" ] (fun x ->
+      K.firsts [||] [||] 0. 0 (Obj.obj x) 0.);
+  each ~but:[ r [||] ] [ "Nx_array.t" ] (fun x ->
+      K.firsts (Obj.obj x) [||] 0. 0 false 0.);
+  each ~but:[ r [||] ] [ "Nx_array.t" ] (fun x ->
+      Result.iter_error raise (K.total a (Obj.obj x)));
+  let (Any array) = a in
+  unclaimed [ array ]
+
+let () =
   Check.test "a fold has the same bits on any number of threads" @@ fun () ->
   let x = N.init Float32 [| 700; 900 |] (fun i -> sin (float (i.(0) * i.(1)))) in
   let y = N.transpose (N.copy (N.transpose x)) and before = N.threads () in

@@ -244,4 +244,11 @@ let () =
   Check.ints ~expected:[| 11; 3; 3; 2; 4; -2 |] (peek a);
   Check.int ~expected:66 (Array.length (peek (iota (Array.make 32 1))))
 
+let () =
+  Check.test "a value that is no array" @@ fun () ->
+  let a = iota [| 2 |] in
+  Check.invalid ~saying:[ "operand 1"; "Nx_array.t" ] (fun () ->
+      read [| writing a; { (reading a) with array = Obj.magic 7 } |] ignore);
+  unclaimed a
+
 let () = Check.run ()

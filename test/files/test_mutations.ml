@@ -51,6 +51,25 @@ let a = Sample.iota Float32 [| 3; 4 |]
 let arrays = [ ("a", Nx.Any a); ("b", Any (Nx.zeros Bfloat16 [| 40 |])) ]
 
 let () =
+  test "no damaged byte changes what an npz gives" @@ fun () ->
+  System.with_file "" @@ fun path ->
+  Nx.Npy.save_npz ~compress:true path arrays;
+  let valid = System.read path in
+  let with_byte at byte =
+    Sys.remove path;
+    System.write path (String.mapi (fun i c -> if i = at then byte else c) valid);
+    match Nx.Npy.load_npz path with
+    | loaded ->
+        string ~expected:"a b" (String.concat " " (List.map fst loaded));
+        List.iter2 (fun (_, a) (_, b) -> same_array a b) arrays loaded
+    | exception Nx.Bad_file _ -> ()
+  in
+  valid
+  |> String.iteri @@ fun at c ->
+     let flipped bit = Char.chr (Char.code c lxor (1 lsl bit)) in
+     List.iter (with_byte at) ([ '/'; '\000'; '\001' ] @ List.init 8 flipped)
+
+let () =
   survives "npy"
     ~save:(fun path -> Nx.Npy.save path a)
     ~load:(fun mode path -> [ ("", Nx.Npy.load ~mode path) ]);

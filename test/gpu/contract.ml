@@ -10,8 +10,7 @@ let missing_gpu () =
   let count = Device.cuda_count () in
   Check.invalid ~saying:[ "cuda" ] (fun () -> Device.cuda count);
   Check.invalid (fun () -> Device.cuda (-1));
-  Check.that "the host is no GPU" (Device.cuda_index Device.host = None);
-  if count = 0 then Target.skip ()
+  Check.that "the host is no GPU" (Device.cuda_index Device.host = None)
 
 let fault _ =
   let host = Sample.iota Int32 [| 1000 |] in

@@ -2,15 +2,10 @@
 
 module Device = Nx_array.Device
 
-let skip () = print_endline "contract: skipped the GPU part: there is no GPU"
-
 let device =
   match Sys.getenv_opt "NX_TEST_DEVICE" with
   | None | Some "host" -> Device.host
-  | Some "cuda" when Device.cuda_count () > 0 -> Device.cuda 0
-  | Some "cuda" ->
-      skip ();
-      exit 0
+  | Some "cuda" -> Device.cuda 0
   | Some other -> invalid_arg ("NX_TEST_DEVICE is host or cuda, not " ^ other)
 
 let is_gpu = Device.cuda_index device <> None

@@ -10,10 +10,7 @@ let computes n =
 
 let in_process n = System.passes_in_child (fun () -> computes n)
 
-let write ?(permissions = 0o644) path contents =
-  Out_channel.with_open_gen [ Open_wronly; Open_creat; Open_trunc ] permissions
-    path
-    (fun out -> output_string out contents)
+let write = System.write
 
 (* [f] is given the cache's files, and how many times the compiler has run. *)
 let with_cache f () =
@@ -54,14 +51,7 @@ let () =
 
 let () =
   Check.test "processes may race" @@ with_cache @@ fun ~files ~runs ->
-  let start _ =
-    match Unix.fork () with
-    | 0 -> Unix._exit (match computes 1 with () -> 0 | exception _ -> 1)
-    | child -> child
-  in
-  List.init 4 start
-  |> List.iter (fun child ->
-      Check.that "it passed" (snd (Unix.waitpid [] child) = WEXITED 0));
+  System.in_processes 4 (fun _ -> computes 1);
   let before = runs () in
   in_process 1;
   Check.ints ~expected:[| before; 1 |] [| runs (); List.length (files ()) |]
@@ -111,5 +101,102 @@ let () =
     [| Probe.claims out.buffer; List.length (files ()) |];
   apply_with "cc -g0" ();
   Check.ints ~expected:[| 7 |] (Kit.to_ints out)
+
+let home () = Sys.getenv "XDG_CACHE_HOME"
+
+let after prepare n =
+  System.passes_in_child (fun () ->
+      prepare ();
+      computes n)
+
+let () =
+  Check.test "the program ignores SIGCHLD" @@ with_cache @@ fun ~files:_ ~runs ->
+  let ignore_children () = Sys.set_signal Sys.sigchld Signal_ignore in
+  after ignore_children 1;
+  Check.int ~expected:1 (runs ());
+  System.passes_in_child @@ fun () ->
+  ignore_children ();
+  Unix.putenv "CC" "cc --no-such-option";
+  Check.sys_error ~saying:[ "failed"; "no-such-option" ] (fun () -> computes 1)
+
+let () =
+  Check.test "the cache is deleted during a compilation" @@ with_cache
+  @@ fun ~files ~runs:_ ->
+  write (Sys.getenv "CC")
+    "#!/bin/sh\nrm -rf \"$XDG_CACHE_HOME/nx_array\"\nexec cc \"$@\"\n";
+  in_process 1;
+  Check.int ~expected:1 (List.length (files ()))
+
+let () =
+  Check.test "CC hides symbols, or has words that a shell would expand"
+  @@ with_cache
+  @@ fun ~files:_ ~runs:_ ->
+  after (fun () -> Unix.putenv "CC" "cc -fvisibility=hidden") 1;
+  after (fun () -> Unix.putenv "CC" "cc -DUNUSED=$(exit;*`") 1
+
+let () =
+  Check.test "nothing may run from the cache, or from TMPDIR" @@ with_cache
+  @@ fun ~files:_ ~runs ->
+  Check.with_folder @@ fun temporary ->
+  let forbid folder () =
+    Unix.putenv "TMPDIR" temporary;
+    Faults.forbid_execution folder
+  in
+  after (forbid (home ())) 1;
+  after (forbid temporary) 1;
+  Check.int ~expected:1 (runs ());
+  System.passes_in_child @@ fun () ->
+  forbid "/" ();
+  Check.sys_error ~saying:[ "cannot load"; "TMPDIR" ] (fun () -> computes 1)
+
+let () =
+  Check.test "an entry that does not load is rebuilt" @@ with_cache
+  @@ fun ~files:_ ~runs ->
+  in_process 1;
+  (* Once from each of the two folders. *)
+  after (fun () -> Faults.fail_next_loads 2) 1;
+  in_process 1;
+  Check.int ~expected:2 (runs ())
+
+let () =
+  Check.test "what does not load is not kept" @@ with_cache
+  @@ fun ~files ~runs:_ ->
+  System.passes_in_child (fun () ->
+      Faults.fail_next_loads 2;
+      Check.sys_error (fun () -> computes 1));
+  Check.int ~expected:0 (List.length (files ()))
+
+let () =
+  Check.test "two processors have an entry each" @@ with_cache
+  @@ fun ~files ~runs ->
+  let on (speed, flags) =
+    System.with_file (Printf.sprintf "cpu MHz : %d\nflags : %s\n" speed flags)
+    @@ fun path -> after (fun () -> Faults.describe_processor_by path) 1
+  in
+  List.iter on [ (1, "avx2"); (2, "avx2 avx512f"); (3, "avx2") ];
+  Check.ints ~expected:[| 2; 2 |] [| runs (); List.length (files ()) |]
+
+(* After [spoil] is applied to a path, the entry under it is not used. *)
+let distrusts spoil ~files ~runs =
+  in_process 1;
+  let entry = List.hd (files ()) in
+  [ entry; Filename.dirname entry ]
+  |> List.iter @@ fun path ->
+     let before = runs () in
+     spoil path;
+     in_process 1;
+     Check.int ~expected:(before + 1) (runs ())
+
+let () =
+  Check.test "a cache that others may write is not used"
+    (with_cache (distrusts (fun path -> Unix.chmod path 0o777)));
+  let give_away path = Unix.chown path System.another_user 0 in
+  System.as_root "another user's cache is not used"
+    (with_cache (distrusts give_away));
+  System.as_root "nothing is left in another user's folder" @@ with_cache
+  @@ fun ~files:_ ~runs:_ ->
+  give_away (home ());
+  in_process 1;
+  Check.that "no cache" (not (Sys.file_exists (home () ^ "/nx_array")))
 
 let () = Check.run ()

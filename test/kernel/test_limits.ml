@@ -177,4 +177,27 @@ let () =
         (Node.variable "v" ~is_mutable:false maybe)
         [| ((maybe, 0), [| array Private |], unit) |])
 
+let () =
+  Check.test "the most private memory, on every thread" @@ fun () ->
+  let size = 65_536 and count = 64 in
+  let from_scratch i =
+    K.(
+      private_array "scratch" i32 size @@ fun scratch ->
+      let* _ = for_ (int 0) (int size) (fun j -> scratch.%(j) <- i + j) in
+      scratch.%(i * int 1000))
+  in
+  let expected = Array.init count (fun i -> 1001 * i) in
+  let out = Kit.zeros count in
+  K.launch ~grid:[| count |]
+    K.(
+      kernel "k" (output "out" i32 @-> nil) (fun out ->
+          out.%(global_id X) <- from_scratch (global_id X)))
+    [ Array out ];
+  Check.ints ~expected (Kit.to_ints out);
+  let out = Kit.zeros count in
+  K.apply ~out
+    K.(map "m" (element "i" i32 @-> nil) from_scratch)
+    [ Array (Sample.iota Uint8 [| count |]) ];
+  Check.ints ~expected (Kit.to_ints out)
+
 let () = Check.run ()

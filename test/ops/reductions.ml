@@ -107,4 +107,21 @@ let () =
   holds [| 2 |] [| 99; 100 |] (Ops.sum ~axes:[ 1 ] Int64 ends);
   holds [| 2 |] [| 0; 1 |] (Ops.min ~axes:[ 1 ] ends)
 
+let () =
+  test "the layout of ~out changes no bit of a sum" @@ fun () ->
+  [
+    ([| 300; 6; 50 |], 0); ([| 300; 50; 6 |], 0); ([| 9; 8; 20 |], 2);
+    ([| 20; 5; 7 |], 0); ([| 3000; 40; 40 |], 0); ([| 40; 100; 9 |], 1);
+  ]
+  |> List.iter @@ fun (shape, axis) ->
+     let a = noise ~seed:4 shape in
+     [ (a, axis); (Nx.transpose a, 2 - axis) ]
+     |> List.iter @@ fun (a, axis) ->
+        let sum ?out () = Ops.sum ?out ~axes:[ axis ] Float32 a in
+        let fresh = sum () in
+        let like a = Nx.create Float32 (Nx.shape a) in
+        [ Nx.transpose (like (Nx.transpose fresh)); reverse (like fresh) ]
+        |> List.iter (fun out ->
+            Check.that "the same bits" (Nx.equal fresh (sum ~out ())))
+
 let () = Check.run ()

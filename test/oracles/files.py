@@ -117,6 +117,11 @@ def check_npz(folder):
             loaded = {name: a.view(name) if name in raw else a for name, a in file.items()}
         assert lines(loaded) == lines(arrays | raw)
         yield
+        # Into a pipe, each member's sizes come after its data.
+        with subprocess.Popen(["cp", "/dev/stdin", path], stdin=subprocess.PIPE) as pipe:
+            save(pipe.stdin, **arrays)
+        assert drive("npz", path) == lines(arrays)
+        yield
     np.savez(path, w=raw["bfloat16"])
     fails(["Bad_file", "w.npy", "~dtype"], "npz", path)
     yield
@@ -165,6 +170,28 @@ def sharing_bytes():
         for field in ("header_offset", "compress_size", "file_size", "CRC", "compress_type"):
             setattr(members.filelist[1], field, getattr(members.filelist[0], field))
     return file.getvalue()
+
+
+def with_long_headers(filler):
+    """A small archive of 100 members, whose headers are mostly `filler`."""
+    text = f"{{'descr': '|u1', 'fortran_order': False, 'shape': ({filler * 65_000}1,)}}\n"
+    member = b"\x93NUMPY\1\0" + struct.pack("<H", len(text)) + text.encode() + b"\7"
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as members:
+        for k in range(100):
+            members.writestr(f"{k}.npy", member)
+    return file.getvalue()
+
+
+def check_long_headers(folder):
+    # The cap is on processor time, and parsing each header whole would take several times as much.
+    path, cap = folder / "a.npz", (resource.RLIMIT_CPU, 2)
+    path.write_bytes(with_long_headers(" "))
+    assert drive("npz", path, cap=cap) == lines({k: np.array([7], np.uint8) for k in range(100)})
+    yield
+    path.write_bytes(with_long_headers("+"))
+    fails(["Bad_file", "512 bytes"], "npz", path, cap=cap)
+    yield
 
 
 def check_limits(folder):
@@ -216,7 +243,8 @@ def check_no_room(folder):
 
 def main():
     passed = 0
-    for checks in (check_npy, check_npz, check_safetensors, check_limits, check_no_room):
+    formats = (check_npy, check_npz, check_safetensors)
+    for checks in (*formats, check_long_headers, check_limits, check_no_room):
         with tempfile.TemporaryDirectory() as folder:
             passed += sum(1 for _ in checks(Path(folder)))
     print(f"files: {passed} passed, 0 failed")

@@ -53,6 +53,21 @@ let () =
   that "all fives" (Array.for_all (( = ) 5) (numbers a))
 
 let () =
+  test "32,000 copies into the columns of one array, and out again" @@ fun () ->
+  let columns = 32_000 in
+  let src = counting [| columns; 2 |] and a = Nx.zeros Int32 [| 2; columns |] in
+  let back = Nx.zeros Int32 [| columns; 2 |] and work = hold a in
+  let row = Nx.index ~axis:0 and column k = Nx.index ~axis:1 k a in
+  for k = 0 to columns - 1 do
+    Nx.transfer_async ~src:(row k src) ~dst:(column k)
+  done;
+  for k = 0 to columns - 1 do
+    Nx.transfer_async ~src:(column k) ~dst:(row k back)
+  done;
+  Nx.Work.finish work;
+  that "the same elements" (Nx.equal src back)
+
+let () =
   test "arrays may be freed or dropped in flight" @@ fun () ->
   let before = live_bytes () in
   let src = Nx.full Int32 [| 1 lsl 18 |] 3l in

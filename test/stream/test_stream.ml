@@ -172,4 +172,14 @@ let () =
       refused Read_only (fun () -> Stream.update read_only never));
   unclaimed a
 
+let () =
+  test "an array that is freed in mid-pass: the refusal owns up to writes"
+  @@ fun () ->
+  with_opened (counting [| 8 |]) @@ fun path a ->
+  refused Dead_buffer ~saying:[ "freed"; "may have been written" ] (fun () ->
+      Nx.Stream.update ~chunk_bytes:4 a (fun ~first chunk ->
+          increment chunk;
+          if first = 4 then Nx.Buffer.free (Nx.buffer a)));
+  string ~expected:"\001" (String.sub (System.read path) 0 1)
+
 let () = run ()

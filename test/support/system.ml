@@ -1,9 +1,13 @@
 let read path = In_channel.with_open_bin path In_channel.input_all
 
+let write ?(permissions = 0o644) path contents =
+  Out_channel.with_open_gen [ Open_wronly; Open_creat; Open_trunc ] permissions
+    path (fun out -> output_string out contents)
+
 let with_file contents f =
   Check.with_folder @@ fun folder ->
   let path = Filename.concat folder "file" in
-  Out_channel.with_open_bin path (fun out -> output_string out contents);
+  write path contents;
   f path
 
 let in_child f =
@@ -29,6 +33,24 @@ let passes_in_child f =
   match in_child f with
   | WEXITED 0, _ -> ()
   | _, text -> Check.fail "the child failed: %s" text
+
+let in_processes count f =
+  flush_all ();
+  let start k =
+    match Unix.fork () with
+    | 0 -> Unix._exit (match f k with () -> 0 | exception _ -> 1)
+    | child -> child
+  in
+  List.init count start
+  |> List.iter (fun child ->
+      Check.that "each process passed"
+        (snd (Unix.waitpid [] child) = WEXITED 0))
+
+let another_user = 12345
+
+let as_root name f =
+  if Unix.geteuid () = 0 then Check.test name f
+  else Printf.printf "skipped, since it needs root: %s\n" name
 
 let interrupted f =
   let alarm_in it_value =

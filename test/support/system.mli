@@ -3,6 +3,9 @@
 val read : string -> string
 (** [read path] is the file's contents. *)
 
+val write : ?permissions:int -> string -> string -> unit
+(** [write path contents] makes or replaces a file. *)
+
 val with_file : string -> (string -> 'a) -> 'a
 (** [with_file contents f] is [f path], on a file that has a folder to itself.
 *)
@@ -13,6 +16,16 @@ val in_child : (unit -> unit) -> Unix.process_status * string
 
 val passes_in_child : (unit -> unit) -> unit
 (** [passes_in_child f] fails the test unless [f] returns {!in_child}. *)
+
+val in_processes : int -> (int -> unit) -> unit
+(** [in_processes n f] runs [f 0] to [f (n - 1)] at once, each in a forked
+    process, and fails the test unless all return. *)
+
+val another_user : int
+(** [another_user] is a user and group id that root's tests may use. *)
+
+val as_root : string -> (unit -> unit) -> unit
+(** [as_root] is {!Check.test} if the user is root, and else reports a skip. *)
 
 val interrupted : (unit -> unit) -> unit
 (** [interrupted f] has a signal handler raise [Sys.Break] soon after [f]

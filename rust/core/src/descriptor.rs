@@ -1,30 +1,40 @@
 //! `nx_array` of `nx_array.h`: one operand, as the door hands it to a kernel.
 
+use crate::abi::{OpaqueDescriptor, PublicFields};
 use crate::error::Witness;
 use crate::layout::EMPTY;
 use crate::ledger::Span;
 use crate::overlap::Footprint;
-use crate::{Answer, Buffer, Claim, Device, Dtype, Layout, MAX_RANK, Memory, View};
-use std::mem::MaybeUninit;
-use std::slice;
+use crate::{Answer, Buffer, Claim, Device, Dtype, Layout, Memory, View};
+use std::mem::{MaybeUninit, offset_of};
 
 /// The public fields are the C kernel's to read. The door relies on them only until it returns.
 #[repr(C)]
 pub struct Descriptor {
-    pub base: *mut u8,
-    pub dtype: i32,
-    pub bits: i32,
-    pub rank: i32,
-    pub flags: i32,
-    pub offset: i64,
-    pub dim: [MaybeUninit<i64>; 2 * MAX_RANK],
-    pub alias: i32,
+    public: PublicFields,
     private: Private,
-    spare: [MaybeUninit<u8>; PRIVATE_ROOM - size_of::<Private>()],
+    spare: [MaybeUninit<u8>; SPARE_BYTES],
 }
 
-/// Fixed for good, since kernels allocate descriptors.
-const PRIVATE_ROOM: usize = 128;
+const SPARE_BYTES: usize =
+    size_of::<OpaqueDescriptor>() - size_of::<PublicFields>() - size_of::<Private>();
+
+const _: () = {
+    assert!(align_of::<Descriptor>() == align_of::<OpaqueDescriptor>());
+    // The first release of the crate `nx-array` declares the private fields too, though it reads
+    // none. What it holds must stay a valid value of its type: two `bool`s here, in 56 written bytes.
+    assert!(offset_of!(Private, written) == 4 && offset_of!(Private, writable) == 5);
+    assert!(size_of::<Private>() >= 56);
+};
+
+impl std::ops::Deref for Descriptor {
+    type Target = PublicFields;
+
+    #[inline]
+    fn deref(&self) -> &PublicFields {
+        &self.public
+    }
+}
 
 #[repr(C)]
 struct Private {
@@ -45,7 +55,7 @@ const UNCLAIMED: u32 = 0;
 /// Unlikely in a descriptor that never passed the door.
 const CLAIMED: u32 = 0x6E78_A7C1;
 
-// SAFETY: a memory is `Sync`, and `base` is only an address.
+// SAFETY: a memory is `Sync`.
 unsafe impl Sync for Descriptor {}
 
 impl Descriptor {
@@ -79,16 +89,16 @@ impl Descriptor {
         let this = slot.as_mut_ptr();
         // SAFETY: writes each field that is not `MaybeUninit`; a layout has at most `MAX_RANK` axes.
         unsafe {
-            (&raw mut (*this).base).write(base as *mut u8);
-            (&raw mut (*this).dtype).write(dtype as i32);
-            (&raw mut (*this).bits).write(dtype.bits() as i32);
-            (&raw mut (*this).rank).write(layout.rank() as i32);
-            (&raw mut (*this).flags).write(layout.flags());
-            (&raw mut (*this).offset).write(layout.offset());
-            (&raw mut (*this).alias).write(0);
+            (&raw mut (*this).public.base).write(base as *mut u8);
+            (&raw mut (*this).public.dtype).write(dtype as i32);
+            (&raw mut (*this).public.bits).write(dtype.bits() as i32);
+            (&raw mut (*this).public.rank).write(layout.rank() as i32);
+            (&raw mut (*this).public.flags).write(layout.flags());
+            (&raw mut (*this).public.offset).write(layout.offset());
+            (&raw mut (*this).public.alias).write(0);
             (&raw mut (*this).private).write(private);
             // Volatile, because a call to `memcpy` costs more than the usual two or four words.
-            let (to, from) = ((&raw mut (*this).dim).cast::<i64>(), layout.dims().as_ptr());
+            let (to, from) = ((&raw mut (*this).public.dim).cast::<i64>(), layout.dims().as_ptr());
             for first in (0..layout.rank()).map(|pair| 2 * pair) {
                 to.add(first).write_volatile(from.add(first).read());
                 to.add(first + 1).write_volatile(from.add(first + 1).read());
@@ -99,7 +109,7 @@ impl Descriptor {
     /// Calls `fetch` on the addresses that a descriptor of low rank uses. `this` may dangle.
     #[inline(always)]
     pub fn prefetch(this: *const Descriptor, fetch: impl Fn(*const u8)) {
-        let private = std::mem::offset_of!(Descriptor, private);
+        let private = offset_of!(Descriptor, private);
         for offset in [0, 48, private, private + size_of::<Private>() - 1] {
             fetch(this.cast::<u8>().wrapping_add(offset));
         }
@@ -108,10 +118,8 @@ impl Descriptor {
     /// The extents and the strides.
     #[inline]
     pub fn dims(&self) -> (&[i64], &[i64]) {
-        let (dims, rank) = (self.dim.as_ptr().cast::<i64>(), self.rank as usize);
-        assert!(rank <= MAX_RANK);
-        // SAFETY: `describe` wrote twice that many.
-        unsafe { (slice::from_raw_parts(dims, rank), slice::from_raw_parts(dims.add(rank), rank)) }
+        // SAFETY: only `describe` makes a descriptor.
+        unsafe { self.public.dims() }
     }
 
     #[inline]
@@ -187,6 +195,17 @@ impl Descriptor {
         self.memory().claim_raw()?;
         self.private.status = CLAIMED;
         if self.private.written && !self.private.writable { Err(Answer::ReadOnly) } else { Ok(()) }
+    }
+
+    /// Marks the read operand `read` as identical to `written`. If they are two mappings of one
+    /// file, it also takes the other's addresses, so that a kernel can tell by comparing pointers.
+    pub(crate) fn alias(operands: &mut [Descriptor], read: usize, written: usize) {
+        let [read, written] = operands.get_disjoint_mut([read, written]).expect("two operands");
+        read.public.alias = 1;
+        if read.device() == Device::Host && written.device() == Device::Host {
+            let distance = read.private.origin.wrapping_sub(written.private.origin);
+            read.public.base = written.base.wrapping_offset(distance as isize);
+        }
     }
 
     /// Ends the claim, if there is one.

@@ -14,8 +14,6 @@ pub enum Reach {
     AnyDevice,
 }
 
-/// Steps for one pair of operands whose spans meet.
-const PAIR_BUDGET: usize = 4096;
 /// Steps for one call, besides a few for each operand: about 1400 interleaved columns.
 const CALL_BUDGET: usize = 1 << 20;
 const BUDGET_PER_OPERAND: usize = 4 * MAX_OPERANDS;
@@ -107,10 +105,10 @@ fn compare(
     *budget = budget.checked_sub(1).ok_or(Answer::Overlapping)?;
     let (a, b) = (operands[written].footprint(), operands[other].footprint());
     if !operands[other].is_written() && a.is_identical(&b) {
-        operands[other].alias = 1;
+        Descriptor::alias(operands, other, written);
         return Ok(());
     }
-    let granted = PAIR_BUDGET.min(*budget);
+    let granted = Budget::for_a_pair().0.min(*budget);
     let mut left = Budget(granted);
     let may_overlap = a.may_overlap(&b, &mut left);
     *budget -= granted - left.0;

@@ -8,8 +8,21 @@ use crate::minifloat::{self, E2M1, E4M3, E5M2, F16, f64_to_odd, u64_to_odd};
 use bytemuck::{Pod, Zeroable};
 pub use half::{bf16, f16};
 
+mod sealed {
+    pub trait Sealed {}
+}
+
+macro_rules! seal {
+    ($($T:ty),*) => { $(impl sealed::Sealed for $T {})* };
+}
+seal!(f64, f32, f16, bf16, F8E4M3, F8E5M2, F4E2M1, Complex<f64>, Complex<f32>);
+seal!(i64, u64, i32, u32, i16, u16, i8, u8, I4, U4, Bool, Bit);
+
 /// An element outside its array. A sub-byte one has a byte to itself.
-pub trait Scalar: Pod + Send + Sync {
+///
+/// Only this module implements it, because loads and stores trust that a type has the width and
+/// the alignment of its `DTYPE`.
+pub trait Scalar: sealed::Sealed + Pod + Send + Sync {
     const DTYPE: Dtype;
     type Hub: Hub;
 
@@ -62,7 +75,11 @@ macro_rules! from_each {
 
 macro_rules! widens {
     ($dtype:ident to $hub:ty: |$x:ident| $value:expr) => {
-        const DTYPE: Dtype = Dtype::$dtype;
+        const DTYPE: Dtype = {
+            assert!(size_of::<Self>() == Dtype::$dtype.width());
+            assert!(align_of::<Self>() == Dtype::$dtype.alignment());
+            Dtype::$dtype
+        };
         type Hub = $hub;
         #[inline(always)]
         fn widen(self) -> $hub {

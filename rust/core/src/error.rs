@@ -59,6 +59,8 @@ pub enum Error {
     System(String),
     /// A `System` error that collecting unreachable files may cure.
     TooManyFiles(String),
+    /// A `System` error in setting a device up. No work has failed, so it never becomes `Lost`.
+    SetUp(String),
     OutOfMemory,
 }
 
@@ -154,6 +156,7 @@ impl std::fmt::Display for Error {
             | Error::Refused { message, .. }
             | Error::Lost(message)
             | Error::TooManyFiles(message)
+            | Error::SetUp(message)
             | Error::System(message) => f.write_str(message),
             Error::BadFile { path, reason } => {
                 write!(f, "{}: {reason}", String::from_utf8_lossy(path))

@@ -1,19 +1,19 @@
 //! Memories that die together, such as an arena's arrays.
 
 use crate::Memory;
-use parking_lot::Mutex;
+use crate::process::Lock;
 use std::sync::{Arc, Weak};
 
 pub struct Family {
     epitaph: &'static str,
     /// `None` once the family has ended.
-    members: Mutex<Option<Vec<Weak<Memory>>>>,
+    members: Lock<Option<Vec<Weak<Memory>>>>,
 }
 
 impl Family {
     /// `epitaph` is the reason that the members will give for their death.
     pub fn new(epitaph: &'static str) -> Arc<Family> {
-        Arc::new(Family { epitaph, members: Mutex::new(Some(Vec::new())) })
+        Arc::new(Family { epitaph, members: Lock::new(Some(Vec::new())) })
     }
 
     /// A member that comes after the end is dead on arrival.

@@ -1,7 +1,7 @@
 //! One identity for each file in use, however it was reached.
 
 use crate::ledger::Queue;
-use crate::process::ForkSafe;
+use crate::process::Lock;
 use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
 
@@ -12,13 +12,12 @@ struct Known {
 }
 
 /// The files in use, by device and inode.
-pub(crate) struct Files {
+struct Files {
     known: BTreeMap<(u64, u64), Known>,
     issued: u64,
 }
 
-pub(crate) static FILES: ForkSafe<Files> =
-    ForkSafe::new(Files { known: BTreeMap::new(), issued: 0 });
+static FILES: Lock<Files> = Lock::new(Files { known: BTreeMap::new(), issued: 0 });
 
 /// Held beside the descriptor or mapping that keeps the inode from being reused.
 pub struct FileId {

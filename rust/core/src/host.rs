@@ -30,6 +30,7 @@ pub enum Contents {
     Zeros,
 }
 
+/// Its bytes may be uninitialised, so it lends no slice.
 pub struct HostBlock {
     allocation: *mut u8,
     start: *mut u8,
@@ -70,10 +71,6 @@ impl HostBlock {
         Ok(HostBlock { allocation, start, len })
     }
 
-    pub fn zeroed(len: usize) -> Result<HostBlock> {
-        HostBlock::new(len, DEFAULT_ALIGNMENT, Contents::Zeros)
-    }
-
     #[inline]
     pub fn as_ptr(&self) -> *mut u8 {
         self.start
@@ -82,12 +79,6 @@ impl HostBlock {
     #[inline]
     pub fn size(&self) -> usize {
         self.len
-    }
-
-    pub fn bytes_mut(&mut self) -> &mut [u8] {
-        // SAFETY: `&mut self` shows that no memory was made of the block. Bytes from the C
-        // allocator hold some value, as far as this side of the call can tell.
-        unsafe { std::slice::from_raw_parts_mut(self.start, self.len) }
     }
 
     #[inline]
@@ -102,5 +93,29 @@ impl Drop for HostBlock {
         // SAFETY: it came from `malloc` or `calloc`, and is freed only here.
         unsafe { libc::free(self.allocation.cast()) };
         LIVE_BYTES.fetch_sub(self.len, Relaxed);
+    }
+}
+
+/// A block whose bytes all have a value, and so can be a slice.
+pub struct InitialisedBlock(HostBlock);
+
+impl InitialisedBlock {
+    pub fn zeroed(len: usize) -> Result<InitialisedBlock> {
+        HostBlock::new(len, DEFAULT_ALIGNMENT, Contents::Zeros).map(InitialisedBlock)
+    }
+
+    /// # Safety
+    /// Every byte of `block` has been written.
+    pub unsafe fn assume(block: HostBlock) -> InitialisedBlock {
+        InitialisedBlock(block)
+    }
+
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
+        // SAFETY: the bytes are initialised, and only this value reaches them.
+        unsafe { std::slice::from_raw_parts_mut(self.0.start, self.0.len) }
+    }
+
+    pub fn into_block(self) -> HostBlock {
+        self.0
     }
 }

@@ -5,6 +5,7 @@
 #[cfg(not(all(unix, target_endian = "little", target_pointer_width = "64")))]
 compile_error!("nx_array needs a 64-bit, little-endian Unix");
 
+pub mod abi;
 pub mod arena;
 pub mod atomic;
 pub mod buffer;

@@ -33,6 +33,11 @@ pub struct Footprint<'a> {
 pub struct Budget(pub usize);
 
 impl Budget {
+    /// For one pair of operands whose spans meet.
+    pub fn for_a_pair() -> Budget {
+        Budget(4096)
+    }
+
     fn spend(&mut self) -> bool {
         self.0 = self.0.saturating_sub(1);
         self.0 > 0

@@ -1,16 +1,20 @@
 //! State that must survive `fork`, and the library's own threads.
 //!
-//! Locks here are `std`'s, which are a bare futex. `parking_lot` keeps its waiters in a global
-//! table, and a forked child would inherit entries of threads that it does not have.
+//! A forked child has only the thread that forked, so a lock that another thread held would stay
+//! locked for good. Shared state is therefore of one of two kinds. A [`Lock`] keeps `fork` waiting
+//! while it is held, so the child inherits its data whole. A [`PerProcess`] is made afresh in the
+//! child; it suits what threads sleep on, and uses `std`'s locks, because `parking_lot` lists its
+//! sleepers in a global table that the child would inherit.
 
+use crate::ledger;
 use crate::memory::headroom;
-use crate::{file_id, ledger};
 use std::cell::Cell;
+use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{
-    AtomicPtr, AtomicU64,
+    AtomicBool, AtomicPtr, AtomicU64,
     Ordering::{AcqRel, Acquire, Relaxed},
 };
-use std::sync::{Mutex, MutexGuard, Once, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 /// Locks a mutex whose data every critical section leaves valid, even by a panic.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -19,14 +23,20 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 static FORKS: AtomicU64 = AtomicU64::new(0);
 
-type ForkGuards = (MutexGuard<'static, file_id::Files>, MutexGuard<'static, ledger::Ledger>);
+/// Read by each thread that is in a [`NoFork`] section, and written by one that forks.
+static FORK_GATE: RwLock<()> = RwLock::new(());
+
+type ForkGuards = (RwLockWriteGuard<'static, ()>, MutexGuard<'static, ledger::Ledger>);
 
 thread_local! {
     static HELD_ACROSS_FORK: Cell<Option<ForkGuards>> = const { Cell::new(None) };
+    static HOLDS_FORK_GATE: Cell<bool> = const { Cell::new(false) };
 }
 
 extern "C" fn before_fork() {
-    HELD_ACROSS_FORK.set(Some((lock(&file_id::FILES.0), lock(&ledger::LEDGER.0))));
+    let gate = FORK_GATE.write().unwrap_or_else(PoisonError::into_inner);
+    // Threads sleep on the ledger, so it cannot be a `Lock`; yet the child needs its contents.
+    HELD_ACROSS_FORK.set(Some((gate, ledger::locked())));
 }
 
 extern "C" fn in_parent() {
@@ -40,25 +50,72 @@ extern "C" fn in_child() {
     }
 }
 
-fn watch_forks() {
-    static WATCHING: Once = Once::new();
-    // SAFETY: the handlers are plain functions that live as long as the process.
-    WATCHING.call_once(|| unsafe {
-        libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child));
-    });
+#[inline]
+pub(crate) fn watch_forks() {
+    // Not a `Once`, which a fork in the middle would leave running for good.
+    static IS_WATCHING: AtomicBool = AtomicBool::new(false);
+    if !IS_WATCHING.load(Relaxed) && !IS_WATCHING.swap(true, Relaxed) {
+        // SAFETY: the handlers are plain functions that live as long as the process.
+        unsafe { libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child)) };
+    }
 }
 
-/// A lock that `before_fork` takes, so that a child inherits its data whole.
-pub(crate) struct ForkSafe<T>(Mutex<T>);
+/// Keeps other threads from forking until it drops. Sections nest, and end innermost first. One
+/// must not fork, run OCaml code or wait for OCaml's domain lock.
+pub struct NoFork(Option<RwLockReadGuard<'static, ()>>);
 
-impl<T> ForkSafe<T> {
-    pub(crate) const fn new(data: T) -> Self {
-        ForkSafe(Mutex::new(data))
+impl NoFork {
+    #[inline]
+    pub(crate) fn begin() -> NoFork {
+        watch_forks();
+        // A second read would queue behind a fork that is waiting for the first.
+        let is_outermost = !HOLDS_FORK_GATE.replace(true);
+        NoFork(is_outermost.then(|| FORK_GATE.read().unwrap_or_else(PoisonError::into_inner)))
+    }
+}
+
+impl Drop for NoFork {
+    #[inline]
+    fn drop(&mut self) {
+        if self.0.is_some() {
+            HOLDS_FORK_GATE.set(false);
+        }
+    }
+}
+
+/// A mutex that a forked child always finds unlocked. Holding it is a [`NoFork`] section.
+#[derive(Default)]
+pub struct Lock<T>(parking_lot::Mutex<T>);
+
+pub struct Locked<'a, T> {
+    data: parking_lot::MutexGuard<'a, T>,
+    /// After `data`, so that it drops last.
+    _no_fork: NoFork,
+}
+
+impl<T> Lock<T> {
+    pub const fn new(data: T) -> Lock<T> {
+        Lock(parking_lot::Mutex::new(data))
     }
 
-    pub(crate) fn lock(&self) -> MutexGuard<'_, T> {
-        watch_forks();
-        lock(&self.0)
+    #[inline]
+    pub fn lock(&self) -> Locked<'_, T> {
+        let _no_fork = NoFork::begin();
+        Locked { data: self.0.lock(), _no_fork }
+    }
+}
+
+impl<T> Deref for Locked<'_, T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.data
+    }
+}
+
+impl<T> DerefMut for Locked<'_, T> {
+    fn deref_mut(&mut self) -> &mut T {
+        &mut self.data
     }
 }
 
@@ -90,6 +147,9 @@ impl<T: Default + Sync + Send> PerProcess<T> {
     }
 }
 
+/// The stack of each of the library's threads, which run users' kernels too.
+pub const THREAD_STACK_BYTES: usize = 4 << 20;
+
 /// Starts a thread that leaves asynchronous signals to OCaml's threads. `false` if the system
 /// has no thread to give.
 pub fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> bool {
@@ -104,7 +164,11 @@ pub fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> bool {
             libc::sigdelset(&mut blocked, fault);
         }
         libc::pthread_sigmask(libc::SIG_BLOCK, &blocked, &mut before);
-        let started = std::thread::Builder::new().name(name.into()).spawn(body).is_ok();
+        let started = std::thread::Builder::new()
+            .name(name.into())
+            .stack_size(THREAD_STACK_BYTES)
+            .spawn(body)
+            .is_ok();
         libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
         started
     }

@@ -2,8 +2,8 @@
 
 use crate::family::Family;
 use crate::ledger::{self, Queue, Span, Ticket};
+use crate::process::Lock;
 use crate::{Array, Buffer, Claim, Descriptor, Result, invalid};
-use parking_lot::Mutex;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,9 +11,9 @@ use std::time::Duration;
 /// A place in the ledger, with claims on its operands. Dropped unfinished, it fails.
 pub struct Work {
     ticket: Ticket,
-    spans: Vec<Span>,
+    spans: Arc<[Span]>,
     /// `None` once it has ended.
-    running: Mutex<Option<Running>>,
+    running: Lock<Option<Running>>,
 }
 
 struct Running {
@@ -63,10 +63,10 @@ impl Work {
 
     /// Takes its place on admitted operands.
     pub fn start(operands: &[Descriptor]) -> Work {
-        let spans: Vec<Span> = operands.iter().map(Descriptor::span).collect();
+        let spans: Arc<[Span]> = operands.iter().map(Descriptor::span).collect();
         let claims = operands.iter().map(Descriptor::claim_again).collect();
-        let running = Mutex::new(Some(Running { claims, views: None }));
-        Work { ticket: ledger::enqueue(&spans), spans, running }
+        let running = Lock::new(Some(Running { claims, views: None }));
+        Work { ticket: ledger::enqueue(spans.clone()), spans, running }
     }
 
     /// Whether the work ahead has ended, after waiting at most `patience`. If that was lost, so
@@ -82,6 +82,10 @@ impl Work {
         ledger::follow(&self.spans, self.ticket, Box::new(wake));
     }
 
+    pub fn has_ended(&self) -> bool {
+        self.running.lock().is_none()
+    }
+
     /// Only the first ending counts.
     fn end(&self, failure: Option<&str>) {
         let Some(Running { claims, views }) = self.running.lock().take() else { return };
@@ -91,7 +95,7 @@ impl Work {
         // Whoever waited may go on to donate, so the claims end before it wakes. Pins keep the
         // addresses from being reused while the ledger still names them.
         let pins: Vec<_> = claims.into_iter().map(|claim| claim.pin()).collect();
-        ledger::retire(&self.spans, self.ticket, failure);
+        ledger::retire(self.ticket, failure);
         drop(pins);
     }
 

@@ -141,7 +141,8 @@ impl Pool {
 /// The pool, as the loop engine sees it.
 pub struct Shared;
 
-impl Workers for Shared {
+// SAFETY: it calls each task once, and outlasts them.
+unsafe impl Workers for Shared {
     fn threads(&self) -> usize {
         threads()
     }

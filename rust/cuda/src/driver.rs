@@ -16,16 +16,15 @@ macro_rules! api {
         }
 
         impl $table {
-            /// From the first of `paths` that loads. The library stays loaded for good.
-            fn load(paths: &[&str]) -> Result<$table, String> {
+            /// The library stays loaded for good.
+            fn load(path: &str) -> Result<$table, String> {
                 // SAFETY: these are NVIDIA's libraries, and the signatures those of their headers.
                 unsafe {
-                    let library = paths.iter().find_map(|path| libloading::Library::new(*path).ok());
-                    let library = library.ok_or_else(|| format!("cannot load {}", paths.join(" or ")))?;
+                    let library =
+                        libloading::Library::new(path).map_err(|_| format!("cannot load {path}"))?;
+                    let too_old = |name| format!("{path} is too old to have {name}");
                     let table = $table {
-                        $($name: *library.get(stringify!($name)).map_err(|_| {
-                            format!("{} is too old to have {}", paths[0], stringify!($name))
-                        })?,)*
+                        $($name: *library.get(stringify!($name)).map_err(|_| too_old(stringify!($name)))?,)*
                     };
                     std::mem::forget(library);
                     Ok(table)
@@ -39,11 +38,13 @@ pub(crate) use api;
 api!(Driver {
     cuInit(c_uint);
     cuGetErrorString(c_int, *mut *const c_char);
+    cuDriverGetVersion(*mut c_int);
     cuDeviceGetCount(*mut c_int);
     cuDeviceGet(*mut c_int, c_int);
     cuDeviceGetAttribute(*mut c_int, c_int, c_int);
     cuDevicePrimaryCtxRetain(*mut Handle, c_int);
-    cuCtxSetCurrent(Handle);
+    cuCtxPushCurrent_v2(Handle);
+    cuCtxPopCurrent_v2(*mut Handle);
     cuMemAlloc_v2(*mut u64, usize);
     cuMemFree_v2(u64);
     cuMemHostAlloc(*mut usize, usize, c_uint);
@@ -72,13 +73,26 @@ const OUT_OF_MEMORY: c_int = 2;
 const NOT_READY: c_int = 600;
 const LAUNCH_OUT_OF_RESOURCES: c_int = 701;
 
+/// What to look into, for the errors that come of how the machine or the process is set up.
+fn advice_on_set_up(status: c_int) -> Option<&'static str> {
+    Some(match status {
+        3 | 4 => {
+            "CUDA is not running here. A forked child cannot use a GPU that its parent started"
+        }
+        46 | 216 => "another process may have the GPU to itself",
+        200 | 209 | 218 | 221..=223 | 300..=303 | 500 => "NVRTC may not suit the driver or the GPU",
+        34 | 100..=102 | 304 | 800..=805 | 807..=809 => "check the driver's installation",
+        _ => return None,
+    })
+}
+
 impl Driver {
     /// The driver, started, or why there is none.
     pub(crate) fn get() -> Result<&'static Driver, &'static str> {
         static DRIVER: OnceLock<Result<Driver, String>> = OnceLock::new();
         let start = || {
             let driver =
-                Driver::load(&["libcuda.so.1"]).map_err(|why| format!("no CUDA driver: {why}"))?;
+                Driver::load("libcuda.so.1").map_err(|why| format!("no CUDA driver: {why}"))?;
             // SAFETY: it takes no pointer.
             match unsafe { (driver.cuInit)(0) } {
                 0 => Ok(driver),
@@ -108,7 +122,10 @@ impl Driver {
             LAUNCH_OUT_OF_RESOURCES => {
                 Err(Error::Invalid(format!("{}: use a smaller group", self.explain(status))))
             }
-            _ => Err(Error::Lost(format!("the GPU has failed: {}", self.explain(status)))),
+            _ => Err(match (self.explain(status), advice_on_set_up(status)) {
+                (cause, Some(advice)) => Error::SetUp(format!("{cause}: {advice}")),
+                (cause, None) => Error::Lost(format!("the GPU has failed: {cause}")),
+            }),
         }
     }
 

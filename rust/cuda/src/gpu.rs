@@ -2,9 +2,9 @@
 
 use crate::driver::{COMPUTE_CAPABILITY_MAJOR, COMPUTE_CAPABILITY_MINOR, Driver, Handle};
 use crate::{lane, nvrtc, pool, timeline};
-use nx_array_core::{Result, invalid, require};
+use nx_array_core::process::Lock;
+use nx_array_core::{Error, Result, invalid, require};
 use nx_array_kernel::launch::Variants;
-use parking_lot::Mutex;
 use std::ffi::CString;
 use std::sync::OnceLock;
 use std::sync::atomic::{
@@ -16,10 +16,10 @@ pub struct Gpu {
     pub(crate) index: u32,
     pub(crate) driver: &'static Driver,
     context: Handle,
-    architecture: i32,
-    pub(crate) pool: Mutex<pool::Idle>,
-    pub(crate) lanes: Mutex<Vec<lane::Parts>>,
-    pub(crate) timeline: Mutex<timeline::Timeline>,
+    target: nvrtc::Target,
+    pub(crate) pool: Lock<pool::Idle>,
+    pub(crate) lanes: Lock<Vec<lane::Parts>>,
+    pub(crate) timeline: Lock<timeline::Timeline>,
     /// By source. Code is never unloaded.
     functions: Variants<String>,
     pub(crate) built_ins: Variants<Vec<i64>>,
@@ -63,9 +63,10 @@ impl Gpu {
     fn open(index: i64) -> Result<&'static Gpu> {
         let driver = Driver::get().map_err(|why| invalid!("there is no GPU {index}: {why}"))?;
         require!((index as usize) < count(), "there is no GPU {index}: CUDA sees {}", count());
-        let (mut device, mut context, mut major, mut minor) = (0, 0, 0, 0);
+        let (mut device, mut context, mut major, mut minor, mut version) = (0, 0, 0, 0, 0);
         // SAFETY: each writes one value.
         unsafe {
+            driver.check((driver.cuDriverGetVersion)(&mut version))?;
             driver.check((driver.cuDeviceGet)(&mut device, index as i32))?;
             driver.check((driver.cuDeviceGetAttribute)(
                 &mut major,
@@ -84,10 +85,13 @@ impl Gpu {
             index: index as u32,
             driver,
             context,
-            architecture: 10 * major + minor,
-            pool: Mutex::default(),
-            lanes: Mutex::default(),
-            timeline: Mutex::default(),
+            target: nvrtc::Target {
+                architecture: 10 * major + minor,
+                driver_version: (version / 1000, version % 1000 / 10),
+            },
+            pool: Lock::default(),
+            lanes: Lock::default(),
+            timeline: Lock::default(),
             functions: Variants::default(),
             built_ins: Variants::default(),
         }))
@@ -97,26 +101,35 @@ impl Gpu {
         nx_array_core::Device::Cuda(self.index)
     }
 
-    /// Makes this GPU the thread's, and returns the status of a call to the driver.
+    /// The status of a call to the driver on this GPU. The thread's context, which may be another
+    /// library's, is current again afterwards.
     pub(crate) fn status(&self, call: impl FnOnce(&Driver) -> i32) -> i32 {
         // SAFETY: the context is retained for good.
-        match unsafe { (self.driver.cuCtxSetCurrent)(self.context) } {
-            0 => call(self.driver),
+        match unsafe { (self.driver.cuCtxPushCurrent_v2)(self.context) } {
+            0 => {
+                let status = call(self.driver);
+                // SAFETY: it writes one handle.
+                unsafe { (self.driver.cuCtxPopCurrent_v2)(&mut 0) };
+                status
+            }
             failed => failed,
         }
     }
 
-    pub(crate) fn call(&self, call: impl FnOnce(&Driver) -> i32) -> Result<()> {
-        self.driver.check(self.status(call))
+    /// Code, streams and a launch's local memory need room on the card too. So whichever call finds
+    /// none is tried again, once the pool has given its idle blocks back.
+    pub(crate) fn call(&self, mut call: impl FnMut(&Driver) -> i32) -> Result<()> {
+        let mut attempt = || self.driver.check(self.status(&mut call));
+        match attempt() {
+            Err(Error::OutOfMemory) => self.empty_pool().and_then(|()| attempt()),
+            outcome => outcome,
+        }
     }
 
     /// The function `entry` of a source, compiled unless it is in a cache.
     pub(crate) fn load(&self, text: &str, entry: &str) -> Result<Handle> {
-        self.functions.get(text.into(), || {
-            let (cubin, name) = (
-                nvrtc::cubin(text, self.architecture)?,
-                CString::new(entry).expect("an identifier"),
-            );
+        let name = CString::new(entry).expect("an identifier");
+        let load_cubin = |cubin: &[u8]| {
             let (mut module, mut function) = (0, 0);
             // SAFETY: the image is a whole cubin, and each call writes one handle.
             unsafe {
@@ -126,6 +139,7 @@ impl Gpu {
                 })?;
             }
             Ok(function)
-        })
+        };
+        self.functions.get(text.into(), || self.target.load(text, load_cubin))
     }
 }

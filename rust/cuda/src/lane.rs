@@ -99,8 +99,10 @@ impl Lane {
             self.gpu.call(|driver| unsafe {
                 (driver.cuMemHostAlloc)(&mut self.parts.pinned, STAGING_BYTES, 0)
             })?;
+            // SAFETY: that many were just allocated.
+            unsafe { (self.parts.pinned as *mut u8).write_bytes(0, STAGING_BYTES) };
         }
-        // SAFETY: the memory is this lane's alone, and no copy is in flight.
+        // SAFETY: the memory is initialised and this lane's alone, and no copy is in flight.
         Ok(unsafe { std::slice::from_raw_parts_mut(self.parts.pinned as *mut u8, STAGING_BYTES) })
     }
 

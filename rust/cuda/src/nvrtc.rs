@@ -2,13 +2,16 @@
 
 use crate::driver::{Handle, api};
 use nx_array_core::{Error, Result};
-use nx_array_kernel::cache;
 use nx_array_kernel::emit::Dialect;
+use nx_array_kernel::{cache, stack};
 use std::ffi::{CString, c_char, c_int};
 use std::ptr::null;
 use std::sync::OnceLock;
 
 api!(Nvrtc {
+    nvrtcVersion(*mut c_int, *mut c_int);
+    nvrtcGetNumSupportedArchs(*mut c_int);
+    nvrtcGetSupportedArchs(*mut c_int);
     nvrtcCreateProgram(*mut Handle, *const c_char, *const c_char, c_int, *const *const c_char, *const *const c_char);
     nvrtcCompileProgram(Handle, c_int, *const *const c_char);
     nvrtcGetProgramLogSize(Handle, *mut usize);
@@ -27,13 +30,100 @@ const PATHS: [&str; 5] = [
     "libnvrtc.so.11.2",
 ];
 
-fn compile(text: &str, options: &[String]) -> Result<Vec<u8>> {
-    static NVRTC: OnceLock<Result<Nvrtc, String>> = OnceLock::new();
-    let nvrtc = NVRTC.get_or_init(|| Nvrtc::load(&PATHS)).as_ref().map_err(|why| {
-        Error::System(format!(
-            "{why}. Install the CUDA toolkit's NVRTC, or add its folder to LD_LIBRARY_PATH."
+/// NVRTC recurses as deeply as any C++ compiler.
+const STACK_BYTES: usize = 4 << 20;
+
+/// An NVRTC that is installed.
+struct Compiler {
+    nvrtc: Nvrtc,
+    version: (i32, i32),
+    /// As in `sm_90`, in rising order.
+    architectures: Vec<i32>,
+}
+
+impl Compiler {
+    fn at(path: &str) -> Option<Compiler> {
+        let nvrtc = Nvrtc::load(path).ok()?;
+        let (mut version, mut count) = ((0, 0), 0);
+        // SAFETY: each writes as many integers as it is given room for.
+        unsafe {
+            (nvrtc.nvrtcVersion)(&mut version.0, &mut version.1);
+            (nvrtc.nvrtcGetNumSupportedArchs)(&mut count);
+            let mut architectures = vec![0; count as usize];
+            (nvrtc.nvrtcGetSupportedArchs)(architectures.as_mut_ptr());
+            Some(Compiler { nvrtc, version, architectures })
+        }
+    }
+
+    /// Each is loaded only if those before it were passed over.
+    fn installed() -> impl Iterator<Item = &'static Compiler> {
+        static LOADED: [OnceLock<Option<Compiler>>; PATHS.len()] = [const { OnceLock::new() }; _];
+        LOADED
+            .iter()
+            .zip(PATHS)
+            .filter_map(|(it, path)| it.get_or_init(|| Compiler::at(path)).as_ref())
+    }
+}
+
+/// What a cubin has to run on.
+pub(crate) struct Target {
+    /// As in `sm_90`.
+    pub architecture: i32,
+    /// The CUDA release that the driver belongs to.
+    pub driver_version: (i32, i32),
+}
+
+impl Target {
+    /// The architecture that `compiler` should build for, if its cubins can run here. A driver
+    /// takes those of its own major release or an older one, and a GPU those of its own major
+    /// architecture up to its own minor one.
+    fn architecture_for(&self, compiler: &Compiler) -> Option<i32> {
+        let runs =
+            |known: &i32| known / 10 == self.architecture / 10 && *known <= self.architecture;
+        let best = compiler.architectures.iter().copied().filter(runs).max();
+        best.filter(|_| compiler.version.0 <= self.driver_version.0)
+    }
+
+    fn no_compiler(&self) -> Error {
+        let describe = |Compiler { version: (major, minor), architectures, .. }: &Compiler| {
+            let (oldest, newest) = (architectures.first(), architectures.last());
+            format!("{major}.{minor} (sm_{} to sm_{})", oldest.unwrap_or(&0), newest.unwrap_or(&0))
+        };
+        let mut found: Vec<String> = Compiler::installed().map(describe).collect();
+        found.sort();
+        found.dedup();
+        let (architecture, (major, minor)) = (self.architecture, self.driver_version);
+        Error::SetUp(format!(
+            "compiling for this GPU needs an NVRTC that knows sm_{architecture}, of no later major \
+             version than the driver's CUDA {major}.{minor}, but found {}. Install one, from the \
+             CUDA toolkit or from PyPI, and add the folder of its libnvrtc.so to LD_LIBRARY_PATH.",
+            if found.is_empty() { "none".into() } else { found.join(" and ") }
         ))
-    })?;
+    }
+
+    /// Compiles `text` unless the cache has it, and gives the cubin to `load`.
+    pub(crate) fn load<T>(&self, text: &str, load: impl Fn(&[u8]) -> Result<T>) -> Result<T> {
+        let options = |architecture: i32| {
+            let common = ["--std=c++17", "-w"].iter().chain(Dialect::Cuda.options());
+            let own = format!("--gpu-architecture=sm_{architecture}");
+            [own].into_iter().chain(common.map(|option| option.to_string())).collect::<Vec<_>>()
+        };
+        let compile = || {
+            let suitable = |compiler| Some((compiler, self.architecture_for(compiler)?));
+            let (compiler, architecture) =
+                Compiler::installed().find_map(suitable).ok_or_else(|| self.no_compiler())?;
+            stack::with_room(STACK_BYTES, || compile(&compiler.nvrtc, text, &options(architecture)))
+        };
+        cache::load(
+            &format!("{}\n{text}", options(self.architecture).join(" ")),
+            "cubin",
+            compile,
+            load,
+        )
+    }
+}
+
+fn compile(nvrtc: &Nvrtc, text: &str, options: &[String]) -> Result<Vec<u8>> {
     let c_string = |text: &str| CString::new(text).expect("emitted text has no NUL");
     let (text, options): (_, Vec<CString>) =
         (c_string(text), options.iter().map(|option| c_string(option)).collect());
@@ -67,13 +157,5 @@ fn compile(text: &str, options: &[String]) -> Result<Vec<u8>> {
         return Ok(output);
     }
     let log = String::from_utf8_lossy(&output[..output.len().min(2000)]);
-    Err(Error::System(format!("NVRTC failed (error {status}): {}", log.trim_end_matches('\0'))))
-}
-
-/// `architecture` is as in `sm_90`.
-pub(crate) fn cubin(text: &str, architecture: i32) -> Result<Vec<u8>> {
-    let mut options =
-        vec![format!("--gpu-architecture=sm_{architecture}"), "--std=c++17".into(), "-w".into()];
-    options.extend(Dialect::Cuda.options().iter().map(|option| option.to_string()));
-    cache::compiled(&format!("{}\n{text}", options.join(" ")), "cubin", || compile(text, &options))
+    Err(Error::SetUp(format!("NVRTC failed (error {status}): {}", log.trim_end_matches('\0'))))
 }

@@ -7,7 +7,7 @@ use crate::Gpu;
 use crate::timeline::Touch;
 use nx_array_core::host::Contents;
 use nx_array_core::memory::{Backing, Site};
-use nx_array_core::{Buffer, Error, Memory, Result};
+use nx_array_core::{Buffer, Memory, Result};
 use std::collections::BTreeMap;
 
 /// What the driver aligns every allocation to.
@@ -48,31 +48,26 @@ impl Gpu {
     pub(crate) fn block(&'static self, len: usize) -> Result<Block> {
         let size = size_class(len);
         let idle = self.pool.lock().get_mut(&size).and_then(Vec::pop);
-        let fresh = || {
-            let mut address = 0;
+        let mut address = idle.unwrap_or(0);
+        if idle.is_none() {
             // SAFETY: it writes one address.
-            self.call(|driver| unsafe { (driver.cuMemAlloc_v2)(&mut address, size) })
-                .map(|()| address)
-        };
-        let address = match idle.map_or_else(fresh, Ok) {
-            Err(Error::OutOfMemory) => self.empty_pool().and_then(|()| fresh())?,
-            address => address?,
-        };
+            self.call(|driver| unsafe { (driver.cuMemAlloc_v2)(&mut address, size) })?;
+        }
         Ok(Block { gpu: self, address, size })
     }
 
-    fn empty_pool(&self) -> Result<()> {
+    pub(crate) fn empty_pool(&self) -> Result<()> {
         let idle = std::mem::take(&mut *self.pool.lock());
+        let check = |status| self.driver.check(status);
         // SAFETY: nobody holds these blocks, and the kernels that did have ended by then.
         unsafe {
-            self.call(|driver| (driver.cuStreamSynchronize)(0))?;
-            idle.into_values()
-                .flatten()
-                .try_for_each(|address| self.call(|driver| (driver.cuMemFree_v2)(address)))
+            check(self.status(|driver| (driver.cuStreamSynchronize)(0)))?;
+            let free = |address| check(self.status(|driver| (driver.cuMemFree_v2)(address)));
+            idle.into_values().flatten().try_for_each(free)
         }
     }
 
-    pub(crate) fn clear(&self, address: u64, len: usize) -> Result<()> {
+    pub fn clear(&self, address: u64, len: usize) -> Result<()> {
         let touch = Touch { start: address, end: address + len as u64, written: true };
         self.in_order([touch], || {
             // SAFETY: the callers' ranges are inside their blocks.

@@ -2,16 +2,25 @@
 
 use memmap2::{MmapOptions, MmapRaw};
 use nx_array_core::file_id::FileId;
+use nx_array_core::ledger::Span;
 use nx_array_core::memory::{Backing, Site};
 use nx_array_core::{Buffer, Device, Error, Memory, Result};
 use std::fs::File;
 use std::io;
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+/// Returns once the work that is pending on a span has ended. Whoever loads a file supplies it.
+pub type Wait<'a> = &'a dyn Fn(Span) -> Result<()>;
+
+/// The most that every system moves in one call.
+const MAX_CALL_BYTES: usize = 1 << 30;
 
 /// A regular file, and what its errors need.
 pub struct OpenFile {
-    file: File,
+    file: Arc<File>,
     path: PathBuf,
     id: FileId,
     len: u64,
@@ -23,10 +32,10 @@ impl OpenFile {
         // Without `O_NONBLOCK`, opening a named pipe would hang before it could be refused.
         let opened =
             File::options().read(true).write(writable).custom_flags(libc::O_NONBLOCK).open(path);
-        OpenFile::new(opened.map_err(|cause| Error::system(path, &cause))?, path, writable)
+        OpenFile::new(opened.map_err(|cause| Error::system(path, &cause))?.into(), path, writable)
     }
 
-    pub(crate) fn new(file: File, path: &Path, writable: bool) -> Result<OpenFile> {
+    pub(crate) fn new(file: Arc<File>, path: &Path, writable: bool) -> Result<OpenFile> {
         let metadata = file.metadata().map_err(|cause| Error::system(path, &cause))?;
         require_regular(path, &metadata)?;
         Ok(OpenFile {
@@ -46,28 +55,86 @@ impl OpenFile {
         self.len
     }
 
-    pub(crate) fn number(&self) -> u64 {
-        self.id.number()
+    /// These bytes, for reading.
+    pub(crate) fn span(&self, start: u64, len: u64) -> Span {
+        let end = start.saturating_add(len);
+        Span { queue: Site::opened(&self.id).queue, start, end, written: false }
     }
 
-    /// Reads on from where the last reader stopped: at first, from the start.
-    pub(crate) fn reader(&self) -> impl io::Read + io::Seek {
-        &self.file
+    /// Reads from the start, each time after the pending writes of what it reads.
+    pub(crate) fn reader<'a>(&'a self, wait: Wait<'a>) -> Reader<'a> {
+        Reader { file: self, wait, position: 0 }
     }
 
     pub(crate) fn error(&self, cause: &io::Error) -> Error {
         Error::system(&self.path, cause)
     }
 
-    pub(crate) fn read_at(&self, bytes: &mut [u8], offset: u64) -> Result<()> {
-        self.file.read_exact_at(bytes, offset).map_err(|cause| match cause.kind() {
-            io::ErrorKind::UnexpectedEof => self.cut_short(offset + bytes.len() as u64),
-            _ => self.error(&cause),
+    /// Repeats a system call, given how many bytes are done and how many it may move, until `len`
+    /// bytes from `offset` are.
+    fn move_all(
+        &self,
+        len: usize,
+        offset: u64,
+        call: impl Fn(usize, usize) -> isize,
+    ) -> Result<()> {
+        let mut done = 0;
+        while done < len {
+            match call(done, (len - done).min(MAX_CALL_BYTES)) {
+                0 => return Err(self.cut_short(offset + len as u64)),
+                moved @ 1.. => done += moved as usize,
+                _ => match io::Error::last_os_error() {
+                    cause if cause.kind() == io::ErrorKind::Interrupted => {}
+                    cause => return Err(self.error(&cause)),
+                },
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes a pointer, since an array's bytes may be uninitialised or shared, and so are no slice.
+    ///
+    /// # Safety
+    /// `len` bytes at `dst` may be written.
+    pub(crate) unsafe fn read_raw(&self, dst: *mut u8, len: usize, offset: u64) -> Result<()> {
+        // SAFETY: the caller's promise.
+        self.move_all(len, offset, |done, most| unsafe {
+            libc::pread(
+                self.file.as_raw_fd(),
+                dst.add(done).cast(),
+                most,
+                offset as i64 + done as i64,
+            )
         })
     }
 
+    /// # Safety
+    /// `len` bytes at `src` are valid.
+    pub(crate) unsafe fn write_raw(&self, src: *const u8, len: usize, offset: u64) -> Result<()> {
+        // SAFETY: the caller's promise.
+        self.move_all(len, offset, |done, most| unsafe {
+            libc::pwrite(
+                self.file.as_raw_fd(),
+                src.add(done).cast(),
+                most,
+                offset as i64 + done as i64,
+            )
+        })
+    }
+
+    pub(crate) fn read_at(&self, bytes: &mut [u8], offset: u64) -> Result<()> {
+        // SAFETY: they are a slice.
+        unsafe { self.read_raw(bytes.as_mut_ptr(), bytes.len(), offset) }
+    }
+
     pub(crate) fn write_at(&self, bytes: &[u8], offset: u64) -> Result<()> {
-        self.file.write_all_at(bytes, offset).map_err(|cause| self.error(&cause))
+        // SAFETY: they are a slice.
+        unsafe { self.write_raw(bytes.as_ptr(), bytes.len(), offset) }
+    }
+
+    /// Some bytes of a writable file, mapped so that writes reach it.
+    pub(crate) fn map_part(&self, offset: u64, len: usize) -> io::Result<MmapRaw> {
+        MmapOptions::new().offset(offset).len(len).map_raw(&*self.file)
     }
 
     /// Writing past the end of a file that was cut short would hide the loss behind zeros.
@@ -92,9 +159,9 @@ impl OpenFile {
         let mut options = MmapOptions::new();
         options.len(self.len as usize);
         let mapped = if self.writable {
-            options.map_raw(&self.file)
+            options.map_raw(&*self.file)
         } else {
-            options.map_raw_read_only(&self.file)
+            options.map_raw_read_only(&*self.file)
         };
         let map = mapped.map_err(|cause| self.error(&cause))?;
         let site = Site::mapped(&self.id, map.as_ptr() as usize);
@@ -107,10 +174,38 @@ impl OpenFile {
         options.len(self.len as usize).no_reserve_swap();
         // SAFETY: the mapping becomes raw at once, and no reference into it is ever made.
         let map = MmapRaw::from(
-            unsafe { options.map_copy(&self.file) }.map_err(|cause| self.error(&cause))?,
+            unsafe { options.map_copy(&*self.file) }.map_err(|cause| self.error(&cause))?,
         );
         let site = Site::own(Device::Host, map.as_ptr() as usize);
         Ok(Mapping { map, _id: self.id }.into_buffer(site, true))
+    }
+}
+
+pub(crate) struct Reader<'a> {
+    file: &'a OpenFile,
+    wait: Wait<'a>,
+    position: u64,
+}
+
+impl io::Read for Reader<'_> {
+    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
+        (self.wait)(self.file.span(self.position, bytes.len() as u64))
+            .map_err(|error| io::Error::other(error.to_string()))?;
+        let len = self.file.file.read_at(bytes, self.position)?;
+        self.position += len as u64;
+        Ok(len)
+    }
+}
+
+impl io::Seek for Reader<'_> {
+    fn seek(&mut self, to: io::SeekFrom) -> io::Result<u64> {
+        let position = match to {
+            io::SeekFrom::Start(position) => Some(position),
+            io::SeekFrom::Current(step) => self.position.checked_add_signed(step),
+            io::SeekFrom::End(step) => self.file.len.checked_add_signed(step),
+        };
+        self.position = position.ok_or(io::ErrorKind::InvalidInput)?;
+        Ok(self.position)
     }
 }
 

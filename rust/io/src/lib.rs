@@ -3,6 +3,8 @@
 //! This crate is **unstable**. Kernel authors depend on `nx-array`.
 
 mod admitted;
+mod bus_error;
+mod draft;
 mod engine;
 pub mod file;
 mod file_copy;

@@ -1,9 +1,9 @@
 //! Turning the ranges that a header names into arrays, in each load mode.
 
-use crate::file::OpenFile;
+use crate::file::{OpenFile, Wait};
 use crate::file_copy::read_in_parallel;
 use nx_array_core::family::Family;
-use nx_array_core::host::{Contents, DEFAULT_ALIGNMENT, HostBlock};
+use nx_array_core::host::{Contents, DEFAULT_ALIGNMENT, HostBlock, InitialisedBlock};
 use nx_array_core::{Array, Buffer, Dtype, LayoutBuf, Result};
 use std::sync::Arc;
 
@@ -33,13 +33,8 @@ impl Stored {
         self.dtype.bytes(self.layout.span().1)
     }
 
-    /// The bytes that `fill` reads, made little-endian.
-    pub(crate) fn read_with(
-        &self,
-        fill: impl FnOnce(&mut [u8]) -> Result<()>,
-    ) -> Result<HostBlock> {
-        let mut block = HostBlock::new(self.bytes(), DEFAULT_ALIGNMENT, Contents::Unspecified)?;
-        fill(block.bytes_mut())?;
+    /// Makes the bytes that were read little-endian.
+    pub(crate) fn in_host_order(&self, mut block: InitialisedBlock) -> HostBlock {
         // A dtype's alignment is the width of each of its numbers.
         match self.dtype.alignment() {
             _ if !self.is_big_endian => {}
@@ -47,7 +42,17 @@ impl Stored {
             4 => reverse_each::<4>(block.bytes_mut()),
             _ => reverse_each::<8>(block.bytes_mut()),
         }
-        Ok(block)
+        block.into_block()
+    }
+
+    fn read(&self, file: &OpenFile) -> Result<HostBlock> {
+        let block = HostBlock::new(self.bytes(), DEFAULT_ALIGNMENT, Contents::Unspecified)?;
+        // SAFETY: the block is this function's alone, and a read that succeeds fills it.
+        let block = unsafe {
+            read_in_parallel(file, block.as_ptr(), block.size(), self.offset)?;
+            InitialisedBlock::assume(block)
+        };
+        Ok(self.in_host_order(block))
     }
 
     fn needs_copy(&self, mode: Mode) -> bool {
@@ -83,10 +88,15 @@ pub(crate) fn arrays(
     mode: Mode,
     entries: Vec<Stored>,
     family: Option<&Arc<Family>>,
+    wait: Wait,
 ) -> Result<Vec<Array>> {
-    let read =
-        |entry: &Stored| entry.read_with(|bytes| read_in_parallel(&file, bytes, entry.offset));
-    let copy = |entry: &Stored| entry.needs_copy(mode).then(|| read(entry)).transpose();
+    let copy = |entry: &Stored| {
+        // The door does not know that a copy or a private mapping has anything to do with the file.
+        if entry.needs_copy(mode) || mode == Mode::MapPrivate {
+            wait(file.span(entry.offset, entry.bytes() as u64))?;
+        }
+        entry.needs_copy(mode).then(|| entry.read(&file)).transpose()
+    };
     let copies: Vec<Option<HostBlock>> = entries.iter().map(copy).collect::<Result<_>>()?;
     let whole = match mode {
         Mode::Map => file.map()?,

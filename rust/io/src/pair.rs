@@ -33,6 +33,11 @@ impl<'a> Pair<'a> {
         self.dims.iter().map(|dim| dim.extent).product()
     }
 
+    /// The finest axis of side 0.
+    pub(crate) fn inner(&self) -> Dim {
+        self.dims[self.dims.len() - 1]
+    }
+
     pub(crate) fn layout(&self, side: usize, first: i64) -> LayoutBuf {
         LayoutBuf::of_axes(first, self.dims.iter().map(|dim| (dim.extent, dim.steps[side])))
             .expect("a part of a layout")

@@ -1,6 +1,6 @@
 //! The safetensors format: a length, a JSON header, then the tensors with no gaps.
 
-use crate::file::OpenFile;
+use crate::file::{OpenFile, Wait};
 use crate::load::{self, Mode, Stored};
 use crate::writer::{Writer, require_distinct_names};
 use nx_array_core::{Array, Dtype, Error, LayoutBuf, Result, Shape, invalid, require};
@@ -95,13 +95,14 @@ impl<'de> Visitor<'de> for Header {
 }
 
 /// The header, checked against the file's size, and the offset of the data.
-fn read_header(file: &OpenFile) -> Result<(Header, u64)> {
+fn read_header(file: &OpenFile, wait: Wait) -> Result<(Header, u64)> {
     let bad = |reason: String| Error::bad_file(file.path(), reason);
     let size = file.size();
     if size < LENGTH_BYTES {
         return Err(bad(format!("truncated: {size} bytes are too few for a safetensors file")));
     }
     let mut length = [0; LENGTH_BYTES as usize];
+    wait(file.span(0, LENGTH_BYTES))?;
     file.read_at(&mut length, 0)?;
     let len = u64::from_le_bytes(length);
     if len > MAX_HEADER_BYTES {
@@ -115,9 +116,10 @@ fn read_header(file: &OpenFile) -> Result<(Header, u64)> {
     if data > size {
         return Err(bad(format!("truncated: the header ends at byte {data}, the file at {size}")));
     }
-    let mut text = nx_array_core::host::HostBlock::zeroed(len as usize)?;
+    let mut text = nx_array_core::host::InitialisedBlock::zeroed(len as usize)?;
     // An entry of 55 bytes becomes about 1.5 KB of strings, layouts and memories.
     nx_array_core::memory::headroom::expect(32 * len as usize)?;
+    wait(file.span(LENGTH_BYTES, len))?;
     file.read_at(text.bytes_mut(), LENGTH_BYTES)?;
     let mut json = serde_json::Deserializer::from_slice(text.bytes_mut());
     let header = (json.deserialize_map(Header::default()))
@@ -200,19 +202,19 @@ fn stored(info: &TensorInfo, data: u64) -> Result<Stored> {
     })
 }
 
-pub fn metadata(path: &Path) -> Result<Metadata> {
-    Ok(read_header(&OpenFile::open(path, false)?)?.0.metadata)
+pub fn metadata(path: &Path, wait: Wait) -> Result<Metadata> {
+    Ok(read_header(&OpenFile::open(path, false)?, wait)?.0.metadata)
 }
 
 /// The tensors, in the header's order.
-pub fn load(path: &Path, mode: Mode) -> Result<Vec<(String, Array)>> {
+pub fn load(path: &Path, mode: Mode, wait: Wait) -> Result<Vec<(String, Array)>> {
     let file = mode.open(path)?;
-    let (Header { tensors, .. }, data) = read_header(&file)?;
+    let (Header { tensors, .. }, data) = read_header(&file, wait)?;
     let entries = tensors.iter().map(|(name, info)| {
         stored(info, data)
             .map_err(|error| Error::bad_file(path, format!("tensor {name:?}: {error}")))
     });
-    let arrays = load::arrays(file, mode, entries.collect::<Result<_>>()?, None)?;
+    let arrays = load::arrays(file, mode, entries.collect::<Result<_>>()?, None, wait)?;
     Ok(tensors.into_iter().map(|(name, _)| name).zip(arrays).collect())
 }
 

@@ -2,7 +2,7 @@
 
 use crate::file_copy::{self, Direction};
 use crate::pair::Pair;
-use nx_array_core::host::HostBlock;
+use nx_array_core::host::InitialisedBlock;
 use nx_array_core::{Device, LayoutBuf, Result, View};
 use nx_array_cuda::{Gpu, Lane};
 
@@ -45,7 +45,7 @@ fn in_pieces(
 }
 
 fn between_files(dst: View, src: View) -> Result<()> {
-    let mut staging = HostBlock::zeroed(dst.dtype().bytes(dst.numel()).min(STAGING_BYTES))?;
+    let mut staging = InitialisedBlock::zeroed(dst.dtype().bytes(dst.numel()).min(STAGING_BYTES))?;
     in_pieces(&mut Pair::new([dst, src]), STAGING_BYTES, &mut |piece, layout| {
         let staged = View::of_bytes_mut(staging.bytes_mut(), dst.dtype(), &layout);
         piece.with_side(1, |src| transfer(staged, src))?;

@@ -3,6 +3,7 @@
 use crate::affine::{Form, Lets, Polynomial, Variation};
 use crate::ir::{Binary, Expr, I32, Op, Position, Var};
 use crate::program::Program;
+use crate::stack;
 use std::collections::BTreeMap;
 
 /// The innermost conditions that are kept for an access.
@@ -70,6 +71,10 @@ struct Walker {
 
 impl Analysis {
     pub fn of(program: &Program) -> Analysis {
+        stack::for_trees(|| Analysis::walk(program))
+    }
+
+    fn walk(program: &Program) -> Analysis {
         let variations = program
             .parameters
             .iter()

@@ -4,11 +4,11 @@ use crate::access::Analysis;
 use crate::emit::{self, Checks, Dialect, Source};
 use crate::ir::{Expr, I32, Space, Type, Var};
 use crate::program::Program;
-use crate::{check, compiler};
+use crate::{check, compiler, stack};
 use nx_array_core::element::{Scalar, f16};
+use nx_array_core::process::Lock;
 use nx_array_core::{Answer, Dtype, Error, Result, Shape, View, invalid, require};
 use nx_array_loops::Context;
-use parking_lot::Mutex;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicI64;
@@ -98,11 +98,11 @@ impl Argument {
 }
 
 /// Addresses of compiled code, by what each was compiled for.
-pub struct Variants<K>(Mutex<BTreeMap<K, usize>>);
+pub struct Variants<K>(Lock<BTreeMap<K, usize>>);
 
 impl<K> Default for Variants<K> {
     fn default() -> Self {
-        Variants(Mutex::new(BTreeMap::new()))
+        Variants(Lock::new(BTreeMap::new()))
     }
 }
 
@@ -126,7 +126,7 @@ pub struct Kernel {
     /// By GPU, or `None` for the host.
     pub variants: Variants<(Option<u32>, Proofs)>,
     /// A loop launches with the same numbers again and again.
-    last_check: Mutex<Option<(Geometry, Vec<i64>, Proofs)>>,
+    last_check: Lock<Option<(Geometry, Vec<i64>, Proofs)>>,
 }
 
 /// A launch that has been checked.
@@ -171,7 +171,7 @@ impl Kernel {
             analysis: Analysis::of(&program),
             program,
             variants: Variants::default(),
-            last_check: Mutex::new(None),
+            last_check: Lock::new(None),
         })
     }
 
@@ -244,9 +244,10 @@ impl Kernel {
             None => {
                 let values: BTreeMap<Var, i64> =
                     parameters.iter().cloned().zip(numbers.iter().copied()).collect();
-                let proofs: Proofs = check::check(&self.analysis, &geometry, &values)
-                    .map_err(|why| invalid!("in kernel {name:?}, {why}"))?
-                    .into();
+                let proofs: Proofs =
+                    stack::for_trees(|| check::check(&self.analysis, &geometry, &values))
+                        .map_err(|why| invalid!("in kernel {name:?}, {why}"))?
+                        .into();
                 *self.last_check.lock() = Some((geometry, numbers, proofs.clone()));
                 proofs
             }
@@ -312,7 +313,7 @@ impl Launch<'_> {
         let tasks = tasks.min(grid[axis]);
         let (sizes, fault) =
             ([grid, group].map(|sizes| sizes.map(|n| n as i32)), [0, 0].map(AtomicI64::new));
-        context.run_tasks(tasks as usize, &|task| {
+        let run_task = |task: usize| {
             let (mut first, mut end) = ([0; 3], sizes[0]);
             [first[axis], end[axis]] =
                 [task, task + 1].map(|k| (grid[axis] * k as i64 / tasks) as i32);
@@ -327,7 +328,8 @@ impl Launch<'_> {
                 )
             };
             Ok(())
-        })?;
+        };
+        stack::for_running(program, || context.run_tasks(tasks as usize, &run_task))?;
         fault_to_result(program, analysis, fault.map(AtomicI64::into_inner))
     }
 }

@@ -14,3 +14,4 @@ pub mod ir;
 pub mod launch;
 pub mod map;
 pub mod program;
+pub mod stack;

@@ -4,15 +4,14 @@
 //! the built-in conversions every dtype the expression's own, so one compilation serves them all.
 
 use crate::access::Analysis;
-use crate::compiler;
 use crate::emit::{self, Source};
 use crate::ir::{Binary, Expr, Function, I32, Op, Position, Space, Type, Unique, Var};
 use crate::launch::{Argument, Kernel, MAX_PARAMETERS, Variants, fault_to_result};
 use crate::program::Program;
+use crate::{compiler, stack};
 use nx_array_core::{Dtype, MAX_OPERANDS, Result, View, require};
 use nx_array_cpu::convert::{BLOCK, Block, Conversion};
-use nx_array_loops::Context;
-use std::sync::OnceLock;
+use nx_array_loops::{Body, Context};
 use std::sync::atomic::AtomicI64;
 
 pub struct Map {
@@ -23,7 +22,7 @@ pub struct Map {
     is_element: Vec<bool>,
     pub program: Program,
     pub analysis: Analysis,
-    entry: OnceLock<usize>,
+    entry: Variants<()>,
     /// By whatever a GPU's code depends on.
     pub gpu_variants: Variants<Vec<i64>>,
 }
@@ -63,7 +62,7 @@ impl Map {
             is_element: declared.iter().map(|(_, is)| *is).collect(),
             analysis: Analysis::of(&program),
             program,
-            entry: OnceLock::new(),
+            entry: Variants::default(),
             gpu_variants: Variants::default(),
         })
     }
@@ -135,10 +134,7 @@ impl Map {
     /// `operands` are the output, and then the inputs, which broadcast to it.
     pub fn run_on_host(&self, context: &Context, operands: &[View], words: &[u64]) -> Result<()> {
         assert!(operands.len() == 1 + self.inputs && words.len() == self.scalars().len());
-        let entry = match self.entry.get() {
-            Some(&entry) => entry,
-            None => compiler::load(&self.source()?).inspect(|&entry| _ = self.entry.set(entry))?,
-        };
+        let entry = self.entry.get((), || compiler::load(&self.source()?))?;
         // SAFETY: `run_of_elements` emits this signature.
         let entry = unsafe { std::mem::transmute::<usize, Entry>(entry) };
         let own = |k: usize| -> Dtype {
@@ -182,11 +178,9 @@ impl Map {
                 }
             }
         };
-        context.each_run(
-            operands,
-            1,
-            if conversions.iter().all(Option::is_none) { &compute } else { &converting },
-        )?;
+        let body: &Body =
+            if conversions.iter().all(Option::is_none) { &compute } else { &converting };
+        stack::for_running(&self.program, || context.each_run(operands, 1, body))?;
         fault_to_result(&self.program, &self.analysis, fault.map(AtomicI64::into_inner))
     }
 }

@@ -4,6 +4,7 @@
 //! numbers the accesses, and finds what each helper takes from around its calls.
 
 use crate::ir::{Expr, Function, I32, MAX_NODES, Op, Space, Type, Unique, Var, Variable};
+use crate::stack;
 use nx_array_core::{Result, invalid, require};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -79,7 +80,7 @@ impl Program {
             );
         }
         let mut resolver = Resolver::default();
-        let (parameters, body, _) = resolver.function(name, parameters, body)?;
+        let (parameters, body, _) = stack::for_trees(|| resolver.function(name, parameters, body))?;
         let Resolver { helpers, features, .. } = resolver;
         let shared: usize =
             features.threadgroup_arrays.iter().map(|array| array.ty.footprint().0).sum();

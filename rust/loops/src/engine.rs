@@ -10,7 +10,10 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// A thread pool.
-pub trait Workers: Sync {
+///
+/// # Safety
+/// `run` does what it says. Kernels turn a task's number into the addresses that it writes.
+pub unsafe trait Workers: Sync {
     fn threads(&self) -> usize;
     /// Calls `task` on each of `0..tasks`, and returns, or resumes a panic, after they all have.
     fn run(&self, tasks: usize, task: &(dyn Fn(usize) + Sync));
@@ -19,7 +22,8 @@ pub trait Workers: Sync {
 /// The calling thread alone.
 pub struct Serial;
 
-impl Workers for Serial {
+// SAFETY: it calls each task once, and outlasts them.
+unsafe impl Workers for Serial {
     fn threads(&self) -> usize {
         1
     }
@@ -93,7 +97,7 @@ impl Context<'_> {
     }
 
     /// Copies elements of one unpacked width: bit for bit, or packing and unpacking them.
-    /// `src` broadcasts to `dst`, and is apart from it or identical to it.
+    /// `src` broadcasts to `dst`, and is apart from it or identical to it. Neither need be aligned.
     pub fn copy(&self, dst: View, src: View) -> Result<()> {
         let numel = check(&[dst, src], 1);
         assert_eq!(dst.dtype().width(), src.dtype().width());

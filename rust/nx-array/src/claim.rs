@@ -2,8 +2,9 @@
 
 use crate::operand::{Source, Unviewed};
 use crate::{Answer, Error, Exception, Operands, Result, sys};
+use nx_array_core::abi::OpaqueDescriptor;
 use nx_array_core::error::ANSWERS;
-use nx_array_core::{Descriptor, Dtype, MAX_OPERANDS};
+use nx_array_core::{Dtype, MAX_OPERANDS};
 use ocaml_interop::{OCaml, OCamlRuntime};
 use std::ffi::{c_int, c_void};
 
@@ -11,7 +12,7 @@ use std::ffi::{c_int, c_void};
 #[doc(hidden)]
 pub struct Admission<'rt> {
     _lock: &'rt mut OCamlRuntime,
-    operands: Vec<Descriptor>,
+    operands: Vec<OpaqueDescriptor>,
 }
 
 /// Hands the door one array after another.
@@ -37,7 +38,8 @@ unsafe extern "C" fn supply(context: *mut c_void, _: c_int, operand: *mut sys::O
             .map_or(held, |_| ocaml_sys::field(held, supplier.taken).read_volatile());
         supplier.taken += 1;
         let dtype = source.dtype.map_or_else(|| sys::nx_array_dtype(array), |dtype| dtype as c_int);
-        if Dtype::from_code(dtype.into()).is_none() {
+        // What is no array goes on to the door, which says so.
+        if dtype != sys::NOT_AN_ARRAY && Dtype::from_code(dtype.into()).is_none() {
             // The installed library is newer than this crate.
             return Answer::Declined as c_int;
         }
@@ -76,7 +78,7 @@ impl<'rt> Admission<'rt> {
         }
         let count: usize = sources.iter().map(|source| source.elements.unwrap_or(1)).sum();
         let n = c_int::try_from(count).map_err(|_| Answer::ShapeMismatch)?;
-        let mut operands: Vec<Descriptor> = Vec::new();
+        let mut operands: Vec<OpaqueDescriptor> = Vec::new();
         operands.try_reserve_exact(count).map_err(|_| Error::OutOfMemory)?;
         let (mut supplier, mut exception) = (Supplier { cr, sources, taken: 0 }, 0);
         // SAFETY: the lock is held, and the vector has room. Its descriptors never move.

@@ -16,6 +16,9 @@ pub unsafe trait Inputs {
 
     #[doc(hidden)]
     fn list<'a>(&'a self, views: &mut Vec<View<'a>>);
+
+    #[doc(hidden)]
+    fn clash_with<T>(&self, output: &Out<T>) -> bool;
 }
 
 macro_rules! tuples {
@@ -27,6 +30,10 @@ macro_rules! tuples {
             fn list<'a>(&'a self, views: &mut Vec<View<'a>>) {
                 // SAFETY: not writable.
                 views.extend(unsafe { [$(self.$k.0.view(false)),*] });
+            }
+
+            fn clash_with<T>(&self, output: &Out<T>) -> bool {
+                $(self.$k.0.clashes_with(&output.0))||*
             }
         }
     )*};
@@ -60,7 +67,9 @@ impl<T: Element> Out<'_, T> {
     /// compiler can see through it. Let it `move` its scalars in.
     ///
     /// # Errors
-    /// [`Answer::ShapeMismatch`], before any write, if an input does not broadcast.
+    /// [`Answer::ShapeMismatch`] if an input does not broadcast, and [`Answer::Overlapping`] if
+    /// one has some of these elements at other indices, as a shifted slice does when the kernel is
+    /// called in place. This call has then written nothing, but the kernel's earlier writes stay.
     #[inline]
     pub fn zip<I: Inputs>(&self, inputs: I, f: impl Fn(I::Item) -> T + Sync) -> Result<()> {
         let mut views = Vec::with_capacity(9);
@@ -68,6 +77,9 @@ impl<T: Element> Out<'_, T> {
         views.push(unsafe { self.0.view(true) });
         inputs.list(&mut views);
         check_shapes(&views)?;
+        if inputs.clash_with(self) {
+            return Err(Answer::Overlapping.into());
+        }
         let context = context();
         // SAFETY: the engine's runs have the views' types, which are `T` and `I::Item`'s.
         let body = |runs: &[*mut u8], len| unsafe { blocks::map(context.level, runs, len, &f) };

@@ -10,7 +10,24 @@ use nx_array_core::element::Scalar;
 /// | complex | [`Complex<f64>`](crate::Complex), `Complex<f32>` |
 /// | truth values | [`Bool`](crate::Bool), [`Bit`](crate::Bit) |
 ///
-/// The supertrait is not part of the stable interface.
+/// The supertrait is not part of the stable interface, and no other type can implement it:
+///
+/// ```compile_fail,E0277
+/// #[derive(Clone, Copy)]
+/// struct Page([u8; 4096]);
+/// # unsafe impl bytemuck::Zeroable for Page {}
+/// # unsafe impl bytemuck::Pod for Page {}
+///
+/// impl nx_array_core::element::Scalar for Page {
+///     const DTYPE: nx_array::Dtype = nx_array::Dtype::Uint8;
+/// #   type Hub = i32;
+/// #   fn widen(self) -> i32 { 0 }
+/// #   fn from_f32(_: f32) -> Page { Page([0; 4096]) }
+/// #   fn from_f64(_: f64) -> Page { Page([0; 4096]) }
+/// #   fn from_i64(_: i64) -> Page { Page([0; 4096]) }
+/// #   fn from_u64(_: u64) -> Page { Page([0; 4096]) }
+/// }
+/// ```
 pub trait Element: Scalar {
     /// The dtype that holds this type.
     fn dtype() -> Dtype {

@@ -1,10 +1,11 @@
 //! The `kernel!` macro.
 
 use crate::error::{raw_answer, settle};
-use crate::operand::{Source, Unviewed};
+use crate::operand::{Source, Unviewed, has_tag};
 use crate::view::Access;
-use crate::{ElementOrAny, In, Operand, OperandArray, Operands, Out, Result};
+use crate::{ElementOrAny, Error, In, Operand, OperandArray, Operands, Out, Result, sys};
 use ocaml_interop::{OCaml, OCamlFloat, OCamlInt, OCamlRuntime, RawOCaml};
+use sealed::Sealed;
 
 /// Defines OCaml externals that return an `Nx_array.answer`.
 ///
@@ -19,6 +20,9 @@ use ocaml_interop::{OCaml, OCamlFloat, OCamlInt, OCamlRuntime, RawOCaml};
 /// | `f64`, `f32` | `float` |
 /// | `i64` | `int` |
 /// | `bool` | `bool` |
+///
+/// An argument of another type is `Invalid_argument`, wherever its tag shows that. A wrong number
+/// of arguments, or one that is `[@unboxed]` or `[@untagged]`, cannot be noticed.
 ///
 /// With more than five parameters, OCaml needs a second symbol for bytecode. Name it after them:
 ///
@@ -50,12 +54,13 @@ macro_rules! kernel {
         unsafe extern "C" fn $name($($parameter: $crate::__private::RawOCaml),+) -> $crate::__private::RawOCaml {
             #[allow(clippy::too_many_arguments)]
             fn kernel_body($($parameter: $kind),+) -> $crate::Result<()> $body
-            // SAFETY: OCaml calls this with the lock and with values of the declared types, which
+            // SAFETY: OCaml calls this with the lock, and with values whose types are checked. They
             // are rooted or copied before anything collects. Views are made in the order listed.
             #[allow(clippy::macro_metavars_in_unsafe)]
             unsafe {
                 $crate::__private::external(move |cr| {
-                    $(let $parameter = <$kind as $crate::Parameter>::stage(cr, $parameter);)+
+                    $(let $parameter = $crate::__private::stage::<$kind>(
+                        cr, $parameter, stringify!($name), stringify!($parameter))?;)+
                     let mut sources = ::std::vec::Vec::new();
                     $($crate::Operands::list(&$parameter, &mut sources);)+
                     $crate::__private::Admission::new(cr, &sources)?
@@ -99,15 +104,47 @@ pub unsafe fn external(kernel: impl FnOnce(&mut OCamlRuntime) -> Result<()>) -> 
     }
 }
 
+mod sealed {
+    pub trait Sealed {}
+}
+
 /// The type of a parameter of a [`kernel!`], which lists them. Only this crate implements it.
-pub trait Parameter {
+pub trait Parameter: Sealed {
     #[doc(hidden)]
     type Staged: Operands;
+    #[doc(hidden)]
+    const OCAML_TYPE: &'static str;
+
+    /// Whether `value` looks like one of `OCAML_TYPE`.
+    ///
+    /// # Safety
+    /// `value` is current.
+    #[doc(hidden)]
+    unsafe fn fits(value: RawOCaml) -> bool;
 
     /// # Safety
-    /// `value` is current, and of the parameter's OCaml type.
+    /// `value` is current, and fits.
     #[doc(hidden)]
     unsafe fn stage(cr: &OCamlRuntime, value: RawOCaml) -> Self::Staged;
+}
+
+/// Checks an argument's type, and roots or copies it.
+///
+/// # Safety
+/// `value` is current.
+pub unsafe fn stage<P: Parameter>(
+    cr: &OCamlRuntime,
+    value: RawOCaml,
+    kernel: &str,
+    parameter: &str,
+) -> Result<P::Staged> {
+    // SAFETY: the caller's promise.
+    unsafe { P::fits(value).then(|| P::stage(cr, value)) }.ok_or_else(|| {
+        let wanted = P::OCAML_TYPE;
+        Error::Invalid(format!(
+            "{kernel}: the argument for `{parameter}` is not {wanted}: check the external's type"
+        ))
+    })
 }
 
 /// A scalar parameter, which claims nothing.
@@ -126,9 +163,21 @@ unsafe impl<T: Copy> Operands for Copied<T> {
 }
 
 macro_rules! parameters {
-    ($([$($generics:tt)*] $kind:ty => $staged:ty, |$cr:ident, $value:ident| $stage:expr;)*) => {$(
+    ($(
+        [$($generics:tt)*] $kind:ty => $staged:ty, $ocaml_type:literal,
+        |$cr:ident, $value:ident| if $fits:expr => $stage:expr;
+    )*) => {$(
+        impl<$($generics)*> Sealed for $kind {}
+
         impl<$($generics)*> Parameter for $kind {
             type Staged = $staged;
+            const OCAML_TYPE: &'static str = $ocaml_type;
+
+            #[allow(unused_unsafe)]
+            unsafe fn fits($value: RawOCaml) -> bool {
+                // SAFETY: the caller's promise.
+                unsafe { $fits }
+            }
 
             unsafe fn stage($cr: &OCamlRuntime, $value: RawOCaml) -> $staged {
                 // SAFETY: the caller's promise.
@@ -139,11 +188,19 @@ macro_rules! parameters {
 }
 
 parameters! {
-    [] f64 => Copied<f64>, |cr, value| Copied(OCaml::<OCamlFloat>::new(cr, value).to_rust());
-    [] f32 => Copied<f32>, |cr, value| Copied(f64::stage(cr, value).0 as f32);
-    [] i64 => Copied<i64>, |cr, value| Copied(OCaml::<OCamlInt>::new(cr, value).to_i64());
-    [] bool => Copied<bool>, |cr, value| Copied(OCaml::<bool>::new(cr, value).to_bool());
-    [T: ElementOrAny] In<'_, T> => Operand<In<'static, T>>, |cr, value| Operand::from_raw(cr, value);
-    [T: ElementOrAny] Out<'_, T> => Operand<Out<'static, T>>, |cr, value| Operand::from_raw(cr, value);
-    [V: Access] Vec<V> => OperandArray<V>, |cr, value| OperandArray::from_raw(cr, value);
+    [] f64 => Copied<f64>, "a float", |cr, value|
+        if has_tag(value, ocaml_sys::DOUBLE) => Copied(OCaml::<OCamlFloat>::new(cr, value).to_rust());
+    [] f32 => Copied<f32>, "a float", |cr, value|
+        if f64::fits(value) => Copied(f64::stage(cr, value).0 as f32);
+    [] i64 => Copied<i64>, "an int", |cr, value|
+        if ocaml_sys::is_long(value) => Copied(OCaml::<OCamlInt>::new(cr, value).to_i64());
+    [] bool => Copied<bool>, "a bool", |cr, value|
+        if [ocaml_sys::FALSE, ocaml_sys::TRUE].contains(&value)
+        => Copied(OCaml::<bool>::new(cr, value).to_bool());
+    [T: ElementOrAny] In<'_, T> => Operand<In<'static, T>>, "an Nx_array.t", |cr, value|
+        if sys::nx_array_dtype(value) != sys::NOT_AN_ARRAY => Operand::from_raw(cr, value);
+    [T: ElementOrAny] Out<'_, T> => Operand<Out<'static, T>>, "an Nx_array.t", |cr, value|
+        if In::<T>::fits(value) => Operand::from_raw(cr, value);
+    [V: Access] Vec<V> => OperandArray<V>, "an array of Nx_array.t", |cr, value|
+        if has_tag(value, 0) => OperandArray::from_raw(cr, value);
 }

@@ -23,12 +23,28 @@
 //! # Values, never references
 //!
 //! An output may be an input, and other domains may be writing, so nothing here lends a reference
-//! into an array. A race on elements gives unspecified values. There are three levels:
+//! into an array. There are three levels:
 //!
 //! 1. Closures over loops that the library owns: [`Out::map`], [`Out::zip`] and [`fold`].
 //! 2. Your own loops, with checked [`In::get`] and [`Out::set`], and [`Out::par_rows`] or
 //!    [`Out::split_at`] for threads.
 //! 3. [`In::as_ptr`] and [`Out::as_mut_ptr`] with strides, for BLAS and its like.
+//!
+//! # Races
+//!
+//! A claim is not a lock, so another domain or process may write an element while a kernel uses it.
+//! Rust's memory model leaves every such race undefined, and has no way to vectorise atomic
+//! accesses. So this crate's safety rests on assumptions about the code that the compiler makes:
+//!
+//! - Every element type admits every bit pattern, and a racing load gives some pattern, perhaps a
+//!   mix of old and new bytes. The same goes for an element of `Nx_array.create` not yet written.
+//! - [`In::get`] loads once, by a volatile read. Its result may be checked and then used.
+//! - [`Out::map`], [`Out::zip`] and [`fold`] use plain loads. The library never makes an address
+//!   or a length of what they give. If a closure does, as in `|i| table[i as usize]`, it is assumed
+//!   that the compiler does not load the element again after the bounds check. It is allowed to, so
+//!   read indices that someone else may be writing with `get`.
+//!
+//! Elements that only [`Atomic`] touches have no race, and need none of this.
 //!
 //! # Ways in
 //!
@@ -74,7 +90,7 @@ pub use view::{In, Out};
 #[doc(hidden)]
 pub mod __private {
     pub use crate::claim::Admission;
-    pub use crate::kernel::external;
+    pub use crate::kernel::{external, stage};
     pub use ocaml_interop::RawOCaml;
 }
 

@@ -2,7 +2,7 @@
 
 use crate::view::Access;
 use crate::{Dtype, ElementOrAny, In, Out};
-use nx_array_core::Descriptor;
+use nx_array_core::abi::OpaqueDescriptor;
 use ocaml_interop::{BoxRoot, OCaml, OCamlRef, OCamlRuntime, OCamlUniformArray};
 use std::marker::PhantomData;
 
@@ -25,9 +25,18 @@ pub struct Source {
     pub(crate) written: bool,
 }
 
+/// Whether `value` is a block with this tag.
+///
+/// # Safety
+/// It is current.
+pub(crate) unsafe fn has_tag(value: ocaml_interop::RawOCaml, tag: u8) -> bool {
+    // SAFETY: a block has a header.
+    ocaml_sys::is_block(value) && unsafe { ocaml_sys::tag_val(value) } == tag
+}
+
 impl Source {
     /// # Safety
-    /// `value` is current, and an array, or an array of them if `is_many`.
+    /// `value` is current. If it has the wrong type, the door will say so.
     unsafe fn new<V: Access>(
         cr: &OCamlRuntime,
         value: ocaml_interop::RawOCaml,
@@ -35,7 +44,8 @@ impl Source {
     ) -> Source {
         // SAFETY: the caller's promise.
         let (root, elements) = unsafe {
-            (OCaml::new(cr, value).root(), is_many.then(|| ocaml_sys::wosize_val(value)))
+            let has_fields = is_many && has_tag(value, 0);
+            (OCaml::new(cr, value).root(), has_fields.then(|| ocaml_sys::wosize_val(value)))
         };
         Source { root, elements, dtype: V::DTYPE, written: V::WRITTEN }
     }
@@ -82,7 +92,7 @@ constructors! {
 
 /// The descriptors that are not yet views.
 #[doc(hidden)]
-pub struct Unviewed<'c>(pub(crate) std::slice::Iter<'c, Descriptor>);
+pub struct Unviewed<'c>(pub(crate) std::slice::Iter<'c, OpaqueDescriptor>);
 
 /// What [`claim`](crate::claim()) takes: an [`Operand`], an [`OperandArray`], or a tuple of up to
 /// eight of them, which may nest.

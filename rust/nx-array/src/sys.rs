@@ -1,12 +1,13 @@
 //! The functions of `nx_array.h` that this crate calls.
 
-use nx_array_core::Descriptor;
+use nx_array_core::abi::OpaqueDescriptor;
 use ocaml_interop::RawOCaml;
 use std::ffi::{c_int, c_void};
 
 /// The `NX_ABI_VERSION` that has everything below.
-pub(crate) const ABI_VERSION: c_int = 1;
+pub(crate) const ABI_VERSION: c_int = 2;
 pub(crate) const RAISED: c_int = -1;
+pub(crate) const NOT_AN_ARRAY: c_int = -1;
 
 #[repr(C)]
 pub(crate) struct Operand {
@@ -15,8 +16,6 @@ pub(crate) struct Operand {
     pub written: c_int,
 }
 
-// The pointer in a descriptor's private room is opaque on this side.
-#[allow(improper_ctypes)]
 unsafe extern "C" {
     pub(crate) safe fn nx_abi_version() -> c_int;
     pub(crate) safe fn nx_threads() -> c_int;
@@ -24,10 +23,10 @@ unsafe extern "C" {
         n: c_int,
         operand: unsafe extern "C" fn(*mut c_void, c_int, *mut Operand) -> c_int,
         context: *mut c_void,
-        out: *mut Descriptor,
+        out: *mut OpaqueDescriptor,
         exception: *mut RawOCaml,
     ) -> c_int;
-    pub(crate) fn nx_done(n: c_int, operands: *mut Descriptor);
+    pub(crate) fn nx_done(n: c_int, operands: *mut OpaqueDescriptor);
     pub(crate) fn nx_array_dtype(array: RawOCaml) -> c_int;
     pub(crate) fn nx_release_lock();
     pub(crate) fn nx_acquire_lock();

@@ -23,7 +23,8 @@ pub fn parallel_for(tasks: usize, task: impl Fn(usize) + Sync) {
 
 struct Pool;
 
-impl Workers for Pool {
+// SAFETY: it calls each task once, and outlasts them.
+unsafe impl Workers for Pool {
     fn threads(&self) -> usize {
         threads()
     }

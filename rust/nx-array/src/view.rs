@@ -2,8 +2,10 @@
 
 use crate::threads::{context, parallel_for};
 use crate::{Answer, Any, Dtype, Element, ElementOrAny, Result};
+use nx_array_core::View;
+use nx_array_core::abi::OpaqueDescriptor;
+use nx_array_core::overlap::{Budget, Footprint};
 use nx_array_core::view::{load, store};
-use nx_array_core::{Descriptor, View};
 use std::borrow::Cow;
 use std::cell::Cell;
 use std::marker::PhantomData;
@@ -17,6 +19,8 @@ pub(crate) struct Elements<'c> {
     offset: i64,
     shape: Cow<'c, [i64]>,
     strides: &'c [i64],
+    /// Whether this is an input that the door found identical to an output, or a part of one.
+    is_alias: bool,
 }
 
 // SAFETY: the claim keeps the bytes on any thread, and they are only accessed by value.
@@ -25,11 +29,32 @@ unsafe impl Send for Elements<'_> {}
 unsafe impl Sync for Elements<'_> {}
 
 impl<'c> Elements<'c> {
-    /// Reads only the public fields: the private ones are the installed library's.
-    fn of(operand: &'c Descriptor) -> Elements<'c> {
-        let (shape, strides) = operand.dims();
-        let (base, dtype, offset) = (operand.base, operand.element_type(), operand.offset);
-        Elements { base, dtype, offset, shape: shape.into(), strides }
+    /// # Safety
+    /// The operand was admitted.
+    unsafe fn of(operand: &'c OpaqueDescriptor) -> Elements<'c> {
+        let public = &operand.public;
+        // SAFETY: the caller's promise.
+        let (shape, strides) = unsafe { public.dims() };
+        let dtype = Dtype::from_code(public.dtype.into()).expect("unknown dtypes are declined");
+        let (base, offset, is_alias) = (public.base, public.offset, public.alias != 0);
+        Elements { base, dtype, offset, shape: shape.into(), strides, is_alias }
+    }
+
+    /// Where the elements are. A sub-byte one counts as a byte, so that neighbours are apart.
+    fn footprint(&self) -> Footprint<'_> {
+        let bits = 8 * self.dtype.width();
+        let origin = self.base.addr() as u64 * (bits / self.dtype.bits()) as u64;
+        Footprint { origin, bits, offset: self.offset, shape: &self.shape, strides: self.strides }
+    }
+
+    /// Whether a loop that writes `output` may overwrite one of these elements before it reads it
+    /// at another index. The door ruled that out for whole operands, but they may have been sliced.
+    pub(crate) fn clashes_with(&self, output: &Elements) -> bool {
+        if !self.is_alias || self.dtype.bits() != output.dtype.bits() || output.shape.contains(&0) {
+            return false;
+        }
+        let (read, written) = (self.footprint(), output.footprint());
+        !read.is_identical(&written) && read.may_overlap(&written, &mut Budget::for_a_pair())
     }
 
     #[inline(always)]
@@ -126,7 +151,7 @@ pub trait Access {
 
     /// # Safety
     /// The operand was admitted with these two constants, and has no other view.
-    unsafe fn of(operand: &Descriptor) -> Self::For<'_>;
+    unsafe fn of(operand: &OpaqueDescriptor) -> Self::For<'_>;
 }
 
 macro_rules! views {
@@ -136,8 +161,9 @@ macro_rules! views {
             const DTYPE: Option<Dtype> = T::REQUIRED;
             const WRITTEN: bool = $written;
 
-            unsafe fn of(operand: &Descriptor) -> $view<'_, T> {
-                $view(Elements::of(operand), PhantomData)
+            unsafe fn of(operand: &OpaqueDescriptor) -> $view<'_, T> {
+                // SAFETY: the caller's promise.
+                $view(unsafe { Elements::of(operand) }, PhantomData)
             }
         }
 

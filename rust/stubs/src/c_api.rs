@@ -2,10 +2,10 @@
 
 use crate::door::{Door, Reach, Slot, touch};
 use crate::ffi::entry::guarded;
-use crate::ffi::{ArrayRef, FromValue, Outcome, Runtime, Value, sys};
+use crate::ffi::{ArrayRef, Outcome, Runtime, Value, sys};
 use nx_array_core::coalesce::coalesce;
 use nx_array_core::layout::CONTIGUOUS;
-use nx_array_core::{Answer, Descriptor, MAX_OPERANDS, MAX_RANK, subbyte};
+use nx_array_core::{Answer, Descriptor, Error, MAX_OPERANDS, MAX_RANK, invalid, subbyte};
 use std::ffi::{c_int, c_void};
 use std::mem::MaybeUninit;
 use std::slice;
@@ -35,12 +35,18 @@ type Supplier = unsafe extern "C" fn(*mut c_void, c_int, *mut Operand) -> c_int;
 
 const OK: c_int = Answer::Done as c_int;
 const RAISED: c_int = -1;
+const NOT_AN_ARRAY: c_int = -1;
 const SHAPE: c_int = Answer::ShapeMismatch as c_int;
+
+#[cold]
+fn not_an_array(operand: usize) -> Error {
+    invalid!("operand {operand} is not an Nx_array.t: check the external's type")
+}
 
 /// Admits `count` operands, at least one, and leaves them claimed in `out`.
 ///
 /// # Safety
-/// `out` has `count` slots, and `operand` returns a current array.
+/// `out` has `count` slots, and `operand` returns a current value.
 #[inline(always)]
 unsafe fn read(
     rt: &mut Runtime,
@@ -61,7 +67,7 @@ unsafe fn read(
             Err(code) => return Ok(code),
         };
         // SAFETY: the caller's promise.
-        let array = unsafe { ArrayRef::from_value(rt, array) };
+        let array = unsafe { ArrayRef::checked(rt, array) }.ok_or_else(|| not_an_array(k))?;
         if array.dtype as c_int != dtype {
             return Ok(Answer::WrongDtype as c_int);
         }
@@ -185,7 +191,9 @@ unsafe extern "C" fn nx_done(n: c_int, operands: *mut Descriptor) {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn nx_array_dtype(array: Value) -> c_int {
     // SAFETY: the header's contract.
-    unsafe { ArrayRef::from_value(&Runtime::assume(""), array).dtype as c_int }
+    unsafe {
+        ArrayRef::checked(&Runtime::assume(""), array).map_or(NOT_AN_ARRAY, |it| it.dtype as c_int)
+    }
 }
 
 #[unsafe(no_mangle)]
@@ -193,7 +201,9 @@ unsafe extern "C" fn nx_array_layout(array: Value, dim: *mut i64, offset: *mut i
     // SAFETY: the header's contract.
     unsafe {
         let rt = Runtime::assume("");
-        let layout = ArrayRef::from_value(&rt, array).layout;
+        let Some(ArrayRef { layout, .. }) = ArrayRef::checked(&rt, array) else {
+            return NOT_AN_ARRAY;
+        };
         dim.copy_from_nonoverlapping(layout.dims().as_ptr(), layout.dims().len());
         offset.write(layout.offset());
         layout.rank() as c_int

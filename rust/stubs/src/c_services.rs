@@ -11,7 +11,7 @@ use std::ffi::{c_int, c_void};
 
 #[unsafe(no_mangle)]
 extern "C" fn nx_abi_version() -> c_int {
-    1
+    2
 }
 
 #[unsafe(no_mangle)]

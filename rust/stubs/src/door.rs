@@ -2,8 +2,9 @@
 
 use crate::ffi::records::Arrays;
 use crate::ffi::{ArrayRef, Failure, Outcome, Root, Runtime};
+use crate::wait::wait_for;
 use nx_array_core::door::{self, Tables};
-use nx_array_core::ledger::{self, Span};
+use nx_array_core::ledger::Span;
 use nx_array_core::{Answer, Descriptor, Error, MAX_OPERANDS};
 use nx_array_loops::simd::prefetch;
 use std::mem::MaybeUninit;
@@ -175,14 +176,6 @@ fn wait_for_operands(rt: &mut Runtime, operands: &[Descriptor]) -> Outcome<()> {
         may_wait.then(|| operands.iter().map(Descriptor::span).collect())
     });
     spans.map_or(Ok(()), |spans| wait_for(rt, &spans))
-}
-
-/// Waits for the work that is now pending on the spans.
-#[cold]
-pub(crate) fn wait_for(rt: &mut Runtime, spans: &[Span]) -> Outcome<()> {
-    // Even the ledger's lock is taken with OCaml's released, since a long holder would stall it.
-    let ticket = std::cell::OnceCell::new();
-    rt.wait_until(|patience| ledger::wait(spans, *ticket.get_or_init(ledger::now), patience))
 }
 
 /// Lets other domains collect after each run of operands, and this one's threads run now and then.

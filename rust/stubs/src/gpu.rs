@@ -2,6 +2,7 @@
 
 use crate::ffi::records::NamedDevice;
 use crate::ffi::{Outcome, Runtime};
+use crate::wait::wait_until;
 use nx_array_core::ledger::Span;
 use nx_array_core::{Buffer, Descriptor, Device, Result, invalid};
 use nx_array_cuda::{Gpu, Lane};
@@ -32,7 +33,7 @@ pub(crate) fn wait(rt: &mut Runtime, uses: impl Iterator<Item = (Device, Span)>)
         }
         Result::<_>::Ok(lanes)
     })?;
-    lanes.iter().try_for_each(|(_, lane)| rt.wait_until(|patience| lane.is_idle_within(patience)))
+    lanes.iter().try_for_each(|(_, lane)| wait_until(rt, |patience| lane.is_idle_within(patience)))
 }
 
 /// Before a copy between devices, which would wait too, but could not be interrupted.

@@ -12,3 +12,4 @@ mod door;
 mod externals;
 mod gpu;
 mod kernel;
+mod wait;

@@ -128,7 +128,7 @@ let size_of text ty =
 let launch_edited edit kernel ~grid ?(group = [| 16 |]) arguments =
   let source = K.source Metal kernel in
   let text =
-    replace "#pragma METAL fp" ~by:"#pragma clang fp" (edit source.text)
+    replace "#pragma METAL fp contract" ~by:"#pragma clang fp contract" (edit source.text)
   in
   check_pointers text;
   let parameters = signature text and program = path "kernel" in

@@ -15,7 +15,19 @@ let () =
     ~expected:"-fmetal-math-mode=safe -fmetal-math-fp32-functions=precise"
     (String.concat " " source.options);
   Check.that "the pragma has a line at file scope"
-    (Check.contains source.text "\n#pragma METAL fp contract(off)\n")
+    (Check.contains source.text "\n#pragma METAL fp contract(off)\n");
+  Check.that "safe math needs no option"
+    (Check.contains source.text "\n#pragma METAL fp math_mode(safe)\n")
+
+let () =
+  Check.test "a loop that guards an access has an effect" @@ fun () ->
+  let kernel =
+    K.(
+      kernel "spin" (output "out" i32 @-> value "n" i32 @-> nil) @@ fun out n ->
+      seq [ while_ (n >= length out) unit; out.%(n) <- n ])
+  in
+  Check.that "in Metal" (Check.contains (metal kernel).text "volatile bool");
+  Check.that "in CUDA" (Check.contains (K.source Cuda kernel).text "volatile")
 
 type signature =
   Signature : ('f, unit, [ `Kernel ]) K.parameters * 'f -> signature

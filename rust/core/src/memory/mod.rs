@@ -17,6 +17,7 @@ pub use site::{Device, Site};
 
 use crate::family::Family;
 use crate::host::HostBlock;
+use crate::process::NoFork;
 use crate::{Answer, Result, reaper};
 use state::{ClaimState, Last};
 use std::any::Any;
@@ -234,15 +235,23 @@ impl Memory {
         }
     }
 
-    fn died(&self, why: Cow<'static, str>, last: Last) {
-        self.death.get_or_init(|| why);
-        self.settle(last);
+    /// Records the reason if `end_life` succeeds.
+    fn die<T>(
+        &self,
+        why: impl Into<Cow<'static, str>>,
+        end_life: impl FnOnce(&ClaimState) -> Result<T, Answer>,
+    ) -> Option<T> {
+        // A child forked between the two steps would wait for the reason for ever.
+        let _no_fork = NoFork::begin();
+        let ended = end_life(&self.state).ok()?;
+        self.death.get_or_init(|| why.into());
+        Some(ended)
     }
 
     /// Ends a memory whose scope is over.
     pub fn kill(&self, why: &'static str) {
-        if let Ok(last) = self.state.kill() {
-            self.died(why.into(), last);
+        if let Some(last) = self.die(why, ClaimState::kill) {
+            self.settle(last);
         }
     }
 
@@ -252,8 +261,8 @@ impl Memory {
             Err(Answer::DeadBuffer) => return Ok(()),
             claim => claim?,
         };
-        if let Ok(last) = self.state.free() {
-            self.died("freed".into(), last);
+        if let Some(last) = self.die("freed", ClaimState::free) {
+            self.settle(last);
         }
         (claim.and_lenders().zip(claim.and_lenders().skip(1)))
             .take_while(|(borrower, _)| matches!(borrower.0.role, Role::Lent | Role::Working))
@@ -281,8 +290,7 @@ impl Memory {
         if self.role != Role::Owner || self.has_pending_work() {
             return None;
         }
-        self.state.donate().ok()?;
-        self.died(why.into(), Last(false));
+        self.die(why, ClaimState::donate)?;
         Some(Pin(self.clone()).part(0, self.len, self.family.as_ref()))
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! The outputs are cut into *strips*, and the reduced elements into *blocks*. One strip of one
 //! block is a tile, which a leaf reduces to a vector of accumulators. Those vectors are joined
-//! pairwise, always splitting at the largest power of two. The cuts depend on the layout alone,
+//! pairwise, always splitting at the largest power of two. The order depends on the input's layout alone,
 //! and threads take whole subtrees, so the bits never depend on their number.
 
 mod leaves;
@@ -13,7 +13,9 @@ use crate::elementwise::meaningless;
 use leaves::Leaves;
 use nx_array_core::layout::resolve_axis;
 use nx_array_core::number::computed_as;
-use nx_array_core::{Device, Dtype, Kind, MAX_OPERANDS, Result, Shape, View, require};
+use nx_array_core::{
+    Device, Dtype, Kind, Layout, LayoutBuf, MAX_OPERANDS, Result, Shape, View, require,
+};
 use nx_array_loops::{Context, Dim, Level, order_axes};
 use worker::{Scratch, Worker};
 
@@ -89,6 +91,10 @@ impl ReducedAxes {
     /// `src` has an element, and `dst` the reduced shape, with or without the reduced axes. Each
     /// list gets at least one axis.
     pub fn new(dst: &View, src: &View, is_reduced: &[bool]) -> ReducedAxes {
+        ReducedAxes::of_layouts(&dst.layout(), &src.layout(), is_reduced)
+    }
+
+    fn of_layouts(dst: &Layout, src: &Layout, is_reduced: &[bool]) -> ReducedAxes {
         let keep_dims = dst.shape().len() == src.shape().len();
         assert_eq!(dst.shape(), reduced_shape(src.shape(), is_reduced, keep_dims));
         let mut dst_strides = dst.strides().iter();
@@ -159,6 +165,12 @@ struct Plan<'a> {
     narrowing: Conversion,
 }
 
+fn finest_kept_if_fresh(dst: &View, src: &View, is_reduced: &[bool]) -> Dim {
+    let fresh = LayoutBuf::contiguous(dst.shape()).expect("a view's shape");
+    let kept = ReducedAxes::of_layouts(&fresh, &src.layout(), is_reduced).kept;
+    kept[kept.len() - 1]
+}
+
 /// Elements in a tile, and in its rows.
 const TILE: i64 = 16384;
 const ROW: i64 = 2048;
@@ -174,7 +186,11 @@ impl<'a> Plan<'a> {
         is_reduced: &[bool],
     ) -> Self {
         let ReducedAxes { kept, reduced, firsts } = ReducedAxes::new(&dst, &src, is_reduced);
-        let (k, r) = (kept[kept.len() - 1], reduced[reduced.len() - 1]);
+        let (own_k, r) = (kept[kept.len() - 1], reduced[reduced.len() - 1]);
+        // `is_along` and `block` fix the order of the sums. Which kept axes merge depends on the
+        // output's strides, so those two are chosen as they would be for a fresh output.
+        let k =
+            if dst.is_contiguous() { own_k } else { finest_kept_if_fresh(&dst, &src, is_reduced) };
         let fineness = |dim: Dim| if dim.steps[INPUT] == 0 { i64::MAX } else { dim.steps[INPUT] };
         let reduced_is_finer = fineness(r) <= fineness(k);
         let is_along = match (r.extent >= SHORTEST_ROW, k.extent >= SHORTEST_ROW) {
@@ -185,7 +201,10 @@ impl<'a> Plan<'a> {
             // A long row is best read to its end before the next is begun.
             true if reduced_is_finer && r.extent > ROW => ((TILE / r.extent).max(1), TILE),
             true => (TILE / r.extent.min(ROW), ROW),
-            false => (ROW, (TILE / k.extent.min(ROW) / 8).min(16) * 8),
+            false => {
+                let block = (TILE / k.extent.min(ROW) / 8).min(16) * 8;
+                (ROW.min(TILE / block), block)
+            }
         };
         let (from, to) = (src.dtype(), dst.dtype());
         let accumulator = reduction.accumulator(to);
@@ -196,7 +215,7 @@ impl<'a> Plan<'a> {
             src,
             dst,
             firsts,
-            strips: Cut { dims: kept, piece: strip.min(k.extent) },
+            strips: Cut { dims: kept, piece: strip.min(own_k.extent) },
             blocks: Cut { dims: reduced, piece: block.min(r.extent) },
             is_along,
             leaves: Leaves::new(reduction, accumulator).expect("it has been checked"),

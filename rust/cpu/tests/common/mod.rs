@@ -32,7 +32,8 @@ impl Bytes {
 /// Asks for an odd number of tasks and runs them last first, whatever this machine's cores.
 struct Backwards;
 
-impl Workers for Backwards {
+// SAFETY: it calls each task once, and outlasts them.
+unsafe impl Workers for Backwards {
     fn threads(&self) -> usize {
         7
     }

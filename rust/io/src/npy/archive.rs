@@ -2,10 +2,11 @@
 
 use super::header::{self, Elements, Header};
 use super::{packed, read_error};
-use crate::file::OpenFile;
-use crate::writer::{Draft, require_distinct_names};
+use crate::draft::Draft;
+use crate::file::{OpenFile, Wait};
+use crate::writer::require_distinct_names;
 use nx_array_core::dtype::DTYPES;
-use nx_array_core::host::HostBlock;
+use nx_array_core::host::InitialisedBlock;
 use nx_array_core::memory::headroom;
 use nx_array_core::moves::Range;
 use nx_array_core::{Array, Error, Result, View, require};
@@ -37,10 +38,10 @@ fn io_error(error: ZipError) -> io::Error {
 }
 
 /// The arrays, in the archive's order.
-pub fn load(path: &Path) -> Result<Vec<(String, Array)>> {
+pub fn load(path: &Path, wait: Wait) -> Result<Vec<(String, Array)>> {
     let file = OpenFile::open(path, false)?;
     let unreadable = |error| read_error(path, "not a readable npz archive: ", &io_error(error));
-    let mut archive = ZipArchive::new(BufReader::new(file.reader())).map_err(unreadable)?;
+    let mut archive = ZipArchive::new(BufReader::new(file.reader(wait))).map_err(unreadable)?;
     if archive.has_duplicate_names() {
         return Err(Error::bad_file(path, "two members have one name"));
     }
@@ -58,6 +59,9 @@ pub fn load(path: &Path) -> Result<Vec<(String, Array)>> {
             arrays.push((name.strip_suffix(SUFFIX).unwrap_or(&name).into(), array));
         }
     }
+    // No checksum covers the directory, but each member repeats its entry. Comparing the two finds a
+    // damaged name, and a member that the directory has lost.
+    archive.validate_header_consistency().map_err(unreadable)?;
     Ok(arrays)
 }
 
@@ -87,7 +91,9 @@ fn read_member(path: &Path, context: &str, member: &mut ZipFile<impl Read>) -> R
         }
     };
     let stored = header.stored(dtype, size).map_err(|error| bad(error.to_string()))?;
-    let block = stored.read_with(|bytes| member.read_exact(bytes).map_err(unreadable))?;
+    let mut block = InitialisedBlock::zeroed(stored.bytes())?;
+    member.read_exact(block.bytes_mut()).map_err(unreadable)?;
+    let block = stored.in_host_order(block);
     // The checksum is checked at the end.
     io::copy(member, &mut io::sink()).map_err(unreadable)?;
     packed(Array::new(dtype, *stored.layout, block.into())?)
@@ -157,7 +163,7 @@ pub fn save(path: &Path, compress: bool, arrays: &[(&String, View)]) -> Result<(
     }
     let draft = Draft::new(path)?;
     let failed = |cause: io::Error| draft.error(&cause);
-    let sink = Sink { file: draft.temporary.as_file(), has_failed: false };
+    let sink = Sink { file: draft.file(), has_failed: false };
     let mut archive = ZipWriter::new(BufWriter::new(sink));
     for &(name, array) in arrays {
         let (header, stored) = header::encode(array.dtype(), array.shape())?;
@@ -172,7 +178,7 @@ pub fn save(path: &Path, compress: bool, arrays: &[(&String, View)]) -> Result<(
         archive.start_file(format!("{name}{SUFFIX}"), options).map_err(io_error).map_err(failed)?;
         archive.write_all(&header).map_err(failed)?;
         // Zeroed, for the bits that packed elements leave unwritten.
-        let mut staging = HostBlock::zeroed(stored.bytes().min(STAGING_BYTES))?;
+        let mut staging = InitialisedBlock::zeroed(stored.bytes().min(STAGING_BYTES))?;
         in_c_order(array, staging.bytes_mut(), &mut |bytes| {
             archive.write_all(bytes).map_err(failed)
         })?;

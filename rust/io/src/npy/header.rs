@@ -12,6 +12,9 @@ use std::io::{self, Read};
 const MAGIC: &[u8; 6] = b"\x93NUMPY";
 /// All that version 1 can hold. NumPy's own reader stops at 10,000.
 const MAX_HEADER_BYTES: u64 = 65_535;
+/// Without its padding, a header that we can use takes half of this. The parser takes about a
+/// microsecond for each byte, and an archive compresses long headers to almost nothing.
+const MAX_PARSED_BYTES: usize = 512;
 /// A header that we can use opens two. The parser's time is exponential in their nesting.
 const MAX_BRACKETS: usize = 4;
 /// NumPy starts the data on a multiple of this.
@@ -129,11 +132,10 @@ impl Header {
             )));
         }
         let text = read_part(source, len)?;
-        Header::parse(
-            String::from_utf8_lossy(&text).trim(),
-            start.len() as u64 + length_bytes + len,
-        )
-        .map_err(malformed)
+        let words: Vec<&[u8]> =
+            text.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty()).collect();
+        let end = start.len() as u64 + length_bytes + len;
+        Header::parse(&String::from_utf8_lossy(&words.join(&b' ')), end).map_err(malformed)
     }
 
     fn parse(text: &str, end: u64) -> Result<Header> {
@@ -146,6 +148,10 @@ impl Header {
         let invalid_header = |why: &str| invalid!("invalid npy header {excerpt:?}: {why}");
         if text.matches(['{', '(', '[']).count() > MAX_BRACKETS {
             return Err(invalid_header("too many brackets"));
+        }
+        if text.len() > MAX_PARSED_BYTES {
+            let why = format!("more than {MAX_PARSED_BYTES} bytes of it are not padding");
+            return Err(invalid_header(&why));
         }
         let Ok(Value::Dict(entries)) = without_long_suffixes(text).parse() else {
             return Err(invalid_header("not a Python dictionary"));

@@ -3,6 +3,7 @@
 pub mod archive;
 mod header;
 
+use crate::file::Wait;
 use crate::load::{self, Mode};
 use crate::writer::Writer;
 use header::{Elements, Header};
@@ -33,9 +34,10 @@ fn packed(array: Array) -> Result<Array> {
 }
 
 /// `wanted` names the dtype where the file only says "raw bytes".
-pub fn load(path: &Path, mode: Mode, wanted: Option<Dtype>) -> Result<Array> {
+pub fn load(path: &Path, mode: Mode, wanted: Option<Dtype>, wait: Wait) -> Result<Array> {
     let file = mode.open(path)?;
-    let header = Header::read(&mut file.reader()).map_err(|cause| read_error(path, "", &cause))?;
+    let header =
+        Header::read(&mut file.reader(wait)).map_err(|cause| read_error(path, "", &cause))?;
     let (name, descr) = (path.display(), &header.descr);
     let dtype = match (header.elements, wanted) {
         (Elements::Known(dtype), _) => {
@@ -60,7 +62,7 @@ pub fn load(path: &Path, mode: Mode, wanted: Option<Dtype>) -> Result<Array> {
         !(stored.is_big_endian && mode == Mode::OpenInPlace),
         "{name} is big-endian ({descr:?}), so it cannot be opened in place: load it, then save it"
     );
-    let array = load::arrays(file, mode, vec![stored], None)?.remove(0);
+    let array = load::arrays(file, mode, vec![stored], None, wait)?.remove(0);
     if mode == Mode::Copy { packed(array) } else { Ok(array) }
 }
 

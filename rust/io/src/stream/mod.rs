@@ -13,7 +13,7 @@ use crate::admitted::Admitted;
 use crate::transfer_async;
 use nx_array_core::arena::Arena;
 use nx_array_core::family::Family;
-use nx_array_core::host::DEFAULT_ALIGNMENT;
+use nx_array_core::host::{Contents, DEFAULT_ALIGNMENT};
 use nx_array_core::ledger::{self, Span};
 use nx_array_core::{Answer, Array, Buffer, Claim, Descriptor, Error, LayoutBuf, Result, moves};
 use plan::{Plan, row_elements};
@@ -81,7 +81,13 @@ impl Request {
         self.arrays.iter().map(|array| self.buffers() * self.buffer_bytes(array)).sum()
     }
 
-    /// `block` is a fresh allocation of [`Request::arena_bytes`].
+    /// Zeros, if a chunk may end inside a byte: no transfer writes the rest of that.
+    pub fn arena_contents(&self) -> Contents {
+        let has_padding = self.arrays.iter().any(|array| array.dtype().is_packed());
+        if has_padding { Contents::Zeros } else { Contents::Unspecified }
+    }
+
+    /// `block` is a fresh allocation of that size and those contents.
     pub fn start(self, block: Buffer) -> Result<Pass> {
         let (whole, arena) = (block.span(true), Arena::new(block)?);
         let ring = |array: &Array| {
@@ -158,6 +164,16 @@ impl Pass {
     /// Starts the transfers that are due once every chunk before `chunk` is done with. The result
     /// is what to wait for before working on `chunk`, or, after the last, before returning.
     pub fn rotate(&self, chunk: i64) -> Result<Vec<Span>> {
+        self.start_transfers(chunk).map_err(|error| match error {
+            Error::Refused { answer, message } if chunk > 0 && self.request.written.is_some() => {
+                let message = format!("{message} Earlier chunks may have been written back.");
+                Error::Refused { answer, message }
+            }
+            other => other,
+        })
+    }
+
+    fn start_transfers(&self, chunk: i64) -> Result<Vec<Span>> {
         let Request { arrays, written, .. } = &self.request;
         // The fetch goes first, since it is the one that the team will wait for next.
         let unfetched = if chunk == 0 { 0 } else { chunk + 1 };

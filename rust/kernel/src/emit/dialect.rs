@@ -54,7 +54,8 @@ impl Dialect {
                 format!("{SMALL_TYPES}{WIDE_TYPES}#define NX_FN static __device__ inline\n")
             }
             Dialect::Metal => format!(
-                "#include <metal_stdlib>\nusing namespace metal;\n#pragma METAL fp contract(off)\n\n{SMALL_TYPES}\
+                "#pragma METAL fp math_mode(safe)\n#include <metal_stdlib>\nusing namespace metal;\n\
+                 #pragma METAL fp contract(off)\n\n{SMALL_TYPES}\
                  typedef long i64;\ntypedef unsigned long u64;\ntypedef half f16;\n\
                  #define NX_DEVICE device\n#define NX_FN static inline\n"
             ),
@@ -76,6 +77,28 @@ impl Dialect {
         if self == Dialect::C { "{0}" } else { "{}" }
     }
 
+    /// A line that fails to compile unless the type has this size and this alignment.
+    pub(super) fn layout_assertion(self, ty: &str, (bytes, alignment): (usize, usize)) -> String {
+        let (assert, align_of) = match self {
+            Dialect::C => ("_Static_assert", "_Alignof"),
+            Dialect::Cuda | Dialect::Metal => ("static_assert", "alignof"),
+        };
+        format!(
+            "{assert}(sizeof({ty}) == {bytes} && {align_of}({ty}) == {alignment}, \
+             \"{ty} does not have the layout that nx_array expects\");\n"
+        )
+    }
+
+    /// A statement that counts as an effect. C++ lets a compiler assume that a loop with none ends,
+    /// and drop a later check on that ground. C does not, if the loop's condition is a constant.
+    pub(super) fn effect_in_a_loop(self) -> Option<&'static str> {
+        match self {
+            Dialect::C => None,
+            Dialect::Cuda => Some("asm volatile(\"\");"),
+            Dialect::Metal => Some("{ volatile bool stops = false; if (stops) break; }"),
+        }
+    }
+
     pub(super) fn barrier(self) -> &'static str {
         match self {
             Dialect::C => unreachable!("the C dialect has refused cooperative kernels"),
@@ -95,7 +118,11 @@ impl Dialect {
             }
             (Dialect::C, _) => format!("__builtin_{name}{suffix}"),
             (Dialect::Cuda, _) => format!("{name}{suffix}"),
-            (Dialect::Metal, _) => name.into(),
+            // The plain names are the fast functions, unless the compiler is given an option.
+            (Dialect::Metal, "floor" | "ceil" | "trunc" | "rint" | "fabs" | "copysign" | "fma") => {
+                name.into()
+            }
+            (Dialect::Metal, _) => format!("precise::{name}"),
         }
     }
 

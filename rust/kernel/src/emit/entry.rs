@@ -298,15 +298,15 @@ impl<'a> Emitter<'a> {
         let call = self.define_body()?;
         let (name, program) = (super::identifier(&self.program.name, 0), self.program);
         let parameters = self.all_parameters(&program.parameters)?;
-        let result = format!("{} ", self.type_name(&program.body.ty, &"its result")?);
-        let stored = |ty: &str| ty.replace("bool", "u8");
+        let result = self.element_type(&program.body.ty, &"its result")?;
         self.block(
             &format!("void {name}(void *const *runs, i64 count, const u64 *words, i64 *fault)"),
             |this| {
                 this.unpack_words(&parameters[inputs..]);
-                this.line(format!("{}*const output = runs[0];", stored(&result)));
-                for (k, (ty, _)) in parameters[..inputs].iter().enumerate() {
-                    this.line(format!("const {}*const input{k} = runs[{}];", stored(ty), k + 1));
+                this.line(format!("{result} *const output = runs[0];"));
+                for (k, input) in program.parameters[..inputs].iter().enumerate() {
+                    let stored = this.element_type(&input.ty, &"a parameter")?;
+                    this.line(format!("const {stored} *const input{k} = runs[{}];", k + 1));
                 }
                 this.line("nx_thread self = {.fault = fault}, *nx = &self;");
                 this.promise_independence();

@@ -2,8 +2,9 @@
 
 use super::expressions::{from_storage, member_path};
 use super::{Checks, Dialect, Emitter, bare};
-use crate::ir::{ArrayType, Atomic, Expr, I32, I64, Op, Space, Var};
+use crate::ir::{ArrayType, Atomic, Expr, I32, I64, Op, Space, Type, Var};
 use nx_array_core::Result;
+use std::fmt::Display;
 
 /// An element whose index has been evaluated.
 struct Located {
@@ -42,12 +43,23 @@ impl Emitter<'_> {
 
     fn stored_type(&mut self, array: &Var) -> Result<String> {
         let place = format!("array {:?}", array.name);
-        match self.type_name(&array.ty, &place)?.as_str() {
-            "i32" if self.is_atomic(array) => Ok("atomic_int".into()),
+        let stored = self.element_type(&array_type(array).element, &place)?;
+        match stored.as_str() {
+            "i32" if self.is_atomic(array) => {
+                self.assume_layout("atomic_int", I32.element_footprint());
+                Ok("atomic_int".into())
+            }
             _ if self.is_atomic(array) => Err(self.unsupported("a 64-bit atomic", &place)),
-            "bool" => Ok("u8".into()),
-            other => Ok(other.into()),
+            _ => Ok(stored),
         }
+    }
+
+    /// The type that holds a value of `ty` in an array.
+    pub(super) fn element_type(&mut self, ty: &Type, place: &dyn Display) -> Result<String> {
+        let own = self.type_name(ty, place)?;
+        let stored = if own == "bool" { "u8".into() } else { own };
+        self.assume_layout(&stored, ty.element_footprint());
+        Ok(stored)
     }
 
     /// The declaration of a private or threadgroup array.

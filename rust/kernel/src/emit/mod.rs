@@ -15,8 +15,9 @@ pub use entry::Binding;
 use crate::access::Analysis;
 use crate::ir::{Composite, Function, Type, Unique, Var};
 use crate::program::Program;
+use crate::stack;
 use nx_array_core::{Dtype, Result, invalid};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub struct Source {
     pub text: String,
@@ -47,6 +48,8 @@ struct Emitter<'a> {
     composites: BTreeMap<Unique<Composite>, String>,
     /// Each comes after those that it contains.
     type_definitions: String,
+    /// The types whose size and alignment Rust relies on, with those. The source asserts each.
+    assumed_layouts: BTreeSet<(String, (usize, usize))>,
     /// The statements of the block being emitted.
     lines: Vec<String>,
     /// The helper being emitted, if it is not the kernel's body.
@@ -78,12 +81,13 @@ fn bare(text: &str) -> &str {
 
 /// The source of a kernel, whose body is a statement.
 pub fn kernel(program: &Program, dialect: Dialect, checks: Checks) -> Result<Source> {
-    Emitter::new(program, dialect, checks).finish(Emitter::kernel_entry)
+    stack::for_trees(|| Emitter::new(program, dialect, checks).finish(Emitter::kernel_entry))
 }
 
 /// C for a loop over contiguous runs, whose body is the value of one element: see `map`.
 pub fn run_of_elements(program: &Program, inputs: usize) -> Result<Source> {
-    Emitter::new(program, Dialect::C, Checks::All).finish(|emitter| emitter.elements_entry(inputs))
+    let emitter = Emitter::new(program, Dialect::C, Checks::All);
+    stack::for_trees(|| emitter.finish(|emitter| emitter.elements_entry(inputs)))
 }
 
 impl<'a> Emitter<'a> {
@@ -97,6 +101,7 @@ impl<'a> Emitter<'a> {
             functions: BTreeMap::new(),
             composites: BTreeMap::new(),
             type_definitions: String::new(),
+            assumed_layouts: BTreeSet::new(),
             lines: Vec::new(),
             helper: None,
             interior: None,
@@ -114,7 +119,12 @@ impl<'a> Emitter<'a> {
             self.define_helper(helper)?;
         }
         let (entry, bindings) = entry(&mut self)?;
-        let code = format!("{}{}", self.type_definitions, self.lines.join("\n"));
+        // A launch passes 64-bit words and 32-bit sizes, and reads a fault as 64-bit integers.
+        self.assume_layout("i32", (4, 4));
+        self.assume_layout("i64", (8, 8));
+        let assertion = |(ty, layout): &(String, _)| self.dialect.layout_assertion(ty, *layout);
+        let assertions: String = self.assumed_layouts.iter().map(assertion).collect();
+        let code = format!("{}{assertions}\n{}", self.type_definitions, self.lines.join("\n"));
         let prelude = prelude::needed_by(&code, self.dialect);
         let text = format!(
             "{}{}{prelude}{}\n",
@@ -132,6 +142,10 @@ impl<'a> Emitter<'a> {
             "{dialect} cannot have {what}, as in {place}, in {helper}kernel {:?}",
             self.program.name
         )
+    }
+
+    fn assume_layout(&mut self, ty: &str, size_and_alignment: (usize, usize)) {
+        self.assumed_layouts.insert((ty.into(), size_and_alignment));
     }
 
     fn fresh(&mut self, name: &str) -> String {
@@ -210,6 +224,7 @@ impl<'a> Emitter<'a> {
         let mut name = self.fresh(&composite.name);
         name[..1].make_ascii_uppercase();
         self.type_definitions += &format!("typedef struct {aligned}{{\n{body}}} {name};\n\n");
+        self.assume_layout(&name, (composite.bytes, composite.alignment));
         self.composites.insert(composite.clone(), name);
         Ok(())
     }

@@ -108,9 +108,8 @@ impl Emitter<'_> {
                 "for (;;)".into()
             }
         };
-        // C++ lets it assume so of any loop with no effect, and drop a later check on that ground.
-        if self.dialect == Dialect::Cuda && self.has_checks() {
-            lines.push("asm volatile(\"\");".into());
+        if self.has_checks() {
+            lines.extend(self.dialect.effect_in_a_loop().map(String::from));
         }
         lines.extend(self.apart(|this| this.statement(body))?.0);
         self.open(&head, lines);

@@ -133,21 +133,26 @@ impl Type {
         }
     }
 
-    /// The size and the alignment of a member of this type, where a bool is a 4-byte int.
+    /// The size and the alignment of a member of this type, where a truth value is a 4-byte int.
     pub fn footprint(&self) -> (usize, usize) {
         match self {
             Type::Unit => (0, 1),
-            Type::Scalar(Dtype::Bool) => (4, 4),
+            Type::Scalar(dtype) if dtype.kind() == Kind::Boolean => (4, 4),
             Type::Scalar(dtype) => (dtype.width(), dtype.alignment()),
             Type::Composite(composite) => (composite.bytes, composite.alignment),
             Type::Array(array) => match array.space {
                 Space::Device { .. } => (8, 8),
-                Space::Threadgroup { len } | Space::Private { len } => (
-                    len * array.element.dtype().map_or(array.element.footprint().0, Dtype::width),
-                    8,
-                ),
+                Space::Threadgroup { len } | Space::Private { len } => {
+                    (len * array.element.element_footprint().0, 8)
+                }
             },
         }
+    }
+
+    /// The size and the alignment of an array's element of this type. A sub-byte one is counted as
+    /// the byte that holds it.
+    pub fn element_footprint(&self) -> (usize, usize) {
+        self.dtype().map_or(self.footprint(), |dtype| (dtype.width(), dtype.alignment()))
     }
 }
 

@@ -41,6 +41,18 @@ nx_array::kernel! {
         high.zip((&x.slice(0, mid + 1..), &x.slice(0, mid..len)), |(next, this)| next.wrapping_sub(this))
     }
 
+    /// `y[i + by] = x[i]` along axis 0.
+    fn example_shift(y: Out<Any>, x: In<Any>, by: i64) {
+        fn shift<T: Element>(y: Out<T>, x: In<T>, by: usize) -> Result<()> {
+            let kept = x.shape()[0] - by;
+            y.slice(0, by..).map(&x.slice(0, ..kept), |x| x)
+        }
+        match x.dtype() {
+            Dtype::Int4 => shift::<I4>(y.typed()?, x.typed()?, by as usize),
+            _ => shift::<f32>(y.typed()?, x.typed()?, by as usize),
+        }
+    }
+
     fn example_gather(y: Out<I4>, table: In<I4>, indices: In<i64>) {
         for i in 0..indices.numel() {
             let index = indices.get([i]);

@@ -1,4 +1,4 @@
-use super::buffer::allocate;
+use super::buffer::{allocate, clear_padding};
 use super::layout::contiguous;
 use super::scope::Scope;
 use super::scoped::Scoped;
@@ -18,11 +18,14 @@ externals! {
     }
 
     /// The array, or else the fields of `Full`.
-    fn nx_ml_arena_create(rt, arena: &Handle, alignment: i64, dtype: Dtype, shape: Block<i64>)
+    fn nx_ml_arena_create(rt, arena: Handle, alignment: i64, dtype: Dtype, shape: Block<i64>)
         as "Arena.create" -> (Option<Array>, i64, i64) {
         let (layout, alignment) = (contiguous(&shape)?, check_alignment(alignment)?);
         match arena.get()?.take(dtype.bytes(layout.numel()), alignment.max(dtype.alignment())) {
-            Ok(buffer) => (Some(Array::new(dtype, layout, buffer)?), 0, 0),
+            Ok(buffer) => {
+                clear_padding(rt, &buffer, dtype, layout.numel())?;
+                (Some(Array::new(dtype, layout, buffer)?), 0, 0)
+            }
             Err(Full { wanted, available }) => (None, wanted as i64, available as i64),
         }
     }

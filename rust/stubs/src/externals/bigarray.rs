@@ -5,7 +5,7 @@
 
 use super::buffer::claim_and_wait;
 use crate::ffi::anchor::Anchor;
-use crate::ffi::custom::payload;
+use crate::ffi::custom::{Operations, payload};
 use crate::ffi::{Root, Runtime, Value, sys};
 use nx_array_core::memory::{Backing, Site};
 use nx_array_core::{
@@ -54,12 +54,6 @@ struct Proxy {
     size: usize,
     claim: Claim,
 }
-
-struct Operations(sys::custom_operations);
-// SAFETY: immutable, and its pointers are to static data.
-unsafe impl Sync for Operations {}
-// SAFETY: as above.
-unsafe impl Send for Operations {}
 
 /// Bigarray's own operations, but for the finaliser.
 static EXPORTED: OnceLock<Operations> = OnceLock::new();
@@ -130,8 +124,7 @@ fn import(rt: &Runtime, bigarray: Root) -> (Buffer, usize, Vec<i64>) {
         let (data, len) = ((*header).data as usize, sys::caml_ba_byte_size(header.cast()));
         let shape =
             std::slice::from_raw_parts(header.add(1).cast::<i64>(), (*header).rank).to_vec();
-        let is_ours =
-            EXPORTED.get().is_some_and(|ours| std::ptr::eq(&ours.0, *(value as *const *const _)));
+        let is_ours = EXPORTED.get().is_some_and(|ours| ours.are_those_of(value));
         let memory = if is_ours && len > 0 {
             let claim = (*(*header).proxy).claim.clone();
             let first = data - claim.memory().site().address;

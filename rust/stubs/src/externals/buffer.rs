@@ -1,7 +1,7 @@
-use crate::door::wait_for;
 use crate::ffi::records::NamedDevice;
 use crate::ffi::value::alloc_string;
 use crate::ffi::{FromValue, Outcome, Root, Runtime};
+use crate::wait::wait_for;
 use nx_array_core::host::{Contents, DEFAULT_ALIGNMENT, HostBlock, LARGE, check_alignment};
 use nx_array_core::{
     Array, Buffer, Claim, Device, Dtype, Error, LayoutBuf, invalid, reaper, require,
@@ -47,6 +47,44 @@ pub(crate) fn allocate_on_host(rt: &mut Runtime, len: usize) -> Outcome<Buffer> 
     allocate(rt, Device::Host, len, DEFAULT_ALIGNMENT, Contents::Unspecified)
 }
 
+/// Zeroes the bits of the last byte that a fresh array of so many elements leaves over. Kernels
+/// write only elements, so those bits would show whatever the memory held before.
+#[inline]
+pub(crate) fn clear_padding(
+    rt: &mut Runtime,
+    buffer: &Buffer,
+    dtype: Dtype,
+    numel: i64,
+) -> Outcome<()> {
+    if (numel as usize * dtype.bits()).is_multiple_of(8) {
+        return Ok(());
+    }
+    // An arena's array is dead already if another thread has just ended the arena.
+    let Ok(_claim) = buffer.claim() else { return Ok(()) };
+    let last = buffer.address() + dtype.bytes(numel) - 1;
+    match buffer.device() {
+        // SAFETY: the byte is the claimed buffer's, which nobody else has yet.
+        Device::Host => unsafe { (last as *mut u8).write(0) },
+        Device::Cuda(index) => rt.released(|| Gpu::get(index.into())?.clear(last as u64, 1))?,
+        Device::File(_) => unreachable!("a file allocates nothing"),
+    }
+    Ok(())
+}
+
+/// The buffer of a fresh contiguous array.
+#[inline]
+pub(crate) fn allocate_elements(
+    rt: &mut Runtime,
+    device: Device,
+    dtype: Dtype,
+    numel: i64,
+) -> Outcome<Buffer> {
+    let buffer =
+        allocate(rt, device, dtype.bytes(numel), DEFAULT_ALIGNMENT, Contents::Unspecified)?;
+    clear_padding(rt, &buffer, dtype, numel)?;
+    Ok(buffer)
+}
+
 /// A fresh contiguous array.
 pub(crate) fn create(
     rt: &mut Runtime,
@@ -55,13 +93,7 @@ pub(crate) fn create(
     shape: &[i64],
 ) -> Outcome<Array> {
     let layout = LayoutBuf::contiguous(shape)?;
-    let buffer = allocate(
-        rt,
-        device,
-        dtype.bytes(layout.numel()),
-        DEFAULT_ALIGNMENT,
-        Contents::Unspecified,
-    )?;
+    let buffer = allocate_elements(rt, device, dtype, layout.numel())?;
     Ok(Array::new(dtype, layout, buffer)?)
 }
 

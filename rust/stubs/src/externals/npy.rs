@@ -2,6 +2,7 @@ use super::scope::Scope;
 use super::writer::{Handle, begin, saving};
 use crate::ffi::records::Arrays;
 use crate::ffi::value::Text;
+use crate::wait::loading;
 use nx_array_core::{Array, Descriptor, Dtype};
 use nx_array_io::load::MODES;
 use nx_array_io::npy;
@@ -10,7 +11,7 @@ use std::sync::Arc;
 
 externals! {
     fn nx_ml_npy_load(rt, mode: i64, dtype: Option<Dtype>, path: PathBuf) as "Npy.load" -> Array {
-        rt.acquire(|| npy::load(&path, MODES[mode as usize], dtype))?
+        loading(rt, |wait| npy::load(&path, MODES[mode as usize], dtype, wait))?
     }
 
     /// `arrays` has one.
@@ -32,7 +33,7 @@ externals! {
     }
 
     fn nx_ml_npz_load(rt, path: PathBuf) as "Npy.load_npz" -> Vec<(String, Array)> {
-        rt.acquire(|| npy::archive::load(&path))?
+        loading(rt, |wait| npy::archive::load(&path, wait))?
     }
 
     fn nx_ml_npz_save(rt, compress: bool, path: PathBuf, names: Vec<Text>, arrays: Arrays) as "Npy.save_npz" -> () {

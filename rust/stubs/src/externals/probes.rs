@@ -1,13 +1,14 @@
 //! What the test suites need to see. The OCaml library declares none of these.
 
 use crate::c_api::{Loop, Operand};
+use nx_array_core::abi::OpaqueDescriptor;
 use nx_array_core::dtype::DTYPES;
-use nx_array_core::{Buffer, Descriptor, MAX_NUMEL, MAX_OPERANDS, MAX_RANK, layout};
+use nx_array_core::{Buffer, MAX_NUMEL, MAX_OPERANDS, MAX_RANK, layout};
 use std::mem::offset_of;
 
 macro_rules! shape_of {
-    ($record:ty: $($field:ident),*) => {
-        [size_of::<$record>(), align_of::<$record>(), $(offset_of!($record, $field)),*]
+    ($record:ty: $($($field:ident).+),*) => {
+        [size_of::<$record>(), align_of::<$record>(), $(offset_of!($record, $($field).+)),*]
     };
 }
 
@@ -26,7 +27,8 @@ externals! {
         let flags = [layout::CONTIGUOUS, layout::DISTINCT, layout::EMPTY].map(|flag| flag as usize);
         let facts: [&[usize]; 5] = [
             &shape_of!(Operand: array, dtype, written),
-            &shape_of!(Descriptor: base, dtype, bits, rank, flags, offset, dim, alias),
+            &shape_of!(OpaqueDescriptor: public.base, public.dtype, public.bits, public.rank,
+                public.flags, public.offset, public.dim, public.alias),
             &shape_of!(Loop: rank, extent, step, first),
             &[MAX_RANK, MAX_OPERANDS, MAX_NUMEL as usize, DTYPES.len()],
             &flags,

@@ -2,6 +2,7 @@ use super::scope::Scope;
 use super::writer::{Handle, begin, commit, saving};
 use crate::ffi::records::Arrays;
 use crate::ffi::value::Text;
+use crate::wait::loading;
 use nx_array_core::{Array, Descriptor, Dtype, Result};
 use nx_array_io::load::MODES;
 use nx_array_io::safetensors::{self, Metadata};
@@ -14,11 +15,11 @@ fn utf8_pairs(pairs: Vec<(Text, Text)>) -> Result<Vec<(String, String)>> {
 
 externals! {
     fn nx_ml_safetensors_load(rt, mode: i64, path: PathBuf) as "Safetensors.load" -> Vec<(String, Array)> {
-        rt.acquire(|| safetensors::load(&path, MODES[mode as usize]))?
+        loading(rt, |wait| safetensors::load(&path, MODES[mode as usize], wait))?
     }
 
     fn nx_ml_safetensors_metadata(rt, path: PathBuf) as "Safetensors.metadata" -> Vec<(String, String)> {
-        rt.acquire(|| safetensors::metadata(&path))?.0
+        loading(rt, |wait| safetensors::metadata(&path, wait))?.0
     }
 
     fn nx_ml_safetensors_save(rt, metadata: Vec<(Text, Text)>, path: PathBuf, names: Vec<Text>, arrays: Arrays)

@@ -1,12 +1,12 @@
 //! What an OCaml scope holds. The scope exists before anything is put in it, so that no signal can
 //! come between taking a claim and the handler that releases it. Its finaliser is the backstop.
 
-use parking_lot::Mutex;
+use nx_array_core::process::Lock;
 use std::sync::Arc;
 
 #[derive(Default)]
 pub(super) struct Scope {
-    held: Mutex<Held>,
+    held: Lock<Held>,
 }
 
 #[derive(Default)]

@@ -1,11 +1,11 @@
 //! Handles that OCaml may keep for longer than the scope that owns their contents.
 
 use super::scope::Scope;
+use nx_array_core::process::Lock;
 use nx_array_core::{Result, invalid};
-use parking_lot::Mutex;
 use std::sync::Arc;
 
-pub(super) struct Scoped<T>(Mutex<Option<Arc<T>>>);
+pub(super) struct Scoped<T>(Lock<Option<Arc<T>>>);
 
 struct Owner<T> {
     handle: Arc<Scoped<T>>,
@@ -15,7 +15,7 @@ struct Owner<T> {
 impl<T: Send + Sync + 'static> Scoped<T> {
     /// When `scope` ends it calls `end`, and drops `contents` once no call is using them.
     pub(super) fn new(scope: &Scope, contents: T, end: fn(&T)) -> Arc<Scoped<T>> {
-        let handle = Arc::new(Scoped(Mutex::new(Some(Arc::new(contents)))));
+        let handle = Arc::new(Scoped(Lock::new(Some(Arc::new(contents)))));
         scope.hold(Owner { handle: handle.clone(), end }, true);
         handle
     }

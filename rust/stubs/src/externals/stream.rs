@@ -3,10 +3,9 @@
 use super::buffer::allocate;
 use super::scope::Scope;
 use super::scoped::Scoped;
-use crate::door::wait_for;
 use crate::ffi::{Outcome, Runtime};
+use crate::wait::{PATIENCE, wait_for};
 use nx_array_core::arena::BLOCK_ALIGNMENT;
-use nx_array_core::host::Contents;
 use nx_array_core::{Array, Device};
 use nx_array_io::stream::{Kind, Pass, Request, Share};
 use std::sync::Arc;
@@ -14,9 +13,6 @@ use std::time::Duration;
 
 /// A pass, and the function that its errors name.
 type Handle = Arc<Scoped<(Pass, &'static str)>>;
-
-/// How long a wait at the barrier goes without looking for signals.
-const PATIENCE: Duration = Duration::from_millis(25);
 
 /// Unlike a wait for pending work, this never collects: it only waits for OCaml code to return.
 fn meet(rt: &mut Runtime, wait: impl Fn(Duration) -> Option<bool>) -> Outcome<bool> {
@@ -54,7 +50,7 @@ externals! {
         rt.name = name;
         let (chunk_bytes, team, device) = options;
         let request = Request::new(src, kind, chunk_bytes, team)?;
-        let block = allocate(rt, device, request.arena_bytes(), BLOCK_ALIGNMENT, Contents::Unspecified)?;
+        let block = allocate(rt, device, request.arena_bytes(), BLOCK_ALIGNMENT, request.arena_contents())?;
         wait_for(rt, request.spans())?;
         let pass = request.start(block)?;
         let members = pass.members();

@@ -1,6 +1,6 @@
 //! Making, viewing and copying arrays.
 
-use super::buffer::{allocate, as_loss, create};
+use super::buffer::{allocate, allocate_elements, as_loss, create};
 use super::layout::contiguous;
 use crate::door::{Door, Reach, slots};
 use crate::ffi::element::Element;
@@ -37,8 +37,8 @@ externals! {
     }
 
     fn nx_ml_create_buffer(rt, device: Device, dtype: Dtype, layout: &Layout) as "Nx_array.create" -> Buffer {
-        let len = dtype.bytes(layout.numel());
-        allocate(rt, device, len, DEFAULT_ALIGNMENT, Contents::Unspecified)?
+        let numel = layout.numel();
+        allocate_elements(rt, device, dtype, numel)?
     }
 
     fn nx_ml_zeros(rt, device: Device, dtype: Dtype, shape: Block<i64>) as "Nx_array.zeros" -> Array {

@@ -2,31 +2,38 @@ use super::claim::with_door;
 use crate::door::Reach;
 use crate::ffi::records::Arrays;
 use crate::ffi::value::Text;
+use crate::ffi::{Outcome, Runtime};
+use crate::wait::wait_for_turn;
 use nx_array_core::memory::headroom;
 use nx_array_core::work::Work;
-use nx_array_core::{Array, Descriptor, Device, ledger};
+use nx_array_core::{Array, Descriptor, Result, ledger};
 use std::sync::Arc;
+
+fn take_place(operands: &[Descriptor]) -> Result<Arc<Work>> {
+    // Nothing can be behind work that never took its place, so its outputs are spared.
+    ledger::check_not_lost(&operands.iter().map(Descriptor::span).collect::<Vec<_>>())?;
+    Ok(Arc::new(Work::start(operands)))
+}
+
+fn start(rt: &mut Runtime, operands: &[Descriptor]) -> Outcome<Arc<Work>> {
+    rt.retrying(|_| headroom::expect(operands.len() * Work::COST))?;
+    loop {
+        let work = rt.released(|| take_place(operands))?;
+        // Interrupted, it has written nothing: it gives its place up, and loses nothing.
+        let has_turn = wait_for_turn(rt, &work, |rt| crate::gpu::wait_for_operands(rt, operands))
+            .inspect_err(|_| work.finish())?;
+        if has_turn {
+            return Ok(work);
+        }
+    }
+}
 
 externals! {
     fn nx_ml_work_start(rt, written: Arrays, read: Arrays) as "Work.start" -> Arc<Work> {
-        let mut on_gpus = Vec::new();
-        let work = with_door(rt, &written, &read, |rt, door| {
+        with_door(rt, &written, &read, |rt, door| {
             door.claim(rt, Reach::AnyDevice)?;
-            let operands = door.operands();
-            rt.retrying(|_| headroom::expect(operands.len() * Work::COST))?;
-            Ok(rt.released(|| {
-                let is_on_gpu = |operand: &&Descriptor| matches!(operand.device(), Device::Cuda(_));
-                on_gpus.extend(operands.iter().filter(is_on_gpu).map(|it| (it.device(), it.span())));
-                // Nothing can be behind work that never took its place, so its outputs are spared.
-                ledger::check_not_lost(&operands.iter().map(Descriptor::span).collect::<Vec<_>>())?;
-                Ok::<_, nx_array_core::Error>(Work::start(operands))
-            })?)
-        })?;
-        // Interrupted, it has written nothing: it gives its place up, and loses nothing.
-        rt.wait_until(|patience| work.wait_for_turn(patience))
-            .and_then(|()| crate::gpu::wait(rt, on_gpus.into_iter()))
-            .inspect_err(|_| work.finish())?;
-        Arc::new(work)
+            start(rt, door.operands())
+        })?
     }
 
     fn nx_ml_work_view(rt, work: &Arc<Work>, array: Array) as "Work.view" -> Array {

@@ -2,9 +2,10 @@
 
 use super::scope::Scope;
 use super::scoped::Scoped;
-use crate::door::{Door, Reach, Table, wait_for};
+use crate::door::{Door, Reach, Table};
 use crate::ffi::records::Arrays;
 use crate::ffi::{Outcome, Runtime};
+use crate::wait::wait_for;
 use nx_array_core::{Array, Descriptor, Result};
 use nx_array_io::writer::Writer;
 use std::sync::Arc;

@@ -48,7 +48,7 @@ impl Failure {
             Failure::Error(error) => match *error {
                 Error::Invalid(message) => with_message(rt, c"nx_array.Invalid_argument", &message),
                 Error::Lost(message) => with_message(rt, c"nx_array.Lost", &message),
-                Error::System(message) | Error::TooManyFiles(message) => {
+                Error::System(message) | Error::TooManyFiles(message) | Error::SetUp(message) => {
                     with_message(rt, c"nx_array.Sys_error", &message)
                 }
                 Error::BadFile { path, reason } => {

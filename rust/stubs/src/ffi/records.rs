@@ -1,5 +1,6 @@
 //! How the library's own OCaml types are represented.
 
+use super::custom::Custom;
 use super::value::{alloc_block, field, from_values, of_int};
 use super::{Block, FromValue, IntoValue, Raw, Root, Runtime, Value, sys};
 use nx_array_core::dtype::DTYPES;
@@ -16,7 +17,29 @@ pub(crate) struct ArrayRef<'a> {
     pub buffer_value: Raw<'a>,
 }
 
-impl ArrayRef<'_> {
+impl<'a> ArrayRef<'a> {
+    /// `None` if `value` is not an array, as when a user's `external` has the wrong type.
+    ///
+    /// # Safety
+    /// `value` is current.
+    #[inline(always)]
+    pub(crate) unsafe fn checked(rt: &'a Runtime, value: Value) -> Option<ArrayRef<'a>> {
+        // SAFETY: each field is read only once its block is known to have it. A user's own record
+        // may hold a buffer too, so the gate's other promises are checked as far as tags can.
+        unsafe {
+            let has_tag = |value: Value, tag| sys::is_block(value) && sys::tag_val(value) == tag;
+            if !has_tag(value, 0) || sys::wosize_val(value) != 3 {
+                return None;
+            }
+            let [dtype, layout, buffer] = (value as *const [Value; 3]).read();
+            let is_array = sys::is_long(dtype)
+                && has_tag(layout, sys::STRING)
+                && has_tag(buffer, sys::CUSTOM)
+                && Buffer::operations().are_those_of(buffer);
+            is_array.then(|| ArrayRef::from_value(rt, value))
+        }
+    }
+
     pub(crate) fn witness(&self) -> Witness {
         nx_array_core::buffer::witness(self.dtype, self.layout.shape(), self.buffer.memory())
     }

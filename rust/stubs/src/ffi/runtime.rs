@@ -1,4 +1,4 @@
-//! The domain lock, the collector, and waiting.
+//! The domain lock and the collector.
 
 use super::{Failure, Outcome, Root, Value, sys};
 use nx_array_core::memory::headroom;
@@ -6,7 +6,6 @@ use nx_array_core::{Error, reaper};
 use ocaml_interop::OCamlRuntime;
 use std::ffi::CStr;
 use std::marker::PhantomData;
-use std::time::{Duration, Instant};
 
 /// Proof that this thread holds its domain's lock.
 pub(crate) struct Runtime {
@@ -17,10 +16,6 @@ pub(crate) struct Runtime {
 
 /// Work on more elements than this runs with the lock released.
 const FEW_ELEMENTS: i64 = 8192;
-/// How long a wait goes without looking for signals.
-const PATIENCE: Duration = Duration::from_millis(25);
-const FIRST_COLLECTION: Duration = Duration::from_millis(250);
-const RAREST_COLLECTION: Duration = Duration::from_secs(4);
 
 struct Released;
 
@@ -54,6 +49,26 @@ impl Runtime {
         work()
     }
 
+    /// Runs `work` with the lock again, from inside [`Runtime::released`].
+    ///
+    /// # Safety
+    /// This thread has released its lock.
+    pub(crate) unsafe fn retaken<T>(name: &'static str, work: impl FnOnce(&mut Runtime) -> T) -> T {
+        struct Retaken;
+        impl Drop for Retaken {
+            fn drop(&mut self) {
+                // SAFETY: made only just after the lock was taken.
+                unsafe { sys::caml_enter_blocking_section_no_pending() };
+            }
+        }
+        // SAFETY: the caller's promise. The outer `Runtime` is borrowed until `released` returns.
+        let (mut rt, _released_even_after_a_panic) = unsafe {
+            sys::caml_leave_blocking_section();
+            (Runtime::assume(name), Retaken)
+        };
+        work(&mut rt)
+    }
+
     #[inline]
     pub(crate) fn released_if<T>(&mut self, is_long: bool, work: impl FnOnce() -> T) -> T {
         if is_long { self.released(work) } else { work() }
@@ -69,8 +84,18 @@ impl Runtime {
     /// lock is not enough: the backup thread seldom wakes in between.
     #[inline]
     pub(crate) fn let_collect(&mut self) {
+        // SAFETY: unit is always current.
+        unsafe { self.let_collect_keeping(sys::UNIT) };
+    }
+
+    /// [`Runtime::let_collect`], giving `value` where it is afterwards.
+    ///
+    /// # Safety
+    /// `value` is current.
+    #[inline]
+    pub(crate) unsafe fn let_collect_keeping(&mut self, value: Value) -> Value {
         // SAFETY: the lock is held. This runs no OCaml code, and does not raise.
-        unsafe { sys::caml_check_urgent_gc(sys::UNIT) };
+        unsafe { sys::caml_check_urgent_gc(value) }
     }
 
     /// A value that the OCaml library registered when it started.
@@ -79,9 +104,9 @@ impl Runtime {
         unsafe { *sys::caml_named_value(name.as_ptr()).as_ref().expect("Nx_array is initialised") }
     }
 
-    fn caught(&mut self, result: Value) -> Outcome<()> {
+    fn caught(&mut self, result: Value) -> Outcome<Value> {
         if !sys::is_exception_result(result) {
-            return Ok(());
+            return Ok(result);
         }
         // SAFETY: the runtime has just returned this exception.
         Err(Failure::Raised(unsafe { Root::new(self, sys::extract_exception(result)) }))
@@ -89,14 +114,19 @@ impl Runtime {
 
     pub(crate) fn run_signal_handlers(&mut self) -> Outcome<()> {
         // SAFETY: the lock is held, and an exception comes back as a value.
-        self.caught(unsafe { sys::caml_process_pending_actions_exn() })
+        self.caught(unsafe { sys::caml_process_pending_actions_exn() }).map(drop)
+    }
+
+    /// Calls a function that the OCaml library registered, of type `unit -> int` or `unit -> unit`.
+    pub(crate) fn call(&mut self, name: &CStr) -> Outcome<i64> {
+        // SAFETY: the closure takes unit, and an exception comes back as a value.
+        let result = unsafe { sys::caml_callback_exn(self.named(name), sys::UNIT) };
+        Ok(self.caught(result)? as i64 >> 1)
     }
 
     /// Collects all garbage, and gives its bytes back.
     fn collect(&mut self) -> Outcome<()> {
-        // SAFETY: the closure takes unit, and an exception comes back as a value.
-        let result = unsafe { sys::caml_callback_exn(self.named(c"nx_array.collect"), sys::UNIT) };
-        self.caught(result)?;
+        self.call(c"nx_array.collect")?;
         self.reap();
         Ok(())
     }
@@ -135,25 +165,5 @@ impl Runtime {
                 attempt()
             })
         })
-    }
-
-    /// Repeats `is_over`, which may sleep as long as it is told to, until it says so. Signal
-    /// handlers run in between, and now and then a collection, which fails dropped work.
-    #[cold]
-    pub(crate) fn wait_until(
-        &mut self,
-        is_over: impl Fn(Duration) -> Result<bool, Error>,
-    ) -> Outcome<()> {
-        let (mut since, mut interval) = (Instant::now(), FIRST_COLLECTION);
-        while !self.released(|| is_over(PATIENCE))? {
-            self.run_signal_handlers()?;
-            if since.elapsed() > interval {
-                let start = Instant::now();
-                self.collect()?;
-                interval = (2 * interval).min(RAREST_COLLECTION).max(20 * start.elapsed());
-                since = Instant::now();
-            }
-        }
-        Ok(())
     }
 }

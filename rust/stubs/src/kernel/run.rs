@@ -27,6 +27,12 @@ from_values! {
     };
 }
 
+/// Room for a launch's descriptors. The most that it may have would not fit a small stack.
+fn slots_for(given: &[Given]) -> Vec<Slot> {
+    let arrays = given.iter().take(MAX_PARAMETERS).filter(|given| given.1.is_some());
+    arrays.map(|_| Slot::uninit()).collect()
+}
+
 /// Roots a launch's arrays. Each argument is read once, since the two lists must agree.
 fn describe<'s>(
     rt: &Runtime,
@@ -106,7 +112,7 @@ externals! {
 
     fn nx_ml_kernel_proved(rt, kernel: Arc<Kernel>, grid: Vec<i64>, group: Option<Vec<i64>>, given: Vec<Given>)
         as "Nx_array_kernel.proved" -> Vec<bool> {
-        let (geometry, mut slots) = (Geometry::new(&grid, group.as_deref())?, slots::<MAX_PARAMETERS>());
+        let (geometry, mut slots) = (Geometry::new(&grid, group.as_deref())?, slots_for(&given));
         let (mut door, arguments) = describe(rt, &mut slots, &kernel, given)?;
         Backend::admit(rt, &mut door)?;
         rt.released(|| prepare(&kernel, geometry, &arguments, door.operands()).map(|launch| launch.proofs.to_vec()))?
@@ -114,7 +120,7 @@ externals! {
 
     fn nx_ml_kernel_launch(rt, kernel: Arc<Kernel>, grid: Vec<i64>, group: Option<Vec<i64>>, given: Vec<Given>)
         as "Nx_array_kernel.launch" -> () {
-        let (geometry, mut slots) = (Geometry::new(&grid, group.as_deref())?, slots::<MAX_PARAMETERS>());
+        let (geometry, mut slots) = (Geometry::new(&grid, group.as_deref())?, slots_for(&given));
         let (mut door, arguments) = describe(rt, &mut slots, &kernel, given)?;
         let backend = Backend::admit(rt, &mut door)?;
         door.wait(rt)?;

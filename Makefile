@@ -1,12 +1,13 @@
 # Each target installs the tools that it needs, other than Rust: see test/toolchain/.
 OCAML := test/toolchain/with-ocaml
 TOOLS := $(OCAML) test/toolchain/with-python
+INSTALLED := $(TOOLS) test/toolchain/with-build
 
 # Runs a command on each file in turn, and stops at the first failure.
 each = @set -e; for file in $(2); do echo "== $$file"; $(TOOLS) $(1) "$$file"; done
 
-.PHONY: build run test test-suites test-oracles test-docs test-install test-least test-gpu \
-	lint soak bench dist clean
+.PHONY: build run test test-suites test-oracles test-docs test-install test-released \
+	test-least test-gpu lint soak bench dist clean
 .NOTPARALLEL:
 
 build:
@@ -17,7 +18,7 @@ run:
 	@$(OCAML) dune exec --no-print-directory ocaml/examples/convert.exe -- \
 		$${DTYPE:+--dtype "$$DTYPE"} $${OUTPUT:+--output "$$OUTPUT"} $${MODEL:+-- "$$MODEL"}
 
-test: test-suites test-oracles test-docs test-install
+test: test-suites test-oracles test-docs
 
 test-suites: build
 	$(OCAML) dune test
@@ -27,10 +28,13 @@ test-oracles: build
 	$(call each,python,$(filter-out test/oracles/_%,$(sort $(wildcard test/oracles/*.py))))
 
 test-docs: build
-	$(TOOLS) python test/docs/run.py $(PAGES)
+	$(INSTALLED) python test/docs/run.py $(PAGES)
 
-test-install:
-	$(OCAML) test/install/run.sh
+test-install: build
+	$(INSTALLED) test/install/run.sh
+
+test-released: build
+	$(INSTALLED) test/released/run.sh
 
 # The OCaml suites, with the least OCaml, dune and Rust that the package states.
 test-least:

@@ -1,6 +1,7 @@
 """Compiles and runs the code in README.md and docs/*.md, or in the pages given as arguments.
 
-Run it with `make test-docs`, or `make test-docs PAGES=docs/tutorial.md`.
+Run it with `make test-docs`, or `make test-docs PAGES=docs/tutorial.md`. With
+`--release FOLDER` it takes the pages and the crate from there, and lets messages differ.
 
 Each page is one program, which runs in an empty folder and must exit with 0. Its `ocaml` blocks
 are joined in order into one module, its `c` blocks into one file of stubs, and each `rust` block
@@ -16,6 +17,7 @@ The last two are for a page that builds a project step by step. They start in an
 `cd` carries over, and $NX_ARRAY is this checkout. Any other block is ignored.
 """
 
+import argparse
 import os
 import re
 import shlex
@@ -27,12 +29,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-INSTALLED = ROOT / "_build/install/default/lib"
 # Kept between pages and between runs, so that the crates compile once.
 CARGO_TARGET = ROOT / "_cargo/docs"
 FENCE = re.compile(r"^( *)```(\w+)([^\n]*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 
-MANIFEST = f"""
+# A line that starts with a function's name. The text of a message is not stable.
+MESSAGE = re.compile(r"^([\w.]+): .*$", re.MULTILINE)
+
+MANIFEST = """
 [package]
 name = "page"
 edition = "2024"
@@ -42,7 +46,7 @@ path = "page.rs"
 crate-type = ["staticlib"]
 
 [dependencies]
-nx-array = {{ path = '{ROOT}/rust/nx-array' }}
+nx-array = {{ path = '{source}/rust/nx-array' }}
 ocaml-interop = {{ version = "0.12", features = ["no-caml-startup"] }}
 """
 
@@ -95,8 +99,11 @@ def program_commands(page: Path, blocks: list[Block]) -> list[str]:
         commands.append(write("stubs.c", c))
         fields += "(foreign_stubs (language c) (names stubs) (flags :standard -Wall -Werror))"
     if rust:
-        commands += [write("Cargo.toml", MANIFEST), write("page.rs", rust)]
-        commands.append(shlex.join(["cp", str(ROOT / "Cargo.lock"), "."]))
+        commands += [
+            write("Cargo.toml", MANIFEST.format(source=Path.cwd())),
+            write("page.rs", rust),
+        ]
+        commands.append('cp "$NX_ARRAY/Cargo.lock" .')
         commands.append('cargo build --quiet --release --target-dir "$DOCS_TARGET"')
         commands.append('cp "$DOCS_TARGET/release/libpage.a" .')
         fields += "(link_deps libpage.a) (link_flags -cclib libpage.a)"
@@ -117,9 +124,7 @@ def step_commands(blocks: list[Block]) -> list[str]:
 
 def run(commands: list[str]) -> str:
     """Runs the commands in an empty folder, and returns what they print."""
-    environment = os.environ | {"NX_ARRAY": str(ROOT), "DOCS_TARGET": str(CARGO_TARGET)}
-    for name, path in [("OCAMLPATH", INSTALLED), ("CAML_LD_LIBRARY_PATH", INSTALLED / "stublibs")]:
-        environment[name] = os.pathsep.join(filter(None, [str(path), os.environ.get(name)]))
+    environment = os.environ | {"NX_ARRAY": os.getcwd(), "DOCS_TARGET": str(CARGO_TARGET)}
     with tempfile.TemporaryDirectory() as folder:
         script = Path(folder, "script.sh")
         script.write_text("\n".join(["mkdir work", "cd work", *commands]))
@@ -134,11 +139,12 @@ def run(commands: list[str]) -> str:
         ).stdout
 
 
-def trimmed(text: str) -> str:
+def trimmed(text: str, masks_messages: bool) -> str:
+    text = MESSAGE.sub(r"\1: ...", text) if masks_messages else text
     return "\n" + "".join(line.rstrip() + "\n" for line in text.splitlines())
 
 
-def faults(page: Path, blocks: list[Block], scripts: list[list[str]]) -> list[str]:
+def faults(page: Path, blocks: list[Block], scripts: list[list[str]], is_old: bool) -> list[str]:
     try:
         printed = "".join(run(commands) for commands in scripts)
     except subprocess.CalledProcessError as error:
@@ -146,19 +152,24 @@ def faults(page: Path, blocks: list[Block], scripts: list[list[str]]) -> list[st
     return [
         f"{page}:{block.line}: this output is not in what was printed:\n{printed}"
         for block in blocks
-        if "output" in block.words and trimmed(block.code) not in trimmed(printed)
+        if "output" in block.words and trimmed(block.code, is_old) not in trimmed(printed, is_old)
     ]
 
 
 def main() -> int:
-    pages = [Path(page) for page in sys.argv[1:]]
+    parser = argparse.ArgumentParser()
+    parser.add_argument("pages", nargs="*", type=Path)
+    parser.add_argument("--release", type=Path)
+    arguments = parser.parse_args()
+    os.chdir(arguments.release or ROOT)
+    pages = arguments.pages
     passed = failed = 0
     for page in pages or [*Path().glob("README.md"), *sorted(Path("docs").glob("*.md"))]:
         blocks = parse(page)
         scripts = [s for s in (step_commands(blocks), program_commands(page, blocks)) if s]
         if not scripts and not any("output" in block.words for block in blocks):
             continue
-        found = faults(page, blocks, scripts)
+        found = faults(page, blocks, scripts, is_old=bool(arguments.release))
         print("\n".join(found) or f"{page}: ok", flush=True)
         passed, failed = passed + (not found), failed + bool(found)
     print(f"docs: {passed} passed, {failed} failed")

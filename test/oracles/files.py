@@ -122,6 +122,14 @@ def check_npz(folder):
             save(pipe.stdin, **arrays)
         assert drive("npz", path) == lines(arrays)
         yield
+    # Our own part of the format, written here by hand: a comment names a raw member's dtype.
+    with zipfile.ZipFile(path, "w") as members:
+        for name, a in raw.items():
+            with members.open(f"{name}.npy", "w") as member:
+                np.save(member, a.view(f"V{a.itemsize}"))
+            members.filelist[-1].comment = f"dtype={name}".encode()
+    assert drive("npz", path) == lines(raw)
+    yield
     np.savez(path, w=raw["bfloat16"])
     fails(["Bad_file", "w.npy", "~dtype"], "npz", path)
     yield

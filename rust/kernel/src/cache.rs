@@ -69,10 +69,10 @@ pub fn load<T>(
 ) -> Result<T> {
     let key = [key.as_bytes(), &[0]].concat();
     let path = || Some(folder()?.join(format!("{:016x}.{extension}", checksum(&key))));
-    match path().and_then(|path| read(&path, &key)).map(|binary| load(&binary)) {
-        // Compiling again would find no more room.
-        Some(outcome @ (Ok(_) | Err(Error::OutOfMemory))) => return outcome,
-        Some(Err(_)) | None => {}
+    let cached = path().and_then(|path| read(&path, &key)).map(|binary| load(&binary));
+    // Compiling again would find no more room.
+    if let Some(outcome @ (Ok(_) | Err(Error::OutOfMemory))) = cached {
+        return outcome;
     }
     let binary = compile()?;
     let loaded = load(&binary)?;

@@ -36,7 +36,7 @@ pub trait Element: Scalar {
 
     /// Converts as OCaml's `Ops.cast` does. It is also the way into and out of the narrow types.
     ///
-    /// ```no_run
+    /// ```standalone_crate
     /// use nx_array::{Element, F8E4M3, I4};
     ///
     /// assert_eq!(500.0f32.cast::<F8E4M3>().cast::<f32>(), 448.0);

@@ -33,7 +33,8 @@ val map_file : ?access:access -> string -> t
 
 val open_file : ?access:access -> string -> t
 (** [open_file path] is the whole file, off the host. [access] defaults to
-    [Read].
+    [Read]. A write to it touches only its own elements, so processes may fill
+    different parts of one file.
 
     @raise Sys_error if [path] is not a regular file that can be opened. *)
 

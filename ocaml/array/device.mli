@@ -9,15 +9,17 @@ val host : t
 (** [host] is this process's memory, mapped files included. *)
 
 val cuda_count : unit -> int
-(** [cuda_count ()] is the number of NVIDIA GPUs. The driver and NVRTC are
-    loaded at run time, and it is 0 without them. *)
+(** [cuda_count ()] is the number of NVIDIA GPUs. The driver is loaded at run
+    time, and it is 0 without one. Kernels also need NVRTC: without that, the
+    first one is [Sys_error], which says what to install. *)
 
 val cuda : int -> t
 (** [cuda i] is GPU [i], from 0. Work on its arrays is asynchronous: whatever
     needs the result waits for it, as does [Buffer.wait]. [get], [set] and host
     kernels answer [Off_host] for them.
 
-    @raise Invalid_argument with the cause, if there is no such GPU. *)
+    @raise Invalid_argument with the cause, if there is no such GPU.
+    @raise Sys_error if it cannot be started, as when another process has it. *)
 
 val cuda_index : t -> int option
 (** [cuda_index d] is [Some i] if [d] is [cuda i]. *)

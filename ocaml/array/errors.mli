@@ -19,8 +19,10 @@ type answer =
   | Shape_mismatch
 
 exception Refused of { name : string; answer : answer; message : string }
-(** The function [name] was refused, and wrote nothing. [message] starts with
-    [name], and describes the operands. *)
+(** The function [name] was refused. [message] starts with [name], and describes
+    the operands. The door refuses before any write. But a stream passes the
+    door for each chunk, and a kernel of your own may refuse after it has
+    written. *)
 
 exception Lost of string
 (** Work that wrote these elements has failed, for the reason given. *)

@@ -1,7 +1,8 @@
 (** How files are loaded. [Nx_array] includes this module. *)
 
 (** Each loaded array has a memory of its own, so freeing one spares the rest.
-*)
+    A load first waits for the pending writes of the bytes that it reads or maps
+    privately, and is [Lost] if one has failed. *)
 type load_mode =
   | Copy  (** Reads into fresh memory. *)
   | Map

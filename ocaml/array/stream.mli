@@ -23,7 +23,8 @@
     Before any call or write, a pass raises [Invalid_argument] if [chunk_bytes]
     or [team] is below 1, if a row is larger than a chunk, or if [device] is a
     file; and [Refused] if the door refuses its arrays. It raises [Lost] if a
-    transfer fails. *)
+    transfer fails, and [Refused] if an array dies meanwhile. In both cases some
+    chunks may have been written back. *)
 
 type 'f options := ?chunk_bytes:int -> ?team:int -> ?device:Device.t -> 'f
 

@@ -9,7 +9,8 @@ type t
 val start : written:Strided.any list -> read:Strided.any list -> t
 (** [start ~written ~read] passes the door, takes its place on all the memories
     in one step, then waits for the work that is ahead of it. If a signal
-    handler raises meanwhile, it gives its place up.
+    handler raises meanwhile, it gives its place up. If a handler or a finaliser
+    has to wait for work meanwhile, it takes a new place after that.
 
     @raise Errors.Refused as [door] refuses.
     @raise Errors.Lost

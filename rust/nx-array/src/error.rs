@@ -8,7 +8,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Error {
-    /// The door's refusal, or the kernel's. OCaml gets it as the external's result.
+    /// The door's refusal, or the kernel's. OCaml gets it as the external's result. The door
+    /// refuses before the kernel runs; whatever a kernel wrote before its own refusal stays.
     Refused(Answer),
     /// OCaml gets `Invalid_argument` with this message.
     Invalid(String),

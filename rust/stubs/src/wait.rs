@@ -115,6 +115,7 @@ impl DroppedWorkSearch {
     const STEP: Duration = Duration::from_millis(10);
     /// As many as `Gc.full_major` takes to finalise all that was unreachable.
     const CYCLES: i64 = 3;
+    const SLICES_PER_CYCLE: usize = 1000;
 
     fn new() -> DroppedWorkSearch {
         let rest = Self::FIRST_REST;
@@ -127,7 +128,7 @@ impl DroppedWorkSearch {
             let slice = Instant::now();
             // Other domains do their share of a cycle only as far as the pace asks them to.
             // SAFETY: the lock is held. It only adds to a counter.
-            unsafe { sys::caml_adjust_gc_speed(1, SHARE) };
+            unsafe { sys::caml_adjust_gc_speed(1, Self::SLICES_PER_CYCLE) };
             let cycles = rt.call(c"nx_array.collect_a_slice")?;
             let (last, spent) = self.round.get_or_insert((cycles + Self::CYCLES, Duration::ZERO));
             *spent += slice.elapsed();
@@ -139,4 +140,3 @@ impl DroppedWorkSearch {
         Ok(())
     }
 }
-const SHARE: usize = 1000;

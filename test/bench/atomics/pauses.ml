@@ -1,5 +1,4 @@
-(* How long a minor collection takes while another domain is in the library,
-   and how soon Ctrl-C ends a wait. *)
+(* How long a minor collection takes while another domain is in the library. *)
 
 module Nx = Nx_array
 
@@ -82,29 +81,6 @@ let large_arrays report =
           List.iter (fun (_, Nx.Any a) -> free a) (Nx.Safetensors.load path)));
   free src
 
-let ctrl_c () =
-  let a = Nx.zeros Uint8 [||] and sent = Atomic.make 0 in
-  let work = Nx.Work.start ~written:[ Any a ] ~read:[] in
-  let delay trial =
-    let send () =
-      ignore (Unix.sigprocmask SIG_BLOCK [ Sys.sigint ]);
-      Unix.sleepf (0.02 +. (0.0013 *. float trial));
-      Atomic.set sent (Clock.now ());
-      Unix.kill (Unix.getpid ()) Sys.sigint
-    in
-    let sender = Domain.spawn send in
-    (try ignore (Nx.get a [||]) with Sys.Break -> ());
-    let delay = float (Clock.now () - Atomic.get sent) in
-    Domain.join sender;
-    delay
-  in
-  Sys.catch_break true;
-  let delays = List.init 40 delay in
-  Nx.Work.finish work;
-  Printf.printf "\nCtrl-C ends a wait after %.1f ms (median), %.1f ms at most\n"
-    (Clock.percentile 50 delays /. 1e6)
-    (Clock.percentile 100 delays /. 1e6)
-
 let () =
   let copy = copy_time () in
   (* Leaves the collecting domain a core. *)
@@ -115,5 +91,4 @@ let () =
   let report = report ~copy in
   controls report;
   many_operands report;
-  large_arrays report;
-  ctrl_c ()
+  large_arrays report

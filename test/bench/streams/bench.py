@@ -60,6 +60,27 @@ def queue(_: Path) -> None:
     for length in (25_000, 100_000, 400_000):
         seconds = min(ours("queue", str(length))[0] for _ in range(ROUNDS))
         print(f"a chain of {length} queued copies: {seconds / length * 1e6:.1f} us each")
+    for count in (8_000, 32_000, 128_000):
+        for axis, name in enumerate(("rows", "columns")):
+            seconds = min(ours("fan_in", str(axis), str(count))[0] for _ in range(ROUNDS))
+            print(f"{count} copies into one array's {name}: {seconds / count * 1e6:.1f} us each")
+
+
+def strided(folder: Path) -> None:
+    path = folder / "a.npy"
+    for dtype, shape, width in [
+        ("float32", (4 << 20, 2), 1),
+        ("float32", (1 << 17, 64), 16),
+        ("float32", (1 << 12, 2048), 1024),
+        ("uint4", (4 << 20, 2), 1),
+    ]:
+        stored = np.dtype("u1" if dtype == "uint4" else dtype)
+        np.save(path, np.zeros(shape, "V1" if dtype == "uint4" else stored))
+        settle(path)
+        seconds = min(ours("columns", path, dtype, str(width))[0] for _ in range(ROUNDS))
+        written = np.load(path).view(stored)
+        assert written[:, :width].all() and not written[:, width:].any()
+        print(f"{width} of the columns of {dtype} {shape}, in place: {seconds * 1e3:.1f} ms")
 
 
 def convert(folder: Path) -> None:
@@ -95,6 +116,10 @@ def files(folder: Path) -> None:
         times = np.min(rounds, axis=0) * 1e3
         print(f"{name}, 200 MB: load {times[0]:.0f} ms, Python {times[2]:.0f} ms;", end=" ")
         print(f"save {times[1]:.0f} ms, Python {times[3]:.0f} ms")
+        copy.touch()
+        replacing = min(ours("copy", source, copy)[1] for _ in range(ROUNDS))
+        print(f"  over an old file, and so with a sync: {replacing * 1e3:.0f} ms")
+        copy.unlink()
         if name != "npz":
             save({"a": floats(1000)}, small)
             for size, path in (("4 kB", small), ("200 MB", source)):
@@ -104,7 +129,7 @@ def files(folder: Path) -> None:
 
 
 def main() -> None:
-    cases = {case.__name__: case for case in (overlap, queue, convert, files)}
+    cases = {case.__name__: case for case in (overlap, queue, strided, convert, files)}
     if unknown := set(sys.argv[1:]) - cases.keys():
         sys.exit(f"There is no case {unknown.pop()!r}. The cases are: {', '.join(cases)}.")
     for name in sys.argv[1:] or cases:

@@ -65,6 +65,24 @@ let queue length =
   Nx.Work.finish work;
   Nx.Buffer.wait (Nx.buffer a) Read
 
+(* Copies into each row or column of one array, all behind a first work. *)
+let fan_in ~axis count =
+  let a = Nx.zeros Int32 (if axis = 0 then [| count; 2 |] else [| 2; count |]) in
+  let src = Nx.zeros Int32 [| 2 |] in
+  let work = Nx.Work.start ~written:[ Any a ] ~read:[] in
+  for i = 0 to count - 1 do
+    Nx.transfer_async ~src ~dst:(Nx.index ~axis i a)
+  done;
+  Nx.Work.finish work;
+  Nx.Buffer.wait (Nx.buffer a) Read
+
+(* Writes ones to the first [width] columns of a file's matrix. *)
+let columns path ~dtype ~width =
+  let (Any a) = Nx.Npy.load ~mode:Open_in_place ?dtype path in
+  let dst = Nx.slice ~axis:1 ~stop:width a in
+  let src = Nx.full a.dtype (Nx.shape dst) (Nx.Dtype.of_float a.dtype 1.) in
+  timed (fun () -> Nx.transfer ~src ~dst)
+
 let load mode path =
   match Filename.extension path with
   | ".npy" -> [ ("a", Nx.Npy.load ~mode path) ]
@@ -83,6 +101,13 @@ let () =
     | [ "convert"; input; output ] -> [ timed (fun () -> convert input output) ]
     | [ "overlap"; path; mib ] -> overlap path ~mib:(int_of_string mib)
     | [ "queue"; length ] -> [ timed (fun () -> queue (int_of_string length)) ]
+    | [ "fan_in"; axis; count ] ->
+        let axis = int_of_string axis and count = int_of_string count in
+        [ timed (fun () -> fan_in ~axis count) ]
+    | [ "columns"; path; name; width ] ->
+        let is_named (Nx.Dtype.Any dtype) = Nx.Dtype.name dtype = name in
+        let dtype = List.find_opt is_named Nx.Dtype.all in
+        [ columns path ~dtype ~width:(int_of_string width) ]
     | [ "open"; path ] ->
         ignore (load Open path);
         List.map (fun mode -> timed (fun () -> load mode path)) [ Map; Open ]

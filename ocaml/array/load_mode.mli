@@ -2,7 +2,7 @@
 
 (** Each loaded array has a memory of its own, so freeing one spares the rest.
     A load first waits for the pending writes of the bytes that it reads or maps
-    privately, and is [Lost] if one has failed. *)
+    privately, and is [Lost] if one of those fails. *)
 type load_mode =
   | Copy  (** Reads into fresh memory. *)
   | Map

@@ -156,7 +156,8 @@ let () =
   in
   let in_stream () =
     let seen = ref "" in
-    Nx.Stream.iter three (fun ~first:_ chunk -> seen := bytes chunk);
+    let long = Nx.Ops.concat ~axis:0 [ Nx.full Uint4 [| 16 |] 15; three ] in
+    Nx.Stream.iter ~chunk_bytes:2 long (fun ~first:_ chunk -> seen := bytes chunk);
     !seen
   in
   let gives expected make =

@@ -72,9 +72,19 @@ let () =
   Nx.Work.finish work
 
 let () =
-  for_each_load "a write that failed" @@ fun save _ load ->
+  for_each_load "a write that fails meanwhile" @@ fun save _ load ->
+  with_pending_write save whole @@ fun path work ->
+  (* A handler runs only once the load is waiting. *)
+  let fail _ = Nx.Work.fail work "fire" in
+  Sys.set_signal Sys.sigalrm (Signal_handle fail);
+  ignore (Unix.setitimer ITIMER_REAL { it_interval = 0.; it_value = 0.1 });
+  lost ~saying:[ "fire" ] (fun () -> load path)
+
+let () =
+  for_each_load "an older failure does not spoil a copy" @@ fun save mode load ->
   with_pending_write save whole @@ fun path work ->
   Nx.Work.fail work "fire";
-  lost ~saying:[ "fire" ] (fun () -> load path)
+  lost (fun () -> Nx.Buffer.wait (Nx.Buffer.open_file path) Read);
+  if mode = Copy then ints ~expected:[| 0; 0; 0; 0 |] (elements Int16 (load path))
 
 let () = run ()

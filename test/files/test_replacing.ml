@@ -118,6 +118,7 @@ let () =
          | 0 -> end_in_child ()
          | child ->
              ignore (Unix.waitpid [] child);
+             string ~expected:"old" (System.read path);
              Nx.transfer ~src:a ~dst);
      same_array (Any a) (Nx.Npy.load path);
      int ~expected:1 (List.length (listing path))

@@ -105,6 +105,17 @@ let () =
      that "the mask is as before" (Unix.sigprocmask SIG_BLOCK [] = blocked)
 
 let () =
+  test "a stray SIGBUS does not disarm the guard" @@ fun () ->
+  [ Sys.Signal_ignore; Signal_handle ignore ]
+  |> List.iter @@ fun behaviour ->
+     System.with_file (String.make (3 lsl 20) '\000') @@ fun path ->
+     System.passes_in_child @@ fun () ->
+     Sys.set_signal Sys.sigbus behaviour;
+     List.iter Faults.plant [ Stray_bus_error; Cut_short_once_mapped ];
+     lost ~saying:[ "cut short" ] (fun () ->
+         fill (every 2 0 (opened Uint8 path)) 1)
+
+let () =
   test "the program's own action for SIGBUS stays" @@ fun () ->
   with_large_file @@ fun path ->
   System.passes_in_child @@ fun () ->

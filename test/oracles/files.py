@@ -122,6 +122,14 @@ def check_npz(folder):
             save(pipe.stdin, **arrays)
         assert drive("npz", path) == lines(arrays)
         yield
+    # Replacing a member leaves the old one in the file, unlisted.
+    np.savez(path, a=np.zeros(3), b=np.zeros(2))
+    with zipfile.ZipFile(path, "a") as members:
+        members.filelist.remove(members.NameToInfo.pop("a.npy"))
+        with members.open("a.npy", "w") as member:
+            np.save(member, np.ones(4))
+    assert drive("npz", path) == lines({"b": np.zeros(2), "a": np.ones(4)})
+    yield
     # Our own part of the format, written here by hand: a comment names a raw member's dtype.
     with zipfile.ZipFile(path, "w") as members:
         for name, a in raw.items():

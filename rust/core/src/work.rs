@@ -77,9 +77,9 @@ impl Work {
     }
 
     /// Calls `wake`, which must be quick, once it is worth asking for its turn again: now, or on
-    /// the thread that ends a work that is ahead.
-    pub fn follow(&self, wake: impl FnOnce() + Send + 'static) {
-        ledger::follow(&self.spans, self.ticket, Box::new(wake));
+    /// the thread that ends a work that is ahead. `was_woken` if it has been called before.
+    pub fn follow(&self, was_woken: bool, wake: impl FnOnce() + Send + 'static) {
+        ledger::follow(&self.spans, self.ticket, was_woken, Box::new(wake));
     }
 
     pub fn has_ended(&self) -> bool {

@@ -9,7 +9,7 @@ use nx_array_core::process::Lock;
 use std::cell::{Cell, UnsafeCell};
 use std::ffi::{c_int, c_void};
 use std::marker::PhantomData;
-use std::mem::{MaybeUninit, zeroed};
+use std::mem::{MaybeUninit, transmute, zeroed};
 use std::ptr::{null, null_mut};
 use std::sync::atomic::{Ordering::SeqCst, compiler_fence};
 
@@ -18,7 +18,7 @@ static GUARDS: Lock<usize> = Lock::new(0);
 
 struct DisplacedAction(UnsafeCell<MaybeUninit<libc::sigaction>>);
 
-// SAFETY: only `sigaction` touches it. It is written under `GUARDS`, before the handler can run.
+// SAFETY: it is written only under `GUARDS`, before the handler can run.
 unsafe impl Sync for DisplacedAction {}
 
 static DISPLACED: DisplacedAction = DisplacedAction(UnsafeCell::new(MaybeUninit::uninit()));
@@ -30,30 +30,46 @@ thread_local! {
 
 /// # Safety
 /// A guard has been made.
-unsafe fn restore_action() {
+unsafe fn displaced() -> libc::sigaction {
     // SAFETY: the first guard filled it.
-    unsafe { libc::sigaction(libc::SIGBUS, DISPLACED.0.get().cast(), null_mut()) };
+    unsafe { DISPLACED.0.get().read().assume_init() }
 }
 
-extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, _context: *mut c_void) {
-    let (start, end) = WATCHED.get();
-    // SAFETY: the system fills `info`. The watched pages are a mapping that only this thread uses,
-    // and each call is a bare system call, which a handler may make.
+/// Does what would have been done with no guard, which stays in place if the process goes on.
+///
+/// # Safety
+/// These are the arguments of the handler.
+unsafe fn pass_on(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
+    type WithInfo = extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
+    // SAFETY: the handler runs only under a guard, and an action's flags give its function's type.
     unsafe {
-        let is_fault = (*info).si_code > 0;
-        if is_fault && (start..end).contains(&(*info).si_addr().addr()) {
-            let access = libc::PROT_READ | libc::PROT_WRITE;
-            let kind = libc::MAP_FIXED | libc::MAP_PRIVATE | libc::MAP_ANON;
-            if libc::mmap(start as *mut c_void, end - start, access, kind, -1, 0)
-                != libc::MAP_FAILED
-            {
-                return WATCHED.set((0, 0));
+        let action = displaced();
+        match action.sa_sigaction {
+            libc::SIG_IGN if (*info).si_code <= 0 => {}
+            libc::SIG_DFL | libc::SIG_IGN => {
+                libc::signal(signal, libc::SIG_DFL);
+                libc::raise(signal);
             }
+            own if action.sa_flags & libc::SA_SIGINFO != 0 => {
+                transmute::<usize, WithInfo>(own)(signal, info, context);
+            }
+            own => transmute::<usize, extern "C" fn(c_int)>(own)(signal),
         }
-        // A fault happens again on return, and then meets that action.
-        restore_action();
-        if !is_fault {
-            libc::raise(signal);
+    }
+}
+
+extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
+    let (start, end) = WATCHED.get();
+    let access = libc::PROT_READ | libc::PROT_WRITE;
+    let kind = libc::MAP_FIXED | libc::MAP_PRIVATE | libc::MAP_ANON;
+    // SAFETY: the system fills `info`. The watched pages are a mapping that only this thread uses,
+    // and `mmap` is a bare system call, which a handler may make.
+    unsafe {
+        let is_ours = (*info).si_code > 0 && (start..end).contains(&(*info).si_addr().addr());
+        if is_ours && libc::mmap(start as _, end - start, access, kind, -1, 0) != libc::MAP_FAILED {
+            WATCHED.set((0, 0));
+        } else {
+            pass_on(signal, info, context);
         }
     }
 }
@@ -112,7 +128,7 @@ impl Drop for Guard {
             libc::sigaction(libc::SIGBUS, null(), &mut current);
             // An action that the program has set meanwhile stays.
             if *guards == 0 && current.sa_sigaction == handle as *const () as usize {
-                restore_action();
+                libc::sigaction(libc::SIGBUS, &displaced(), null_mut());
             }
         }
     }

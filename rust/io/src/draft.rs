@@ -132,12 +132,15 @@ impl Draft {
         succeeded(unsafe { libc::close(duplicate) })
     }
 
+    /// Whether this is a forked child, and the parent may yet commit the draft or give it up.
+    fn is_anothers(&self) -> bool {
+        // SAFETY: signal 0 only asks whether the process exists.
+        self.creator != std::process::id() && unsafe { libc::kill(self.creator as i32, 0) } == 0
+    }
+
     fn rename(&mut self) -> io::Result<()> {
-        let identity = |metadata: &Metadata| (metadata.dev(), metadata.ino());
-        let (own, old) = (self.file.metadata()?, fs::metadata(&self.destination).ok());
-        self.flush(old.is_some())?;
-        // A forked child that ran to the end of the writing has renamed it already.
-        if old.as_ref().map(identity) != Some(identity(&own)) {
+        self.flush(self.destination.exists())?;
+        if !self.is_anothers() {
             fs::rename(self.temporary.as_ref().expect("committed once"), &self.destination)?;
         }
         self.temporary = None;

@@ -48,19 +48,19 @@ pub fn transfer_async(dst: Array, src: Array) -> Result<()> {
     ENGINE.get().require_thread()?;
     let work = Work::start(admitted.operands());
     drop(admitted);
-    Arc::new(Job { work, dst, src }).schedule();
+    Arc::new(Job { work, dst, src }).schedule(false);
     Ok(())
 }
 
 impl Job {
-    fn schedule(self: Arc<Job>) {
+    fn schedule(self: Arc<Job>, was_woken: bool) {
         let job = self.clone();
-        self.work.follow(move || ENGINE.get().post(job));
+        self.work.follow(was_woken, move || ENGINE.get().post(job));
     }
 
     fn attempt(self: Arc<Job>) {
         match self.work.wait_for_turn(Duration::ZERO) {
-            Ok(false) => self.schedule(),
+            Ok(false) => self.schedule(true),
             Ok(true) => match catch_unwind(AssertUnwindSafe(|| self.copy())) {
                 Ok(Ok(())) => self.work.finish(),
                 Ok(Err(error)) => self.work.fail(&error.to_string()),

@@ -85,11 +85,16 @@ pub(crate) fn wait_until(
 /// [`Runtime::acquire`] for a function that loads a file, and must first wait for its writes.
 pub(crate) fn loading<T>(rt: &mut Runtime, load: impl Fn(Wait) -> Result<T>) -> Outcome<T> {
     let (name, failure) = (rt.name, RefCell::<Option<Failure>>::new(None));
+    let began = OnceCell::new();
     let wait = |span: Span| {
         let mut failure = failure.borrow_mut();
         if failure.is_none() && span.queue.may_be_busy() {
+            // Older losses do not count, since the file may have been written again by other means.
+            let now = *began.get_or_init(ledger::now);
+            let is_over = |patience| ledger::wait_heeding(&[span], now, patience, now);
             // SAFETY: `acquire` has released the lock, and a `Wait` cannot go to another thread.
-            *failure = unsafe { Runtime::retaken(name, |rt| wait_for(rt, &[span])) }.err();
+            *failure =
+                unsafe { Runtime::retaken(name, |rt| wait_in_ledger(rt, None, is_over)) }.err();
         }
         // The loader cannot carry an OCaml exception, so it is only told to stop.
         if failure.is_some() { Err(Error::System("the wait has failed".into())) } else { Ok(()) }

@@ -5,6 +5,7 @@ type fault =
   | No_fallocate
   | No_shared_mappings
   | Cut_short_once_mapped
+  | Stray_bus_error
 
 external plant : fault -> unit = "faults_plant"
 external syncs : unit -> int = "faults_syncs"

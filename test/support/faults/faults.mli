@@ -11,6 +11,8 @@ type fault =
   | No_fallocate
   | No_shared_mappings  (** As on some FUSE file systems. *)
   | Cut_short_once_mapped  (** A file is emptied just after it is mapped. *)
+  | Stray_bus_error
+      (** The first mapping is spared, and [SIGBUS] comes before each other. *)
 
 val plant : fault -> unit
 

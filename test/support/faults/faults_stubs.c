@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -14,7 +15,8 @@
 #include <caml/mlvalues.h>
 
 /* In the order of Faults.fault. */
-enum { CLOSE_REPORTS_QUOTA, SYNC_FAILS, DISK_IS_FULL, NO_FALLOCATE, NO_SHARED_MAPPINGS, CUT_SHORT, FAULTS };
+enum { CLOSE_REPORTS_QUOTA, SYNC_FAILS, DISK_IS_FULL, NO_FALLOCATE, NO_SHARED_MAPPINGS,
+       CUT_SHORT, STRAY_BUS_ERROR, FAULTS };
 
 static int planted[FAULTS], syncs, loads_to_fail;
 static const char *noexec_folder, *cpuinfo;
@@ -53,6 +55,11 @@ int fallocate(int fd, int mode, off_t offset, off_t length) {
 void *mmap(void *address, size_t length, int access, int flags, int fd, off_t offset) {
   int is_shared_file = fd >= 0 && (flags & MAP_SHARED);
   if (is_shared_file && planted[NO_SHARED_MAPPINGS]) return (void *)(long)fail(ENODEV);
+  if (is_shared_file && planted[STRAY_BUS_ERROR]) {
+    static int mappings;
+    if (mappings++ == 0) return (void *)syscall(SYS_mmap, address, length, access, flags, fd, offset);
+    raise(SIGBUS);
+  }
   void *mapping = (void *)syscall(SYS_mmap, address, length, access, flags, fd, offset);
   if (is_shared_file && planted[CUT_SHORT] && ftruncate(fd, 0) != 0) return MAP_FAILED;
   return mapping;

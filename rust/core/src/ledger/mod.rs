@@ -34,6 +34,8 @@ pub struct Span {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Ticket(u64);
 
+/// Ahead of all work.
+const FIRST: Ticket = Ticket(0);
 /// Behind all work, present and future.
 const LAST: Ticket = Ticket(u64::MAX);
 
@@ -49,6 +51,7 @@ struct Line {
     kept: BTreeMap<u64, BTreeMap<(u64, u64), Ticket>>,
 }
 
+type Search = fn(&SpanSet, &Entry) -> Option<Ticket>;
 type Follower = Box<dyn FnOnce() + Send>;
 
 struct Pending {
@@ -120,7 +123,7 @@ impl Queue {
 
     pub(crate) fn is_pending(self, start: u64, end: u64) -> bool {
         let span = Span { queue: self, start, end, written: true };
-        self.may_be_busy() && locked().blocker(&span, LAST).is_some()
+        self.may_be_busy() && locked().is_blocked(&span, LAST)
     }
 
     #[inline]
@@ -173,17 +176,23 @@ impl Ledger {
         }
     }
 
-    /// A work ahead of `ticket` that the span must follow: the last one, if `ticket` is the newest.
-    fn blocker(&self, span: &Span, ticket: Ticket) -> Option<Ticket> {
+    /// A work ahead of `ticket` that the span must follow, as `search` finds it.
+    fn blocker(&self, span: &Span, ticket: Ticket, search: Search) -> Option<Ticket> {
         let (line, wanted) = (self.lines.get(&span.queue.id)?, span.entry(ticket)?);
-        let reader = span.written.then(|| line.reads.older_overlap(&wanted)).flatten();
-        line.writes.older_overlap(&wanted).max(reader)
+        let reader = span.written.then(|| search(&line.reads, &wanted)).flatten();
+        search(&line.writes, &wanted).max(reader)
     }
 
-    fn loss(&self, spans: &[Span]) -> Result<()> {
+    fn is_blocked(&self, span: &Span, ticket: Ticket) -> bool {
+        self.blocker(span, ticket, SpanSet::random_older_overlap).is_some()
+    }
+
+    /// The error for a span that has been lost `since` that ticket was next.
+    fn loss(&self, spans: &[Span], since: Ticket) -> Result<()> {
         let reason = |span: &Span| {
             let line = self.lines.get(&span.queue.id)?;
-            Some(&line.reasons[&line.losses.older_overlap(&span.entry(LAST)?)?])
+            let latest = line.losses.older_overlap(&span.entry(LAST)?)?;
+            (latest >= since).then(|| &line.reasons[&latest])
         };
         spans.iter().find_map(reason).map_or(Ok(()), |why| Err(Error::Lost(why.to_string())))
     }
@@ -244,11 +253,15 @@ pub(crate) fn retire(ticket: Ticket, failure: Option<&str>) {
     followers.into_iter().for_each(|follower| follower());
 }
 
-/// Calls `follower` when a work ahead of `ticket` retires, or now if there is none. Any work ahead
-/// would be right, but choosing the last wakes each link of a chain only once.
-pub(crate) fn follow(spans: &[Span], ticket: Ticket, follower: Follower) {
+/// Calls `follower` when a work ahead of `ticket` retires, or now if there is none.
+///
+/// Any work ahead would be right. The last one is best at first, since that wakes each link of a
+/// chain only once. If others outlast it, work is ending out of order; following one at random
+/// then takes a logarithmic number of wakings, whatever that order is.
+pub(crate) fn follow(spans: &[Span], ticket: Ticket, was_woken: bool, follower: Follower) {
     let mut ledger = locked();
-    let last = spans.iter().filter_map(|span| ledger.blocker(span, ticket)).max();
+    let search = if was_woken { SpanSet::random_older_overlap } else { SpanSet::older_overlap };
+    let last = spans.iter().filter_map(|span| ledger.blocker(span, ticket, search)).max();
     match last.and_then(|last| ledger.pending.get_mut(&last)) {
         Some(ahead) => ahead.followers.push(follower),
         None => {
@@ -260,20 +273,66 @@ pub(crate) fn follow(spans: &[Span], ticket: Ticket, follower: Follower) {
 
 /// The error for the first of the spans that is lost.
 pub fn check_not_lost(spans: &[Span]) -> Result<()> {
-    locked().loss(spans)
+    locked().loss(spans, FIRST)
 }
 
 /// Waits at most `patience` for the work ahead of `ticket`. `Ok(false)` if some is left.
 pub fn wait(spans: &[Span], ticket: Ticket, patience: Duration) -> Result<bool> {
+    wait_heeding(spans, ticket, patience, FIRST)
+}
+
+/// [`wait`], for which only the losses `since` a ticket count.
+pub fn wait_heeding(
+    spans: &[Span],
+    ticket: Ticket,
+    patience: Duration,
+    since: Ticket,
+) -> Result<bool> {
     // Work ahead only ever leaves, so a span that was clear once stays clear.
     let mut clear = 0;
     let is_blocked = |ledger: &mut Ledger| {
-        let is_clear = |span: &&Span| ledger.blocker(span, ticket).is_none();
+        let is_clear = |span: &&Span| !ledger.is_blocked(span, ticket);
         clear += spans[clear..].iter().take_while(is_clear).count();
         clear < spans.len()
     };
     let (ledger, waited) = CHANGED
         .wait_timeout_while(locked(), patience, is_blocked)
         .unwrap_or_else(PoisonError::into_inner);
-    if waited.timed_out() { Ok(false) } else { ledger.loss(spans).map(|()| true) }
+    if waited.timed_out() { Ok(false) } else { ledger.loss(spans, since).map(|()| true) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Follows the work ahead until none is left, as the copy engine does.
+    fn follow_to_the_end(span: Span, ticket: Ticket, wakings: Arc<AtomicU64>) {
+        let was_woken = wakings.fetch_add(1, Relaxed) > 0;
+        if wait(&[span], ticket, Duration::ZERO) == Ok(false) {
+            let again = move || follow_to_the_end(span, ticket, wakings);
+            follow(&[span], ticket, was_woken, Box::new(again));
+        }
+    }
+
+    #[test]
+    fn a_follower_is_woken_few_times_in_whatever_order_work_ends() {
+        const ROWS: u64 = 2000;
+        let orders: [fn(&u64) -> u64; 4] = [
+            |&row| row,
+            |&row| ROWS - row,
+            |&row| row.abs_diff(ROWS / 2),
+            |&row| ROWS - row.abs_diff(ROWS / 2),
+        ];
+        for order in orders {
+            let column = Span { queue: Queue::fresh(), start: 0, end: ROWS, written: false };
+            let row = |k: u64| Span { start: k, end: k + 1, written: true, ..column };
+            let mut rows: Vec<_> = (0..ROWS).map(|k| (k, enqueue([row(k)].into()))).collect();
+            let (reader, wakings) = (enqueue([column].into()), Arc::new(AtomicU64::new(0)));
+            follow_to_the_end(column, reader, wakings.clone());
+            rows.sort_by_key(|(k, _)| order(k));
+            rows.into_iter().for_each(|(_, ticket)| retire(ticket, None));
+            assert!((2..50).contains(&wakings.load(Relaxed)), "{wakings:?}");
+            retire(reader, None);
+        }
+    }
 }

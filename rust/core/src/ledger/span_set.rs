@@ -51,28 +51,43 @@ impl Node {
         }
     }
 
-    /// Raises `best` to the ticket of an entry that overlaps `wanted` and is older, if there is one.
-    fn search(&self, wanted: &Entry, best: &mut Option<Ticket>) {
+    /// Whether an entry of this subtree may overlap `wanted` and be older.
+    fn may_block(&self, wanted: &Entry) -> bool {
         #[cfg(test)]
         tests::VISITS.set(tests::VISITS.get() + 1);
+        self.oldest < wanted.ticket && self.farthest_end > wanted.start
+    }
+
+    fn blocks(&self, wanted: &Entry) -> bool {
+        let Entry { start, end, ticket } = self.entry;
+        start < wanted.end && end > wanted.start && ticket < wanted.ticket
+    }
+
+    /// Those that have an entry which starts before `wanted` ends.
+    fn children_near(&self, wanted: &Entry) -> [Option<&Node>; 2] {
+        [self.before.as_deref(), self.after.as_deref().filter(|_| self.entry.start < wanted.end)]
+    }
+
+    /// Raises `best` to the ticket of an entry that blocks `wanted`, if there is one.
+    fn search_newest(&self, wanted: &Entry, best: &mut Option<Ticket>) {
         // A subtree with tickets on both sides of `wanted`'s may hide its best one anywhere, so it
         // is searched only until some answer is known.
-        let may_improve = best.is_none_or(|best| (best..wanted.ticket).contains(&self.newest));
-        if !may_improve || self.oldest >= wanted.ticket || self.farthest_end <= wanted.start {
+        let may_improve = best.is_none_or(|best| best < self.newest && self.newest < wanted.ticket);
+        if !may_improve || !self.may_block(wanted) {
             return;
         }
-        let Entry { start, end, ticket } = self.entry;
-        if start < wanted.end && end > wanted.start && ticket < wanted.ticket {
-            *best = Some(ticket).max(*best);
-        }
-        let mut children =
-            [self.before.as_deref(), self.after.as_deref().filter(|_| start < wanted.end)];
+        *best = self.blocks(wanted).then_some(self.entry.ticket).max(*best);
+        let mut children = self.children_near(wanted);
         children.sort_by_key(|child| std::cmp::Reverse(child.map(|child| child.newest)));
-        for child in children.into_iter().flatten() {
-            if *best < Some(child.newest) {
-                child.search(wanted, best);
-            }
-        }
+        children.into_iter().flatten().for_each(|child| child.search_newest(wanted, best));
+    }
+
+    /// The first blocker on the way down. Priorities decide which that is, so it is as if random.
+    fn search_topmost(&self, wanted: &Entry) -> Option<Ticket> {
+        self.may_block(wanted).then_some(())?;
+        let below = || self.children_near(wanted).into_iter().flatten();
+        (self.blocks(wanted).then_some(self.entry.ticket))
+            .or_else(|| below().find_map(|child| child.search_topmost(wanted)))
     }
 }
 
@@ -152,8 +167,13 @@ impl SpanSet {
     /// entry, it is the newest such ticket.
     pub(super) fn older_overlap(&self, wanted: &Entry) -> Option<Ticket> {
         let mut best = None;
-        self.by_length_class.values().for_each(|root| root.search(wanted, &mut best));
+        self.by_length_class.values().for_each(|root| root.search_newest(wanted, &mut best));
         best
+    }
+
+    /// [`SpanSet::older_overlap`], drawn without regard to age.
+    pub(super) fn random_older_overlap(&self, wanted: &Entry) -> Option<Ticket> {
+        self.by_length_class.values().find_map(|root| root.search_topmost(wanted))
     }
 }
 
@@ -187,6 +207,8 @@ mod tests {
                     Some(found) => assert!(answers.contains(&found)),
                     None => assert_eq!(answers, []),
                 }
+                let drawn = set.random_older_overlap(&wanted);
+                assert!(drawn.map_or(answers.is_empty(), |drawn| answers.contains(&drawn)));
                 outcomes[usize::from(answers.is_empty())] += 1;
             }
             set.insert(fresh);

@@ -1,5 +1,6 @@
 //! npz: a zip archive of npy files, stored or deflated.
 
+use super::directory::check_directory;
 use super::header::{self, Elements, Header};
 use super::{packed, read_error};
 use crate::draft::Draft;
@@ -59,9 +60,13 @@ pub fn load(path: &Path, wait: Wait) -> Result<Vec<(String, Array)>> {
             arrays.push((name.strip_suffix(SUFFIX).unwrap_or(&name).into(), array));
         }
     }
-    // No checksum covers the directory, but each member repeats its entry. Comparing the two finds a
-    // damaged name, and a member that the directory has lost.
-    archive.validate_header_consistency().map_err(unreadable)?;
+    let starts = |index| {
+        archive.by_index_data(index).map(|it| (it.central_header_start(), it.header_start()))
+    };
+    let starts: Vec<_> =
+        (0..archive.len()).map(starts).collect::<Result<_, _>>().map_err(unreadable)?;
+    check_directory(&mut file.reader(wait), archive.central_directory_start(), &starts)
+        .map_err(|cause| read_error(path, "the directory is damaged: ", &cause))?;
     Ok(arrays)
 }
 

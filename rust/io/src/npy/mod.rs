@@ -1,6 +1,7 @@
 //! NumPy's formats: one array in an npy file, and several in an npz archive.
 
 pub mod archive;
+mod directory;
 mod header;
 
 use crate::file::Wait;

@@ -13,9 +13,11 @@ use crate::admitted::Admitted;
 use crate::transfer_async;
 use nx_array_core::arena::Arena;
 use nx_array_core::family::Family;
-use nx_array_core::host::{Contents, DEFAULT_ALIGNMENT};
+use nx_array_core::host::DEFAULT_ALIGNMENT;
 use nx_array_core::ledger::{self, Span};
-use nx_array_core::{Answer, Array, Buffer, Claim, Descriptor, Error, LayoutBuf, Result, moves};
+use nx_array_core::{
+    Answer, Array, Buffer, Claim, Descriptor, Error, LayoutBuf, Result, View, moves,
+};
 use plan::{Plan, row_elements};
 use std::ops::Range;
 use std::sync::Arc;
@@ -81,13 +83,7 @@ impl Request {
         self.arrays.iter().map(|array| self.buffers() * self.buffer_bytes(array)).sum()
     }
 
-    /// Zeros, if a chunk may end inside a byte: no transfer writes the rest of that.
-    pub fn arena_contents(&self) -> Contents {
-        let has_padding = self.arrays.iter().any(|array| array.dtype().is_packed());
-        if has_padding { Contents::Zeros } else { Contents::Unspecified }
-    }
-
-    /// `block` is a fresh allocation of that size and those contents.
+    /// `block` is a fresh allocation of [`Request::arena_bytes`].
     pub fn start(self, block: Buffer) -> Result<Pass> {
         let (whole, arena) = (block.span(true), Arena::new(block)?);
         let ring = |array: &Array| {
@@ -135,6 +131,21 @@ fn like(array: &Array, rows: &Range<i64>, buffer: Buffer) -> Result<Array> {
         *count = rows.end - rows.start;
     }
     Array::new(array.dtype(), LayoutBuf::contiguous(&shape)?, buffer)
+}
+
+/// Zeroes what a share leaves over of its last byte, which would show an earlier chunk's bits.
+fn without_stale_padding(share: Array) -> Result<Array> {
+    let (dtype, numel) = (share.dtype(), share.layout().numel());
+    let spare = (share.buffer().size() * 8 / dtype.bits()) as i64 - numel;
+    if spare > 0 {
+        let padding = share.with_layout(LayoutBuf::new(numel, &[spare], &[1])?)?;
+        let zeros = LayoutBuf::contiguous(&[spare])?;
+        crate::transfer(
+            padding.view(&share.buffer().claim()?),
+            View::of_bytes(&[0], dtype, &zeros),
+        )?;
+    }
+    Ok(share)
 }
 
 impl Pass {
@@ -207,7 +218,7 @@ impl Pass {
             let (first, len) =
                 (bytes(rows.start - plan.chunk(chunk).start), bytes(rows.end - rows.start));
             let memory = self.buffer(side, chunk).claim()?.pin().part(first, len, Some(&lease.0));
-            like(array, &rows, Buffer::whole(memory, true))
+            like(array, &rows, Buffer::whole(memory, true)).and_then(without_stale_padding)
         };
         let src = lend(0)?;
         let dst = if arrays.len() == 2 { lend(1)? } else { src.clone() };

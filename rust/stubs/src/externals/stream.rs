@@ -6,6 +6,7 @@ use super::scoped::Scoped;
 use crate::ffi::{Outcome, Runtime};
 use crate::wait::{PATIENCE, wait_for};
 use nx_array_core::arena::BLOCK_ALIGNMENT;
+use nx_array_core::host::Contents;
 use nx_array_core::{Array, Device};
 use nx_array_io::stream::{Kind, Pass, Request, Share};
 use std::sync::Arc;
@@ -50,7 +51,7 @@ externals! {
         rt.name = name;
         let (chunk_bytes, team, device) = options;
         let request = Request::new(src, kind, chunk_bytes, team)?;
-        let block = allocate(rt, device, request.arena_bytes(), BLOCK_ALIGNMENT, request.arena_contents())?;
+        let block = allocate(rt, device, request.arena_bytes(), BLOCK_ALIGNMENT, Contents::Unspecified)?;
         wait_for(rt, request.spans())?;
         let pass = request.start(block)?;
         let members = pass.members();

@@ -7,7 +7,7 @@ INSTALLED := $(TOOLS) test/toolchain/with-build
 each = @set -e; for file in $(2); do echo "== $$file"; $(TOOLS) $(1) "$$file"; done
 
 .PHONY: build run test test-suites test-oracles test-docs test-install test-released \
-	test-least test-gpu lint soak bench dist clean
+	test-least test-simulated test-gpu lint soak bench dist clean
 .NOTPARALLEL:
 
 build:
@@ -40,8 +40,11 @@ test-released: build
 test-least:
 	$(OCAML) --least dune test --build-dir _build-least
 
+test-simulated:
+	$(OCAML) test/gpu/run.sh simulated
+
 test-gpu:
-	$(TOOLS) test/gpu/run.sh
+	$(TOOLS) test/gpu/run.sh cuda
 
 lint:
 	$(TOOLS) .ci/lint

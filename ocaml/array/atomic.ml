@@ -22,7 +22,7 @@ type ('v, 's) t = {
   mutable last : int;
 }
 
-(* In the order of rust/core's [atomic::Op]. *)
+(* A test holds this to Rust's [atomic::Op]. *)
 type op =
   | Get
   | Exchange

@@ -1,12 +1,14 @@
 (* The stubs build and read these. *)
-type t = Host | Cuda of int | File of { number : int; path : string }
+type t = Host | Gpu of int | File of { number : int; path : string }
 [@@warning "-unused-constructor"]
+
+external gpu_name : t -> string = "nx_ml_gpu_name"
 
 let host = Host
 
 let name = function
   | Host -> "host"
-  | Cuda index -> "cuda:" ^ string_of_int index
+  | Gpu _ as gpu -> gpu_name gpu
   | File { path; _ } -> "file:" ^ path
 
 let equal a b =
@@ -14,5 +16,4 @@ let equal a b =
 
 external cuda_count : unit -> int = "nx_ml_cuda_count"
 external cuda : int -> t = "nx_ml_cuda"
-
-let cuda_index = function Cuda index -> Some index | Host | File _ -> None
+external cuda_index : t -> int option = "nx_ml_cuda_index"

@@ -3,7 +3,7 @@ type writer
 external read : Load_mode.load_mode -> Dtype.any option -> string -> Strided.any
   = "nx_ml_npy_load"
 
-external store : string -> Strided.any array -> unit = "nx_ml_npy_save"
+external store : string -> _ Strided.t -> unit = "nx_ml_npy_save"
 
 external start :
   Scope.t ->
@@ -19,7 +19,7 @@ external store_npz : bool -> string -> string array -> Strided.any array -> unit
   = "nx_ml_npz_save"
 
 let load ?(mode = Load_mode.Copy) ?dtype path = read mode dtype path
-let save path a = store path [| Any a |]
+let save path a = store path a
 
 let write path dtype shape f =
   Scope.run (fun scope ->

@@ -1,5 +1,8 @@
 /* The dtypes of nx_array, and conversions for the floats that C lacks.
-   It needs no OCaml header. Later releases may add dtypes after NX_BIT. */
+   It needs no OCaml header. Later releases may add dtypes after NX_BIT.
+
+   Generated kernels take their conversions from this text too. So those are valid as C++ and
+   as Metal, and choose between values instead of branching, which lets loops vectorise. */
 
 #ifndef NX_DTYPE_H
 #define NX_DTYPE_H
@@ -53,11 +56,10 @@ static inline uint32_t nx_private_encode(uint32_t bits, int e, int m, uint32_t c
   const int shift = 23 - m;
   const uint32_t rebias = (128u - (1u << (e - 1))) << 23;
   const uint32_t anchor = rebias + ((1u + shift) << 23);
-  uint32_t magnitude = bits & 0x7FFFFFFFu, code;
-  if (magnitude < rebias + (1u << 23))
-    code = nx_private_bits(nx_private_float(magnitude) + nx_private_float(anchor)) - anchor;
-  else
-    code = (magnitude - rebias + (1u << (shift - 1)) - 1 + ((magnitude >> shift) & 1)) >> shift;
+  uint32_t magnitude = bits & 0x7FFFFFFFu;
+  uint32_t small = nx_private_bits(nx_private_float(magnitude) + nx_private_float(anchor)) - anchor;
+  uint32_t bias = (1u << (shift - 1)) - 1 + ((magnitude >> shift) & 1);
+  uint32_t code = magnitude < rebias + (1u << 23) ? small : (magnitude - rebias + bias) >> shift;
   return (bits >> 31 << (e + m)) | (code < ceiling ? code : ceiling);
 }
 
@@ -66,9 +68,9 @@ static inline uint32_t nx_private_decode(uint32_t code, int e, int m) {
   const int shift = 23 - m;
   const uint32_t rebias = (128u - (1u << (e - 1))) << 23;
   const uint32_t anchor = rebias + ((1u + shift) << 23);
-  uint32_t magnitude = code & ((1u << (e + m)) - 1), bits = (magnitude << shift) + rebias;
-  if (magnitude >> m == 0)
-    bits = nx_private_bits(nx_private_float(anchor + magnitude) - nx_private_float(anchor));
+  uint32_t magnitude = code & ((1u << (e + m)) - 1);
+  uint32_t small = nx_private_bits(nx_private_float(anchor + magnitude) - nx_private_float(anchor));
+  uint32_t bits = magnitude >> m == 0 ? small : (magnitude << shift) + rebias;
   return (code >> (e + m) << 31) | bits;
 }
 
@@ -81,34 +83,44 @@ static inline float nx_private_to_odd(double x) {
   return nx_private_float((nx_private_bits(nearest) - (uint32_t)went_up) | (uint32_t)is_inexact);
 }
 
+/* A NaN keeps its sign and the top of its payload between float and float16, and becomes quiet. */
+
+static inline uint16_t nx_private_f16_nan(uint32_t bits) {
+  return (uint16_t)((bits >> 31 << 15) | 0x7E00 | (bits >> 13 & 0x3FF));
+}
+
+static inline uint32_t nx_private_f32_nan(uint32_t code) {
+  return (code >> 15 << 31) | 0x7FC00000u | (code & 0x3FF) << 13;
+}
+
+static inline uint8_t nx_private_to_e4m3fn(uint32_t bits) {
+  uint32_t code = nx_private_encode(bits, 4, 3, 0x7E);
+  return (uint8_t)(nx_private_is_nan(bits) ? code | 0x7F : code);
+}
+
 /* To a narrow float: one rounding, ties to even, bit for bit as Ops.cast. Too large a magnitude
    gives infinity, or 448 in float8_e4m3fn and 6 in float4_e2m1fn, where NaN gives +0. */
 
 static inline uint16_t nx_f32_to_f16(float x) {
-  uint32_t bits = nx_private_bits(x);
-  if (nx_private_is_nan(bits)) return (uint16_t)((bits >> 31 << 15) | 0x7E00 | (bits >> 13 & 0x3FF));
-  return (uint16_t)nx_private_encode(bits, 5, 10, 0x7C00);
+  uint32_t bits = nx_private_bits(x), code = nx_private_encode(bits, 5, 10, 0x7C00);
+  return (uint16_t)(nx_private_is_nan(bits) ? nx_private_f16_nan(bits) : code);
 }
 
 static inline uint16_t nx_f32_to_bf16(float x) {
-  uint32_t bits = nx_private_bits(x);
-  if (nx_private_is_nan(bits)) return (uint16_t)((bits >> 31 << 15) | 0x7FC0);
-  return (uint16_t)((bits + 0x7FFF + (bits >> 16 & 1)) >> 16);
+  uint32_t bits = nx_private_bits(x), rounded = bits + 0x7FFF + (bits >> 16 & 1);
+  return (uint16_t)((nx_private_is_nan(bits) ? (bits & 0x80000000u) | 0x7FC00000u : rounded) >> 16);
 }
 
-static inline uint8_t nx_f32_to_e4m3fn(float x) {
-  uint32_t bits = nx_private_bits(x);
-  return (uint8_t)(nx_private_is_nan(bits) ? (bits >> 31 << 7) | 0x7F : nx_private_encode(bits, 4, 3, 0x7E));
-}
+static inline uint8_t nx_f32_to_e4m3fn(float x) { return nx_private_to_e4m3fn(nx_private_bits(x)); }
 
 static inline uint8_t nx_f32_to_e5m2(float x) {
-  uint32_t bits = nx_private_bits(x);
-  return (uint8_t)(nx_private_is_nan(bits) ? (bits >> 31 << 7) | 0x7E : nx_private_encode(bits, 5, 2, 0x7C));
+  uint32_t bits = nx_private_bits(x), code = nx_private_encode(bits, 5, 2, 0x7C);
+  return (uint8_t)(nx_private_is_nan(bits) ? code | 0x7E : code);
 }
 
 static inline uint8_t nx_f32_to_e2m1fn(float x) {
-  uint32_t bits = nx_private_bits(x);
-  return (uint8_t)(nx_private_is_nan(bits) ? 0 : nx_private_encode(bits, 2, 1, 7));
+  uint32_t bits = nx_private_bits(x), code = nx_private_encode(bits, 2, 1, 7);
+  return (uint8_t)(nx_private_is_nan(bits) ? 0 : code);
 }
 
 static inline uint16_t nx_f64_to_f16(double x) { return nx_f32_to_f16(nx_private_to_odd(x)); }
@@ -120,9 +132,10 @@ static inline uint8_t nx_f64_to_e2m1fn(double x) { return nx_f32_to_e2m1fn(nx_pr
 /* From a narrow float: exact. */
 
 static inline float nx_f16_to_f32(uint16_t code) {
-  uint32_t sign = (uint32_t)code >> 15 << 31, payload = (uint32_t)(code & 0x3FF) << 13;
-  if ((code & 0x7C00) != 0x7C00) return nx_private_float(nx_private_decode(code, 5, 10));
-  return nx_private_float(sign | (payload ? 0x7FC00000u | payload : 0x7F800000u));
+  uint32_t infinity = ((uint32_t)code >> 15 << 31) | 0x7F800000u;
+  uint32_t special = code & 0x3FF ? nx_private_f32_nan(code) : infinity;
+  uint32_t finite = nx_private_decode(code, 5, 10);
+  return nx_private_float((code & 0x7C00) == 0x7C00 ? special : finite);
 }
 
 static inline float nx_bf16_to_f32(uint16_t code) {
@@ -131,14 +144,14 @@ static inline float nx_bf16_to_f32(uint16_t code) {
 }
 
 static inline float nx_e4m3fn_to_f32(uint8_t code) {
-  uint32_t sign = (uint32_t)code >> 7 << 31;
-  return nx_private_float((code & 0x7F) == 0x7F ? sign | 0x7FC00000u : nx_private_decode(code, 4, 3));
+  uint32_t sign = (uint32_t)code >> 7 << 31, finite = nx_private_decode(code, 4, 3);
+  return nx_private_float((code & 0x7F) == 0x7F ? sign | 0x7FC00000u : finite);
 }
 
 static inline float nx_e5m2_to_f32(uint8_t code) {
-  uint32_t sign = (uint32_t)code >> 7 << 31;
-  if ((code & 0x7C) != 0x7C) return nx_private_float(nx_private_decode(code, 5, 2));
-  return nx_private_float(sign | (code & 3 ? 0x7FC00000u : 0x7F800000u));
+  uint32_t special = ((uint32_t)code >> 7 << 31) | (code & 3 ? 0x7FC00000u : 0x7F800000u);
+  uint32_t finite = nx_private_decode(code, 5, 2);
+  return nx_private_float((code & 0x7C) == 0x7C ? special : finite);
 }
 
 static inline float nx_e2m1fn_to_f32(uint8_t code) {

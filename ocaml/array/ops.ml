@@ -1,6 +1,6 @@
 type ('v, 's) t = ('v, 's) Strided.t
 
-(* In the orders of rust/cpu's [Op] and [Reduction]. *)
+(* The definitions in rust/ops. A test holds both lists to Rust's. *)
 type op =
   | Add
   | Sub

@@ -29,8 +29,12 @@ type error =
   | Wide_index of string
 
 module Stubs = struct
+  (* The stub builds these. *)
+  type fault = Not_affine | Data_dependent | Unknown_variable | Wide_index
+  [@@warning "-unused-constructor"]
+
   external of_expr :
-    Node.t array -> Node.t array -> Node.t -> t option * (int * Node.t) option
+    Node.t array -> Node.t array -> Node.t -> t option * (fault * Node.t) option
     = "nx_ml_form_of_expr"
 
   external of_terms : (Node.t * Polynomial.t) array -> Polynomial.t -> t
@@ -59,11 +63,11 @@ let of_expr ?(uniform = []) ?(atoms = []) e =
   | form, None -> Ok (Option.get form)
   | _, Some (fault, part) -> (
       let part = Node.to_string part in
-      match fault with
-      | 0 -> Error (Not_affine part)
-      | 1 -> Error (Data_dependent part)
-      | 2 -> Error (Unknown_variable part)
-      | _ -> Error (Wide_index part))
+      match (fault : Stubs.fault) with
+      | Not_affine -> Error (Not_affine part)
+      | Data_dependent -> Error (Data_dependent part)
+      | Unknown_variable -> Error (Unknown_variable part)
+      | Wide_index -> Error (Wide_index part))
 
 let of_terms terms constant = Stubs.of_terms (keyed terms) constant
 let atoms form = List.map index (Stubs.atoms form)

@@ -6,8 +6,6 @@ type ty
 type t
 type helper
 
-(** In the orders of the enumerations of rust/kernel. *)
-
 type space = Input | Output | Threadgroup | Private
 type position = Global | Local | Group | Group_size | Grid_size | Group_count
 

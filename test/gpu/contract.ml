@@ -1,10 +1,8 @@
-(* What every device must do. NX_TEST_DEVICE is host, the default, or cuda. *)
+(* What every device must do. NX_TEST_DEVICE is simulated, the default, or
+   host, or cuda. *)
 
 module Nx = Nx_array
 module Device = Nx.Device
-
-(* Launches a kernel that traps. *)
-external cause_fault : Device.t -> unit = "nx_ml_probe_cuda_fault"
 
 let missing_gpu () =
   let count = Device.cuda_count () in
@@ -16,7 +14,7 @@ let fault _ =
   let host = Sample.iota Int32 [| 1000 |] in
   let a = Twin.up host in
   Check.lost (fun () ->
-      cause_fault Target.device;
+      Probe.gpu_fault Target.device;
       Twin.down (Nx.Ops.add a a));
   Check.lost (fun () -> Twin.down a);
   Check.int ~expected:499_500

@@ -106,7 +106,7 @@ let off_the_host () =
   Target.on_gpu "mixed devices are named" (fun _ ->
       let here = counting 3 and there = exact 3 in
       List.iter
-        (Check.invalid ~saying:[ "host"; "cuda:0" ])
+        (Check.invalid ~saying:[ "host"; Nx.Device.name device ])
         [
           (fun () -> Ops.add here there);
           (fun () -> Ops.neg ~out:here there);
@@ -124,7 +124,7 @@ let memory () =
         Twin.fresh ~expected:(doubled (counting 1000)) (doubled a));
   Target.on_gpu_unless_quick "dropped arrays go back" (fun _ ->
       for i = 1 to 200 do
-        let a = Nx.full ~device Uint8 [| 1 lsl 30 |] i in
+        let a = Nx.full ~device Uint8 [| Target.large_bytes |] i in
         let last = Nx.to_device Nx.Device.host (Nx.index ~axis:0 (-1) a) in
         Check.int ~expected:i (Nx.get last [||])
       done)

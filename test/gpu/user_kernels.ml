@@ -37,13 +37,8 @@ let barriers _ =
   in
   let a = Sample.iota Int32 [| 40; 256 |] in
   let out = Nx.zeros ~device Int32 [| 40; 256 |] in
-  let run () =
-    K.launch reverse ~grid:[| 40 * 256 |] [ Array (Twin.up a); Array out ]
-  in
-  if Target.is_gpu then (
-    run ();
-    Twin.same ~expected:(Nx.slice ~axis:1 ~step:(-1) a) out)
-  else Check.refused Declined run
+  K.launch reverse ~grid:[| 40 * 256 |] [ Array (Twin.up a); Array out ];
+  Twin.same ~expected:(Nx.slice ~axis:1 ~step:(-1) a) out
 
 let threadgroup_atomics _ =
   let count =
@@ -250,7 +245,7 @@ let bounds_fault _ =
 let register () =
   List.iter maps (("contiguous", vector 4099) :: Inputs.strided);
   Target.always "barriers and threadgroup memory" barriers;
-  Target.on_gpu "atomics in threadgroup memory" threadgroup_atomics;
+  Target.always "atomics in threadgroup memory" threadgroup_atomics;
   atomics K.i32 Int32;
   atomics K.i64 Int64;
   Target.always "records and variants" records_and_variants;

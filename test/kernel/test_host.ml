@@ -140,18 +140,6 @@ let () =
     (String.for_all (( = ) '\x49') (Nx_array.Buffer.to_string out.buffer))
 
 let () =
-  Check.test "the host declines a kernel with a barrier" @@ fun () ->
-  let matrix () = K.Array (Nx_array.zeros Float32 [| 8; 8 |]) in
-  let launch grid () =
-    K.launch Cooperative.transpose ~grid ~group:[| 8; 8 |]
-      [ matrix (); matrix (); Int 8; Int 8 ]
-  in
-  Check.refused ~saying:[ "transpose"; "barrier" ] Declined (launch [| 8; 8 |]);
-  Check.invalid ~saying:[ "whole groups" ] (launch [| 8; 9 |]);
-  Check.invalid ~saying:[ "barrier" ] (fun () ->
-      K.source C Cooperative.transpose)
-
-let () =
   Check.test "a launch lets other domains collect, and holds its claims"
   @@ fun () ->
   let spin =

@@ -41,13 +41,14 @@ def entries(cache):
     return [*cache.glob("nx_array/kernels/*")]
 
 
-def check_contexts_and_the_pool(cache):
-    works(cache, "round_trip", "fill_pool", "add")
+def check_contexts_and_idle_blocks(cache):
+    works(cache, "round_trip", "fill_cache", "add")
 
 
 def check_the_texts_compile(cache):
-    works(cache, "casts", "records", nvrtc=["11.8"], card=89)
-    works(cache, "casts", "records", nvrtc=["13.0"], card=90)
+    texts = ["casts", "records", "operations", "walks", "reductions", "user_kernels"]
+    works(cache, *texts, nvrtc=["11.8"], card=89)
+    works(cache, *texts, nvrtc=["13.0"], card=90)
 
 
 def check_errors_of_set_up(cache):
@@ -90,7 +91,7 @@ def check_a_cubin_that_does_not_load_is_rebuilt(cache):
 def main():
     if (sys.platform, platform.machine()) != ("linux", "x86_64"):
         return print("cuda: skipped, since PyPI has these NVRTCs only for Linux on x86-64")
-    checks = [check_contexts_and_the_pool, check_the_texts_compile, check_errors_of_set_up]
+    checks = [check_contexts_and_idle_blocks, check_the_texts_compile, check_errors_of_set_up]
     if ctypes.util.find_library("nvrtc") or Path("/usr/local/cuda/lib64/libnvrtc.so").exists():
         print("cuda: skipped the choice of an NVRTC, since the system has one of its own")
     else:

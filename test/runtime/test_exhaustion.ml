@@ -20,6 +20,18 @@ let with_only spare f =
   Nx.Buffer.free last;
   Fun.protect f ~finally:(fun () -> List.iter Nx.Buffer.free !taken)
 
+(* Tries [f] with each number of spare MiB, so that memory runs out at a
+   different step each time. The first is too few. *)
+let runs_out_or_works name spares f =
+  let works () = Check.that (name ^ " is right") (f ()) in
+  System.passes_in_child works;
+  spares
+  |> List.iteri @@ fun k spare ->
+     System.passes_in_child @@ fun () ->
+     with_only (spare * mib) @@ fun () ->
+     if k = 0 then runs_out name works
+     else try works () with Out_of_memory -> ()
+
 let () =
   Check.test "a buffer for which OCaml's heap has no room is let go" @@ fun () ->
   [ (100_000, 70_000); (1000, 100) ]
@@ -95,9 +107,14 @@ let () =
   with_only mib @@ fun () ->
   runs_out "of_string" (fun () -> Nx.Buffer.of_string text);
   runs_out "to_string" (fun () -> Nx.Buffer.to_string large);
-  runs_out "map_file" (fun () -> Nx.Buffer.map_file text);
-  runs_out "donate" (fun () -> Nx.donate ~why:text a);
-  runs_out "Work.fail" (fun () -> Nx.Work.fail work text);
+  Check.sys_error ~saying:[ "too long" ] (fun () -> Nx.Buffer.map_file text);
+  runs_out "a tensor's name" (fun () ->
+      Nx.Safetensors.save "unmade" [ (text, Any a) ]);
+  let given = Nx.zeros Uint8 [| 1 |] in
+  ignore (Nx.donate ~why:text given);
+  Check.int ~expected:65_536
+    (String.length (Option.get (Nx.Buffer.dead given.buffer)));
+  Nx.Work.fail work text;
   refuses "zeros" (fun () -> Nx.zeros Uint8 shape);
   refuses "reshape" (fun () -> Nx.reshape shape a);
   refuses "permute" (fun () -> Nx.permute shape a);
@@ -114,11 +131,11 @@ let () =
   with_only mib (fun () ->
       runs_out "concat" (fun () -> Nx.Ops.concat ~axis:0 cells);
       runs_out "door" (fun () -> Nx.door ~written ~read:[] ignore));
-  with_only (32 * mib) (fun () ->
-      runs_out "coalesce" (fun () -> Nx.Layout.coalesce layouts));
-  (* Enough for the door, but not for the record of the work. *)
-  with_only (160 * mib) (fun () ->
-      runs_out "Work.start" (fun () -> Nx.Work.start ~written ~read:[]));
+  runs_out_or_works "coalesce" [ 1; 8; 16; 24; 32; 40; 48; 64 ] (fun () ->
+      Array.length (Nx.Layout.coalesce layouts) = 200_000);
+  runs_out_or_works "Work.start" [ 128; 144; 152; 160; 176; 200 ] (fun () ->
+      Nx.Work.finish (Nx.Work.start ~written ~read:[]);
+      true);
   Check.int ~expected:0 (Probe.claims (Nx.buffer a))
 
 let safetensors header size f =
@@ -144,8 +161,8 @@ let () =
       runs_out "to_string" (fun () -> Nx.Buffer.to_string opened));
   let entries = String.concat "," (List.init 200_000 (fun k -> entry k 0 0)) in
   safetensors ("{" ^ entries ^ "}") 0 @@ fun path ->
-  with_only (16 * mib) (fun () ->
-      runs_out "a long header" (fun () -> Nx.Safetensors.load path))
+  runs_out_or_works "a long header" [ 16; 40; 64; 90; 120; 150 ] (fun () ->
+      List.length (Nx.Safetensors.load path) = 200_000)
 
 let () =
   Check.test "a kernel runs when no thread can be started" @@ fun () ->

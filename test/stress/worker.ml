@@ -8,9 +8,14 @@ type t = {
 
 exception Interrupt
 
-(* By thread. The ids of a round's threads are close together. *)
+(* By thread. The ids of a round's threads are close together. The main thread
+   outlives every round, so it has slot 0 to itself. *)
 let is_exposed = Array.make 1024 false
-let own_slot () = Thread.id (Thread.self ()) mod Array.length is_exposed
+
+let own_slot () =
+  match Thread.id (Thread.self ()) with
+  | 0 -> 0
+  | id -> 1 + (id mod (Array.length is_exposed - 1))
 
 let create ~seed ~index ~folder =
   {

@@ -21,6 +21,8 @@ let in_child f =
       | () -> Unix._exit 0
       | exception exn ->
           prerr_endline (Printexc.to_string exn);
+          Printexc.print_backtrace stderr;
+          flush stderr;
           Unix._exit 1)
   | child ->
       Unix.close into_errors;

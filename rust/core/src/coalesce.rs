@@ -36,7 +36,7 @@ pub fn coalesce(
 }
 
 /// The layouts of the coalesced loop over layouts of one shape.
-pub fn coalesce_layouts(layouts: &[&Layout]) -> Result<Vec<LayoutBuf>> {
+pub fn coalesce_layouts(layouts: &[&Layout]) -> Result<impl ExactSizeIterator<Item = LayoutBuf>> {
     require!(!layouts.is_empty(), "there is no layout to coalesce");
     let shape = layouts[0].shape();
     for other in layouts {
@@ -46,11 +46,9 @@ pub fn coalesce_layouts(layouts: &[&Layout]) -> Result<Vec<LayoutBuf>> {
     let mut axes = Vec::new();
     let stride = |k: usize, axis: usize| layouts[k].strides()[axis];
     coalesce(shape, layouts.len(), stride, |extent, innermost| axes.push((extent, innermost)));
-    let coalesced = |k: usize| {
-        let axes =
-            axes.iter().map(|&(extent, axis)| (extent, axis.map_or(0, |axis| stride(k, axis))));
-        LayoutBuf::of_axes(layouts[k].offset(), axes)
-    };
-    crate::memory::headroom::expect(2 * layouts.len() * size_of::<LayoutBuf>())?;
-    (0..layouts.len()).map(coalesced).collect()
+    Ok(layouts.iter().map(move |layout| {
+        let step = |axis: Option<usize>| axis.map_or(0, |axis| layout.strides()[axis]);
+        let axes = axes.iter().map(|&(extent, axis)| (extent, step(axis)));
+        LayoutBuf::of_axes(layout.offset(), axes).expect("the same positions")
+    }))
 }

@@ -83,6 +83,7 @@ impl Dtype {
         self.bits().div_ceil(8)
     }
 
+    /// Whether several elements share a byte.
     #[inline]
     pub const fn is_packed(self) -> bool {
         self.bits() < 8
@@ -98,6 +99,20 @@ impl Dtype {
         match self.kind() {
             Kind::Complex => self.width() / 2,
             _ => self.width(),
+        }
+    }
+
+    /// A dtype of the same width and alignment, whose loads and stores change no bit.
+    #[inline]
+    pub const fn as_bits(self) -> Dtype {
+        match self.bits() {
+            _ if matches!(self.kind(), Kind::Complex) => self,
+            1 => Dtype::Bit,
+            4 => Dtype::Uint4,
+            8 => Dtype::Uint8,
+            16 => Dtype::Uint16,
+            32 => Dtype::Uint32,
+            _ => Dtype::Uint64,
         }
     }
 

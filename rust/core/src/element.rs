@@ -51,7 +51,7 @@ pub trait Scalar: sealed::Sealed + Pod + Send + Sync {
 }
 
 /// A type that holds the values of several dtypes exactly.
-pub trait Hub: crate::number::Arithmetic + crate::number::Ordered {
+pub trait Hub: Scalar {
     fn narrow<T: Scalar>(self) -> T;
 }
 

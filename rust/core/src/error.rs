@@ -62,6 +62,8 @@ pub enum Error {
     /// A `System` error in setting a device up. No work has failed, so it never becomes `Lost`.
     SetUp(String),
     OutOfMemory,
+    /// A signal handler or a finaliser raised during a wait. Whoever ran it holds the exception.
+    Interrupted,
 }
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -81,6 +83,18 @@ macro_rules! require {
             return Err($crate::invalid!($($message)*).into());
         }
     };
+}
+
+/// Prints a user's text in quotes. A message has no use for more than its start.
+pub struct Quoted<'a>(pub &'a str);
+
+impl std::fmt::Display for Quoted<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.0.char_indices().nth(1000) {
+            Some((end, _)) => write!(f, "{:?}...", &self.0[..end]),
+            None => write!(f, "{:?}", self.0),
+        }
+    }
 }
 
 /// What a refusal says of one operand.
@@ -162,6 +176,7 @@ impl std::fmt::Display for Error {
                 write!(f, "{}: {reason}", String::from_utf8_lossy(path))
             }
             Error::OutOfMemory => f.write_str("out of memory"),
+            Error::Interrupted => f.write_str("interrupted"),
         }
     }
 }

@@ -3,12 +3,8 @@
 //! [`LayoutBuf::new`] is the one gate: every layout has passed it, so code behind it may multiply
 //! extents and add strides without checks.
 
-use crate::{Result, invalid, require};
+use crate::{MAX_NUMEL, MAX_RANK, Result, invalid, require};
 use std::fmt;
-
-pub const MAX_RANK: usize = 32;
-/// Bounds each extent, the product of the extents that are not 0, and the end of the span.
-pub const MAX_NUMEL: i64 = 1 << 53;
 
 pub const CONTIGUOUS: i32 = 1;
 pub const DISTINCT: i32 = 2;
@@ -51,10 +47,16 @@ impl fmt::Display for Shape<'_> {
     }
 }
 
+#[inline]
+pub fn check_rank(rank: usize) -> Result<()> {
+    require!(rank <= MAX_RANK, "rank {rank} is above the limit of {MAX_RANK}");
+    Ok(())
+}
+
 /// The number of elements of a shape that is within the limits.
 #[inline]
 pub fn count(shape: &[i64]) -> Result<i64> {
-    require!(shape.len() <= MAX_RANK, "rank {} is above the limit of {MAX_RANK}", shape.len());
+    check_rank(shape.len())?;
     let mut product = 1i64;
     let mut is_empty = false;
     for &extent in shape {

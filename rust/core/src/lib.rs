@@ -1,4 +1,4 @@
-//! Dtypes, layouts, memory, claims and pending work. Knows nothing of OCaml.
+//! Dtypes, elements, layouts and views. It knows nothing of OCaml, and has no statics.
 //!
 //! This crate is **unstable**: any release may change it. Kernel authors depend on `nx-array`.
 
@@ -6,38 +6,27 @@
 compile_error!("nx_array needs a 64-bit, little-endian Unix");
 
 pub mod abi;
-pub mod arena;
-pub mod atomic;
-pub mod buffer;
+mod any_element;
+pub mod axes;
+pub mod bump;
 pub mod coalesce;
-pub mod descriptor;
-pub mod door;
 pub mod dtype;
 pub mod element;
 pub mod error;
-pub mod family;
-pub mod file_id;
-pub mod host;
+pub mod fallible;
 pub mod layout;
-pub mod ledger;
-pub mod memory;
+mod limits;
 mod minifloat;
 pub mod moves;
-pub mod number;
 pub mod overlap;
-pub mod process;
-pub mod reaper;
+pub mod pair;
+pub mod panics;
 pub mod subbyte;
 pub mod view;
-pub mod work;
 
-pub use buffer::{Array, Buffer};
-pub use descriptor::Descriptor;
+pub use any_element::AnyElement;
 pub use dtype::{Dtype, Kind};
 pub use error::{Answer, Error, Result};
-pub use layout::{Layout, LayoutBuf, MAX_NUMEL, MAX_RANK, Shape};
-pub use memory::{Claim, Device, Memory};
+pub use layout::{Layout, LayoutBuf, Shape};
+pub use limits::{MAX_NUMEL, MAX_OPERANDS, MAX_RANK};
 pub use view::View;
-
-/// Operands that one `nx_read` or one `nx_loop` can hold.
-pub const MAX_OPERANDS: usize = 18;

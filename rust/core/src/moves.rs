@@ -1,6 +1,6 @@
 //! Movements: changes of layout that leave the elements where they are.
 
-use crate::layout::{count, resolve_axis};
+use crate::layout::{check_rank, count, resolve_axis};
 use crate::{Layout, LayoutBuf, Result, Shape, invalid, require};
 
 #[derive(Clone, Copy, Debug)]
@@ -98,6 +98,7 @@ impl Layout {
 
     /// A reshape in which one extent may be -1, and for which a copy is an error.
     pub fn reshape_inferring(&self, shape: &[i64]) -> Result<LayoutBuf> {
+        check_rank(shape.len())?;
         let mut resolved = shape.to_vec();
         if let Some(unknown) = shape.iter().position(|&extent| extent == -1) {
             resolved[unknown] = 1;
@@ -130,7 +131,8 @@ impl Layout {
 
     pub fn permute(&self, axes: &[i64]) -> Result<LayoutBuf> {
         let resolved: Vec<usize> =
-            axes.iter().map_while(|&axis| resolve_axis(axis, self.rank()).ok()).collect();
+            (axes.iter().take(self.rank()).map_while(|&axis| resolve_axis(axis, self.rank()).ok()))
+                .collect();
         require!(
             axes.len() == self.rank() && (0..self.rank()).all(|axis| resolved.contains(&axis)),
             "{} is not a permutation of the axes of shape {}",

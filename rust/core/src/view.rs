@@ -2,7 +2,8 @@
 
 use crate::element::Scalar;
 use crate::layout::is_c_order;
-use crate::{Device, Dtype, Layout, Memory, subbyte};
+use crate::{Dtype, Layout, subbyte};
+use std::any::Any;
 
 /// Strided elements whose bytes stay valid for `'a`. Others may write them meanwhile, so they are
 /// only ever read and written by value, through raw pointers.
@@ -11,10 +12,12 @@ pub struct View<'a> {
     base: *mut u8,
     dtype: Dtype,
     writable: bool,
+    is_on_host: bool,
     offset: i64,
     shape: &'a [i64],
     strides: &'a [i64],
-    memory: Option<&'a Memory>,
+    /// The claimed memory that the elements are in. Its type belongs to a later crate.
+    memory: Option<&'a (dyn Any + Sync)>,
 }
 
 // SAFETY: a race on elements gives unspecified values and nothing worse.
@@ -34,7 +37,7 @@ impl<'a> View<'a> {
         (shape, strides): (&'a [i64], &'a [i64]),
         writable: bool,
     ) -> View<'a> {
-        View { base, dtype, writable, offset, shape, strides, memory: None }
+        View { base, dtype, writable, is_on_host: true, offset, shape, strides, memory: None }
     }
 
     /// # Safety
@@ -64,10 +67,13 @@ impl<'a> View<'a> {
         unsafe { View::of_layout(bytes.as_mut_ptr(), dtype, layout, true) }
     }
 
-    /// Names the claimed memory, whose device says how to read `base`.
+    /// Names the memory that the elements are in. Off the host, `base` is not an address here.
+    ///
+    /// # Safety
+    /// The elements are where `is_on_host` says, in `memory`, which stays claimed for `'a`.
     #[inline]
-    pub(crate) fn in_memory(self, memory: &'a Memory) -> View<'a> {
-        View { memory: Some(memory), ..self }
+    pub unsafe fn in_memory(self, memory: &'a (dyn Any + Sync), is_on_host: bool) -> View<'a> {
+        View { memory: Some(memory), is_on_host, ..self }
     }
 
     /// Other elements from the same base.
@@ -87,10 +93,10 @@ impl<'a> View<'a> {
         View { offset, shape, strides, ..*self }
     }
 
-    /// The same elements as another dtype of the same width.
+    /// The same elements as another dtype of the same width, and no stricter alignment.
     #[inline]
     pub fn as_dtype(self, dtype: Dtype) -> View<'a> {
-        assert_eq!(dtype.bits(), self.dtype.bits());
+        assert!(dtype.bits() == self.dtype.bits() && dtype.alignment() <= self.dtype.alignment());
         View { dtype, ..self }
     }
 
@@ -148,14 +154,14 @@ impl<'a> View<'a> {
     }
 
     #[inline]
-    pub fn device(&self) -> Device {
-        self.memory.map_or(Device::Host, |memory| memory.site().device)
+    pub fn is_on_host(&self) -> bool {
+        self.is_on_host
     }
 
-    /// What owns the bytes of an off-host view, if it is a `B`.
-    pub fn backing<B: crate::memory::Backing>(&self) -> Option<&'a B> {
-        // SAFETY: a view names its memory only under a claim that lasts for `'a`.
-        self.memory.and_then(|memory| unsafe { memory.backing() })
+    /// What [`View::in_memory`] was given.
+    #[inline]
+    pub fn memory(&self) -> Option<&'a (dyn Any + Sync)> {
+        self.memory
     }
 }
 

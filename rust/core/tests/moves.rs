@@ -158,7 +158,7 @@ fn coalescing_keeps_the_order_and_leaves_nothing_to_merge() {
     let mut merged = 0;
     for_layouts(|rng, layout| {
         let other = common::any(rng, layout.shape());
-        let loops = coalesce_layouts(&[layout, &other]).unwrap();
+        let loops: Vec<_> = coalesce_layouts(&[layout, &other]).unwrap().collect();
         assert_eq!([positions(&loops[0]), positions(&loops[1])], [layout, &other].map(positions));
         let shape = loops[0].shape();
         assert!(shape == loops[1].shape() && !shape.is_empty());

@@ -1,158 +1,122 @@
-//! Elementwise operations. Each is one line of the table below.
+//! The host's loop for each elementwise definition, at each type.
 
-use crate::convert::{BLOCK, Block, Conversion};
-use nx_array_core::element::{Bool, Complex, Scalar, bf16};
-use nx_array_core::in_family;
-use nx_array_core::number::{Arithmetic, Ordered, computed_as};
-use nx_array_core::{Dtype, Error, Kind, Result, View, invalid};
+use crate::staged::each_run_as;
+use nx_array_core::element::{Complex, Scalar, bf16};
+use nx_array_core::{Dtype, Result, View};
 use nx_array_loops::{Context, Level, blocks};
+use nx_array_ops::elementwise::Definition;
+use nx_array_ops::family::Instance;
+use nx_array_ops::native::Native;
+use nx_array_ops::{Op, Typing};
 
-/// An [`nx_array_loops::Body`] for one computed dtype.
-type Kernel = unsafe fn(Level, &[*mut u8], usize);
+/// An [`nx_array_loops::Body`] for one instruction set.
+type Loop = unsafe fn(Level, &[*mut u8], usize);
 
-macro_rules! kernel {
-    (|$inputs:tt: $types:ty| $value:expr) => {
-        // SAFETY: a `Kernel` is called on runs of the dtypes that it was chosen for.
-        (|level, runs, len| unsafe {
-            blocks::map(
-                level,
-                runs,
-                len,
-                #[inline(always)]
-                |$inputs: $types| $value,
-            )
-        }) as Kernel
-    };
+struct Loops {
+    /// On elements of the computed dtype.
+    plain: Loop,
+    /// On `bfloat16`, if the computed dtype is `float32`. Widening that is one shift, so doing it
+    /// in the loop itself is much faster than converting blocks.
+    bfloat16: Option<Loop>,
 }
 
-/// Inputs that are stored as `bfloat16`, and read as `f32`. That takes one shift, so doing it in
-/// the kernel's own loop is much faster than converting blocks.
-#[derive(Clone, Copy)]
-struct Widened<const N: usize>([f32; N]);
+/// A way to hold values of type `T` in an array.
+trait Format<T> {
+    type Stored: Scalar;
 
-impl<const N: usize> blocks::Inputs for Widened<N> {
-    type Runs = [*const u16; N];
-    const NARROWEST: usize = 2;
+    fn load(stored: Self::Stored) -> T;
+    fn store(value: T) -> Self::Stored;
+}
 
-    #[inline(always)]
-    fn runs(addresses: &[*mut u8]) -> Self::Runs {
-        std::array::from_fn(|k| addresses[k].cast_const().cast())
-    }
+struct Plain;
 
-    #[inline(always)]
-    unsafe fn read(runs: Self::Runs, i: usize) -> Self {
-        let mut values = [0.0; N];
-        for (value, run) in values.iter_mut().zip(runs) {
-            // SAFETY: the caller's promise.
-            *value = f32::from_bits(u32::from(unsafe { run.add(i).read() }) << 16);
+/// Holds `f32` as `bfloat16`, and every other type as it is.
+struct Bfloat16;
+
+macro_rules! as_they_are {
+    ($([$($generics:tt)*] $format:ident $T:ty),*) => {$(
+        impl<$($generics)*> Format<$T> for $format {
+            type Stored = <$T as Native>::Stored;
+
+            #[inline(always)]
+            fn load(stored: Self::Stored) -> $T { Native::load(stored) }
+
+            #[inline(always)]
+            fn store(value: $T) -> Self::Stored { value.store() }
         }
-        Widened(values)
+    )*};
+    ($format:ident: $($T:ty),*) => { as_they_are!($([] $format $T),*); };
+}
+as_they_are!([T: Native] Plain T);
+as_they_are!(Bfloat16: f64, i64, u64, i32, u32, i16, u16, i8, u8, bool, Complex<f64>, Complex<f32>);
+
+impl Format<f32> for Bfloat16 {
+    type Stored = bf16;
+
+    #[inline(always)]
+    fn load(stored: bf16) -> f32 {
+        f32::from_bits(u32::from(stored.to_bits()) << 16)
+    }
+
+    #[inline(always)]
+    fn store(value: f32) -> bf16 {
+        value.convert()
     }
 }
 
-/// The commonest operations on `bfloat16`, with no pass to convert.
-fn fused_bfloat16(op: Op) -> Option<Kernel> {
-    macro_rules! fused {
-        ($method:ident) => {
-            Some(kernel!(|x: Widened<2>| x.0[0].$method(x.0[1]).convert::<bf16>()))
+/// A definition's inputs, held in the format `F`.
+trait Inputs<F> {
+    type Stored: blocks::Inputs;
+
+    fn load(stored: Self::Stored) -> Self;
+}
+
+macro_rules! inputs {
+    ($(($($T:ident $k:tt),*))*) => {$(
+        impl<F: Sized $(+ Format<$T>)*, $($T),*> Inputs<F> for ($($T,)*) {
+            type Stored = ($(<F as Format<$T>>::Stored,)*);
+
+            #[inline(always)]
+            fn load(stored: Self::Stored) -> Self {
+                ($(<F as Format<$T>>::load(stored.$k),)*)
+            }
+        }
+    )*};
+}
+inputs!((A 0) (A 0, B 1) (A 0, B 1, C 2));
+
+/// # Safety
+/// The runs have `len` elements, in the format `F`, of the definition's output and of its inputs.
+unsafe fn run<D, T, F>(level: Level, runs: &[*mut u8], len: usize)
+where
+    D: Definition<T, Inputs: Inputs<F>>,
+    F: Format<D::Output>,
+{
+    // SAFETY: the caller's promise.
+    unsafe {
+        blocks::map(
+            level,
+            runs,
+            len,
+            #[inline(always)]
+            |stored| F::store(D::apply(Inputs::<F>::load(stored))),
+        )
+    }
+}
+
+impl<D, T: Native> Instance<D, T> for Loops
+where
+    D: Definition<T, Inputs: Inputs<Plain> + Inputs<Bfloat16>, Output: Native>,
+    Bfloat16: Format<D::Output>,
+{
+    #[inline]
+    fn make() -> Loops {
+        // A constant condition keeps the loops of the other types from being compiled twice.
+        let bfloat16 = match const { matches!(T::Stored::DTYPE, Dtype::Float32) } {
+            true => Some(run::<D, T, Bfloat16> as Loop),
+            false => None,
         };
-    }
-    match op {
-        Op::Add => fused!(add),
-        Op::Sub => fused!(sub),
-        Op::Mul => fused!(mul),
-        Op::Div => fused!(div),
-        _ => None,
-    }
-}
-
-macro_rules! operations {
-    ($T:ident; $($op:ident $name:literal, $family:tt, |$inputs:tt: $types:ty| $value:expr;)*) => {
-        /// In the order of the OCaml side's type.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-        pub enum Op { $($op),* }
-
-        pub const OPS: &[Op] = &[$(Op::$op),*];
-
-        impl Op {
-            pub fn name(self) -> &'static str {
-                match self { $(Op::$op => concat!("Ops.", $name)),* }
-            }
-
-            #[inline]
-            fn kernel(self, computed: Dtype) -> Option<Kernel> {
-                match self.meaning(computed) {
-                    Op::Abs if computed == Dtype::Bool => Some(kernel!(|(a,): (Bool,)| Bool::new(a.get()))),
-                    $(Op::$op => operations!(@choose $family computed, $T => kernel!(|$inputs: $types| $value))),*
-                }
-            }
-        }
-    };
-    (@choose [$($listed:tt)*] $($rest:tt)*) => { in_family!([$($listed)*] $($rest)*) };
-    (@choose $family:ident $($rest:tt)*) => { in_family!($family, $($rest)*) };
-}
-
-operations! { T;
-    Add "add", arithmetic, |(a, b): (T, T)| a.add(b);
-    Sub "sub", arithmetic, |(a, b): (T, T)| a.sub(b);
-    Mul "mul", arithmetic, |(a, b): (T, T)| a.mul(b);
-    Div "div", arithmetic, |(a, b): (T, T)| a.div(b);
-    Minimum "minimum", ordered, |(a, b): (T, T)| Ordered::minimum(a, b);
-    Maximum "maximum", ordered, |(a, b): (T, T)| Ordered::maximum(a, b);
-    Neg "neg", arithmetic, |(a,): (T,)| a.neg();
-    Abs "abs", arithmetic, |(a,): (T,)| Arithmetic::abs(a);
-    Sqrt "sqrt", floats, |(a,): (T,)| a.sqrt();
-    Round "round", floats, |(a,): (T,)| a.round_ties_even();
-    Equal "equal", all, |(a, b): (T, T)| Bool::new(a == b);
-    Less "less", ordered, |(a, b): (T, T)| Bool::new(a.less(b));
-    Where "where", [Uint8 u8, Uint16 u16, Uint32 u32, Uint64 u64, Complex64 Complex<f32>, Complex128 Complex<f64>],
-        |(mask, a, b): (Bool, T, T)| if mask.get() { a } else { b };
-}
-
-/// The error for an operation that means nothing for a dtype.
-#[cold]
-pub(crate) fn meaningless(name: &str, dtype: Dtype) -> Error {
-    let why = match dtype.kind() {
-        Kind::Boolean => "cast it to an integer first",
-        Kind::Complex => "complex numbers have no order",
-        _ => "cast it to a float first",
-    };
-    invalid!("{} is not defined for {dtype}: {why}", name.trim_start_matches("Ops."))
-}
-
-impl Op {
-    /// On truth values, as in NumPy, a sum is "or" and a product is "and".
-    #[inline]
-    pub fn meaning(self, dtype: Dtype) -> Op {
-        match (self, dtype.kind()) {
-            (Op::Add, Kind::Boolean) => Op::Maximum,
-            (Op::Mul, Kind::Boolean) => Op::Minimum,
-            _ => self,
-        }
-    }
-
-    /// `where` only moves bits, so one dtype of each width and alignment serves.
-    #[inline]
-    fn computed(self, dtype: Dtype) -> Dtype {
-        match (self, dtype.width()) {
-            (Op::Where, 1) => Dtype::Uint8,
-            (Op::Where, 2) => Dtype::Uint16,
-            (Op::Where, 4) => Dtype::Uint32,
-            (Op::Where, 8) if dtype != Dtype::Complex64 => Dtype::Uint64,
-            _ => computed_as(dtype),
-        }
-    }
-
-    /// The dtype of the result, when that of the last input is `dtype`.
-    #[inline]
-    pub fn result(self, dtype: Dtype) -> Result<Dtype> {
-        self.kernel(self.computed(dtype)).ok_or_else(|| meaningless(self.name(), dtype))?;
-        Ok(self.result_if_defined(dtype))
-    }
-
-    #[inline]
-    fn result_if_defined(self, dtype: Dtype) -> Dtype {
-        if matches!(self, Op::Equal | Op::Less) { Dtype::Bool } else { dtype }
+        Loops { plain: run::<D, T, Plain>, bfloat16 }
     }
 }
 
@@ -160,48 +124,21 @@ impl Op {
 #[inline]
 pub fn elementwise(context: &Context, op: Op, operands: &[View]) -> Result<()> {
     let (dtype, level) = (operands[operands.len() - 1].dtype(), context.level);
-    let computed = op.computed(dtype);
-    let kernel = op.kernel(computed).ok_or_else(|| meaningless(op.name(), dtype))?;
-    let values = &operands[if op == Op::Where { 2 } else { 1 }..];
-    assert!(
-        values.iter().all(|value| value.dtype() == dtype)
-            && operands[0].dtype() == op.result_if_defined(dtype)
-    );
-    let direct = match dtype {
-        _ if computed.width() == dtype.width() => Some(kernel),
-        Dtype::Bfloat16 => fused_bfloat16(op),
+    let (Typing { stored, computed, .. }, loops): (_, Loops) = op.at(dtype)?;
+    assert!(op.takes(dtype, operands.iter().map(View::dtype)));
+    // The engine gives a sub-byte element a whole byte, which is its computed form.
+    let direct = match stored {
+        _ if computed.width() == stored.width() => Some(loops.plain),
+        Dtype::Bfloat16 => loops.bfloat16,
         _ => None,
     };
-    if let Some(kernel) = direct {
-        // SAFETY: the runs' elements are those that the kernel was chosen for, as checked above.
-        return context.each_run(operands, 1, &|runs, len| unsafe { kernel(level, runs, len) });
+    if let Some(direct) = direct {
+        // SAFETY: the runs' elements are those that the loop was chosen for, as checked above.
+        return context.each_run(operands, 1, &|runs, len| unsafe { direct(level, runs, len) });
     }
-    through_blocks(context, kernel, computed, operands)
-}
-
-/// Runs the kernel of a wider dtype, converting a block at a time.
-fn through_blocks(
-    context: &Context,
-    kernel: Kernel,
-    computed: Dtype,
-    operands: &[View],
-) -> Result<()> {
-    let (dtype, level) = (operands[operands.len() - 1].dtype(), context.level);
-    let (widen, narrow) = (Conversion::new(dtype, computed), Conversion::new(computed, dtype));
-    let is_test = operands[0].dtype() != dtype;
-    // SAFETY: each block holds `count` computed elements, and the runs `len` of their own dtypes.
-    context.each_run(operands, 1, &|runs, len| unsafe {
-        let mut blocks = [Block::new(), Block::new()];
-        let [a, b] = blocks.each_mut().map(Block::as_ptr);
-        for first in (0..len).step_by(BLOCK) {
-            let count = BLOCK.min(len - first);
-            for (block, run) in [a, b].into_iter().zip(&runs[1..]) {
-                widen.run(level, block, run.add(first * dtype.width()), count);
-            }
-            kernel(level, &[if is_test { runs[0].add(first) } else { a }, a, b], count);
-            if !is_test {
-                narrow.run(level, runs[0].add(first * dtype.width()), a, count);
-            }
-        }
-    })
+    let signature = op.signature();
+    let role = |k: usize| if k == 0 { signature.result } else { signature.inputs[k - 1] };
+    // SAFETY: the runs are converted to the dtypes that the loop was chosen for.
+    let body = |runs: &[*mut u8], len| unsafe { (loops.plain)(level, runs, len) };
+    each_run_as(context, operands, |k| role(k).dtype(computed), &body)
 }

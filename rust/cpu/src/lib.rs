@@ -1,22 +1,23 @@
-//! The host's kernels and its thread pool. They take views that have passed the door.
+//! The host: its loops for each operation, its thread pool, and its way to compile and run C.
+//! Everything here takes views that have passed the door.
 //!
 //! This crate is **unstable**. Kernel authors depend on `nx-array`.
 
 mod cast;
 mod compare;
-pub mod concat;
+mod compiler;
 pub mod convert;
-pub mod elementwise;
-mod half_floats;
+mod elementwise;
+mod host;
+mod map;
 pub mod pool;
-pub mod reduce;
+mod reduce;
+mod staged;
 
 pub use cast::{cast, fill};
 pub use compare::same_bits;
-use nx_array_loops::{Context, Level};
-
-/// The best instruction set, and the process's pool.
-#[inline]
-pub fn context() -> Context<'static> {
-    Context { level: Level::best(), workers: &pool::Shared }
-}
+pub use elementwise::elementwise;
+pub use host::{Host, launch};
+pub use map::map;
+pub use pool::context;
+pub use reduce::reduce;

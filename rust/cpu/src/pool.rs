@@ -3,9 +3,10 @@
 //! A caller posts a job and works on it too, so it finishes even if every worker is busy with
 //! another domain's job, or none could be started.
 
-use nx_array_core::process::{PerProcess, lock, spawn};
+use nx_array_core::panics::lock;
 use nx_array_core::{Result, require};
-use nx_array_loops::Workers;
+use nx_array_loops::{Context, Level, Workers};
+use nx_array_memory::process::{PerProcess, spawn};
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{
@@ -45,6 +46,12 @@ pub fn set_threads(count: i64) -> Result<()> {
     require!((1..=MAX_THREADS).contains(&count), "{count} is not from 1 to {MAX_THREADS}");
     THREADS.store(count as usize, Relaxed);
     Ok(())
+}
+
+/// The best instruction set, and this pool.
+#[inline]
+pub fn context() -> Context<'static> {
+    Context { level: Level::best(), workers: &Shared }
 }
 
 struct Job {

@@ -102,7 +102,9 @@ fn in_place_between_dtypes_of_one_width() {
             let src = View::of_bytes(input.get(), from, &layout);
             cast(&context, View::of_bytes_mut(apart.get_mut(), to, &layout), src).unwrap();
             let both = View::of_bytes_mut(in_place.get_mut(), to, &layout);
-            cast(&context, both, both.as_dtype(from)).unwrap();
+            // SAFETY: the same bytes, which are aligned for any dtype.
+            let src = unsafe { View::of_layout(both.base(), from, &layout, false) };
+            cast(&context, both, src).unwrap();
             assert!(apart == in_place, "{from} to {to} with {}", &*layout);
         }
     }

@@ -9,10 +9,11 @@ use fastrand::Rng;
 use levels::{dissenter, numbers, same_numbers};
 use nx_array_core::dtype::DTYPES;
 use nx_array_core::{Dtype, LayoutBuf, View};
-use nx_array_cpu::elementwise::{OPS, Op, elementwise};
+use nx_array_cpu::elementwise;
+use nx_array_ops::Op;
 
 fn defined() -> impl Iterator<Item = (Op, Dtype)> {
-    let pairs = OPS.iter().flat_map(|&op| DTYPES.iter().map(move |&dtype| (op, dtype)));
+    let pairs = Op::ALL.iter().flat_map(|&op| DTYPES.iter().map(move |&dtype| (op, dtype)));
     pairs.filter(|&(op, dtype)| op.result(dtype).is_ok())
 }
 
@@ -22,13 +23,9 @@ fn inputs(
     (op, dtype): (Op, Dtype),
     layouts: &[LayoutBuf; 3],
 ) -> Vec<(Bytes, Dtype)> {
-    let dtypes = match op {
-        Op::Neg | Op::Abs | Op::Sqrt | Op::Round => &[dtype][..],
-        Op::Where => &[Dtype::Bool, dtype, dtype],
-        _ => &[dtype, dtype],
-    };
-    let input = |(&dtype, layout): (&Dtype, &LayoutBuf)| (numbers(rng, dtype, layout, 2), dtype);
-    dtypes.iter().zip(layouts).map(input).collect()
+    let dtypes = op.signature().inputs.iter().map(|role| role.dtype(dtype));
+    let input = |(dtype, layout): (Dtype, &LayoutBuf)| (numbers(rng, dtype, layout, 2), dtype);
+    dtypes.zip(layouts).map(input).collect()
 }
 
 fn operands<'a>(
@@ -99,7 +96,7 @@ fn lengths_around_unrolled_loops_and_blocks() {
 fn any_layouts() {
     let rng = &mut Rng::with_seed(3);
     for pair in defined() {
-        let is_split = pair.0 == Op::Mul;
+        let is_split = pair.0 == Op::mul;
         let shapes = [0; 6].map(|_| layouts::shape(rng, 3, 19));
         for shape in shapes.into_iter().chain(is_split.then(|| vec![431, 419])) {
             let (out, inputs) =

@@ -9,29 +9,32 @@ use fastrand::Rng;
 use levels::{dissenter, numbers};
 use nx_array_core::dtype::DTYPES;
 use nx_array_core::{Dtype, Layout, View};
-use nx_array_cpu::reduce::{REDUCTIONS, Reduction, reduce, reduced_shape};
+use nx_array_cpu::reduce;
+use nx_array_ops::Reduction;
 
-/// A reduction, with the dtypes of its input and of its result.
+/// A reduction, with the dtypes of its input and of what that is converted to.
 type Case = (Reduction, Dtype, Dtype);
 
 fn cases() -> impl Iterator<Item = Case> {
     let of_dtype = |&dtype: &Dtype| {
-        let widened = [Dtype::Int64, Dtype::Float32].map(|to| (Reduction::Sum, dtype, to));
+        let widened = [Dtype::Int64, Dtype::Float32].map(|to| (Reduction::sum, dtype, to));
         let widened = widened.into_iter().filter(move |case| case.2 != dtype);
-        REDUCTIONS.into_iter().map(move |reduction| (reduction, dtype, dtype)).chain(widened)
+        Reduction::ALL.iter().map(move |&reduction| (reduction, dtype, dtype)).chain(widened)
     };
-    let is_defined = |&(reduction, _, to): &Case| reduction.check(to, &[], None).is_ok();
+    let is_defined = |&(reduction, _, to): &Case| reduction.request(to, &[], None).is_ok();
     DTYPES.iter().flat_map(of_dtype).filter(is_defined)
 }
 
 fn check(rng: &mut Rng, case @ (reduction, from, to): Case, src: &Layout, is_reduced: &[bool]) {
-    let shape = reduced_shape(src.shape(), is_reduced, rng.bool());
+    let axes: Vec<i64> = (0..src.rank() as i64).filter(|&axis| is_reduced[axis as usize]).collect();
+    let request = reduction.request(to, src.shape(), Some(&axes)).unwrap();
+    let shape = request.shape(src.shape(), rng.bool());
     let dst = layouts::distinct(rng, &shape);
     // Most results must be finite, or they would agree whatever the order.
     let rarity = 8 * (src.numel() / dst.numel()) as u32;
     let input = numbers(rng, from, src, rarity);
-    let dissenter = dissenter(rng, (to, &dst), |context, dst| {
-        reduce(context, reduction, dst, View::of_bytes(input.get(), from, src), is_reduced)
+    let dissenter = dissenter(rng, (request.typing.result, &dst), |context, dst| {
+        reduce(context, &request, dst, View::of_bytes(input.get(), from, src))
     });
     assert_eq!(dissenter, None, "{case:?} of {src} over {is_reduced:?}");
 }
@@ -84,11 +87,11 @@ fn jobs_that_threads_share() {
         (&[83, 79, 89], &[true, false, true]),
     ];
     for case in [
-        (Reduction::Sum, Dtype::Float32, Dtype::Float32),
-        (Reduction::Sum, Dtype::Float16, Dtype::Float32),
-        (Reduction::Sum, Dtype::Complex64, Dtype::Complex64),
-        (Reduction::Sum, Dtype::Int4, Dtype::Int4),
-        (Reduction::Max, Dtype::Float64, Dtype::Float64),
+        (Reduction::sum, Dtype::Float32, Dtype::Float32),
+        (Reduction::sum, Dtype::Float16, Dtype::Float32),
+        (Reduction::sum, Dtype::Complex64, Dtype::Complex64),
+        (Reduction::sum, Dtype::Int4, Dtype::Int4),
+        (Reduction::max, Dtype::Float64, Dtype::Float64),
     ] {
         for (shape, is_reduced) in jobs {
             let src = layouts::distinct(rng, shape);

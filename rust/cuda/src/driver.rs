@@ -20,12 +20,14 @@ macro_rules! api {
             fn load(path: &str) -> Result<$table, String> {
                 // SAFETY: these are NVIDIA's libraries, and the signatures those of their headers.
                 unsafe {
-                    let library =
-                        libloading::Library::new(path).map_err(|_| format!("cannot load {path}"))?;
+                    let library = libloading::Library::new(path)
+                        .map_err(|_| format!("cannot load {path}"))?;
                     let too_old = |name| format!("{path} is too old to have {name}");
-                    let table = $table {
-                        $($name: *library.get(stringify!($name)).map_err(|_| too_old(stringify!($name)))?,)*
-                    };
+                    let table = $table {$(
+                        $name: *library
+                            .get(stringify!($name))
+                            .map_err(|_| too_old(stringify!($name)))?,
+                    )*};
                     std::mem::forget(library);
                     Ok(table)
                 }
@@ -49,20 +51,21 @@ api!(Driver {
     cuMemFree_v2(u64);
     cuMemHostAlloc(*mut usize, usize, c_uint);
     cuMemsetD8Async(u64, u8, usize, Handle);
-    cuMemcpyHtoDAsync_v2(u64, *const u8, usize, Handle);
-    cuMemcpyDtoHAsync_v2(*mut u8, u64, usize, Handle);
-    cuMemcpyDtoH_v2(*mut u8, u64, usize);
+    cuMemcpyHtoDAsync_v2(u64, u64, usize, Handle);
+    cuMemcpyDtoHAsync_v2(u64, u64, usize, Handle);
     cuMemcpyDtoDAsync_v2(u64, u64, usize, Handle);
     cuStreamCreate(*mut Handle, c_uint);
     cuStreamQuery(Handle);
     cuStreamSynchronize(Handle);
-    cuStreamWaitEvent(Handle, Handle, c_uint);
     cuEventCreate(*mut Handle, c_uint);
     cuEventRecord(Handle, Handle);
     cuEventQuery(Handle);
     cuModuleLoadData(*mut Handle, *const u8);
     cuModuleGetFunction(*mut Handle, Handle, *const c_char);
-    cuLaunchKernel(Handle, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Handle, *mut *const u64, *mut *const u64);
+    cuLaunchKernel(
+        Handle, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Handle,
+        *mut *const u64, *mut *const u64
+    );
 });
 
 pub(crate) const COMPUTE_CAPABILITY_MAJOR: c_int = 75;

@@ -2,8 +2,9 @@
 
 use crate::driver::{Handle, api};
 use nx_array_core::{Error, Result};
+use nx_array_device::disk_cache;
 use nx_array_kernel::emit::Dialect;
-use nx_array_kernel::{cache, stack};
+use nx_array_kernel::stack;
 use std::ffi::{CString, c_char, c_int};
 use std::ptr::null;
 use std::sync::OnceLock;
@@ -12,7 +13,9 @@ api!(Nvrtc {
     nvrtcVersion(*mut c_int, *mut c_int);
     nvrtcGetNumSupportedArchs(*mut c_int);
     nvrtcGetSupportedArchs(*mut c_int);
-    nvrtcCreateProgram(*mut Handle, *const c_char, *const c_char, c_int, *const *const c_char, *const *const c_char);
+    nvrtcCreateProgram(
+        *mut Handle, *const c_char, *const c_char, c_int, *const *const c_char, *const *const c_char
+    );
     nvrtcCompileProgram(Handle, c_int, *const *const c_char);
     nvrtcGetProgramLogSize(Handle, *mut usize);
     nvrtcGetProgramLog(Handle, *mut u8);
@@ -114,7 +117,7 @@ impl Target {
                 Compiler::installed().find_map(suitable).ok_or_else(|| self.no_compiler())?;
             stack::with_room(STACK_BYTES, || compile(&compiler.nvrtc, text, &options(architecture)))
         };
-        cache::load(
+        disk_cache::load(
             &format!("{}\n{text}", options(self.architecture).join(" ")),
             "cubin",
             compile,

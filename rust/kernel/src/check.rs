@@ -6,9 +6,10 @@
 
 use crate::access::{Access, Analysis, Fact};
 use crate::affine::Form;
+use crate::geometry::Geometry;
 use crate::interval::{Interval, interval};
 use crate::ir::{Expr, Op, Position, Space, Var};
-use crate::launch::Geometry;
+use crate::stack;
 use nx_array_core::{Result, invalid};
 use std::collections::BTreeMap;
 
@@ -48,7 +49,7 @@ impl World<'_> {
                     Position::Group => own(self.geometry.groups()[axis], &|id| id / group),
                     Position::GroupSize => Interval::point(group),
                     Position::GridSize => Interval::point(grid),
-                    Position::Groups => Interval::point(self.geometry.groups()[axis]),
+                    Position::GroupCount => Interval::point(self.geometry.groups()[axis]),
                 })
             }
             _ => None,
@@ -175,8 +176,17 @@ impl Linear<'_> {
     }
 }
 
-/// For each access, whether it is proved inside its array.
-pub(crate) fn check(
+/// For each access, whether it is proved inside its array. `parameters` has the value of each
+/// `i32` parameter, and the length of each array.
+pub fn check(
+    analysis: &Analysis,
+    geometry: &Geometry,
+    parameters: &BTreeMap<Var, i64>,
+) -> Result<Vec<bool>> {
+    stack::for_trees(|| judge(analysis, geometry, parameters))
+}
+
+fn judge(
     analysis: &Analysis,
     geometry: &Geometry,
     parameters: &BTreeMap<Var, i64>,

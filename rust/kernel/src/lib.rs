@@ -1,17 +1,22 @@
-//! The kernel language: its IR, affine index analysis, one emitter with three dialects, and the
-//! host's way to compile and run what that emits.
+//! The kernel language: its IR, the analysis of its indices, and one emitter with three dialects.
+//! Nothing here compiles or runs a kernel.
 //!
 //! This crate is **unstable**. Its interface is the OCaml library `nx_array.kernel`.
 
 pub mod access;
 pub mod affine;
-pub mod cache;
+mod argument;
+pub mod body;
 mod check;
-mod compiler;
 pub mod emit;
+mod geometry;
 mod interval;
 pub mod ir;
-pub mod launch;
-pub mod map;
-pub mod program;
+mod program;
 pub mod stack;
+pub mod traced;
+
+pub use argument::Argument;
+pub use check::check;
+pub use geometry::{Geometry, MAX_GRID};
+pub use program::Program;

@@ -8,7 +8,7 @@ use crate::stack;
 use nx_array_core::{Result, invalid, require};
 use std::collections::{BTreeMap, BTreeSet};
 
-/// What every Metal GPU has, and less than every CUDA one.
+/// What the smallest GPU that we emit for has.
 const MAX_THREADGROUP_BYTES: usize = 32 << 10;
 /// Arrays, records and variants of one thread, on the host's stack or in a GPU's local memory.
 const MAX_PRIVATE_BYTES: usize = 256 << 10;
@@ -27,7 +27,6 @@ pub struct Features {
     pub atomic_arrays: BTreeSet<Var>,
     /// Arrays whose length is read as an `i32`.
     pub short_arrays: BTreeSet<Var>,
-    pub has_barrier: bool,
     pub has_loop: bool,
     pub has_private_array: bool,
     pub private_bytes: usize,
@@ -86,19 +85,34 @@ impl Program {
             features.threadgroup_arrays.iter().map(|array| array.ty.footprint().0).sum();
         require!(
             shared <= MAX_THREADGROUP_BYTES,
-            "kernel {name:?} has {shared} bytes of threadgroup arrays, above the limit of {MAX_THREADGROUP_BYTES}"
+            "kernel {name:?} has {shared} bytes of threadgroup arrays, \
+             above the limit of {MAX_THREADGROUP_BYTES}"
         );
         let private = features.private_bytes;
         require!(
             private <= MAX_PRIVATE_BYTES,
-            "kernel {name:?} has {private} bytes of private arrays and records, above the limit of {MAX_PRIVATE_BYTES}"
+            "kernel {name:?} has {private} bytes of private arrays and records, \
+             above the limit of {MAX_PRIVATE_BYTES}"
         );
         Ok(Program { name: name.into(), parameters, helpers, body, features })
     }
 
     /// Whether its threads must run together in groups.
     pub fn is_cooperative(&self) -> bool {
-        self.features.has_barrier || !self.features.threadgroup_arrays.is_empty()
+        self.body.has_barrier || !self.features.threadgroup_arrays.is_empty()
+    }
+
+    /// A bound on the stack that one thread needs. A compiler may keep several copies of a record
+    /// or of an inlined array, and spill each node.
+    pub fn stack_bytes(&self) -> usize {
+        MAX_THREADGROUP_BYTES + 4 * self.features.private_bytes + 16 * self.features.nodes
+    }
+
+    /// Estimates one thread's cost in bytes moved, to decide how many host threads to use.
+    pub fn cost(&self) -> usize {
+        const ROUNDS_OF_A_LOOP: usize = 256;
+        (self.features.nodes * if self.features.has_loop { ROUNDS_OF_A_LOOP } else { 1 })
+            .div_ceil(2)
     }
 }
 
@@ -265,7 +279,6 @@ impl Resolver {
             other => other.clone(),
         };
         match op {
-            Op::Barrier => self.features.has_barrier = true,
             Op::For(_) | Op::While => self.features.has_loop = true,
             Op::Atomic(_) => _ = self.features.atomic_arrays.insert(array_of(&args[0].args[0])),
             Op::Length if expr.ty == I32 => {

@@ -1,45 +1,10 @@
 //! Copying a box of any rank between an operand and a staging buffer, or two operands.
 
-use crate::planes::Plane;
-use crate::{Level, packed};
-use nx_array_core::{Dtype, MAX_RANK, subbyte};
-
-/// One axis of a copy, with each side's step in elements.
-#[derive(Clone, Copy, Default)]
-pub struct Axis {
-    pub extent: usize,
-    pub dst: isize,
-    pub src: isize,
-}
+use crate::place::{Axis, Place, Plane};
+use crate::{Level, subbyte_runs};
+use nx_array_core::{MAX_RANK, subbyte};
 
 const UNIT: Axis = Axis { extent: 1, dst: 0, src: 0 };
-
-/// An element of an operand or of a staging buffer.
-#[derive(Clone, Copy)]
-pub struct Place {
-    pub base: *mut u8,
-    pub position: i64,
-    pub dtype: Dtype,
-}
-
-impl Place {
-    /// The start of a buffer in which a sub-byte element has a byte to itself.
-    #[inline]
-    pub fn staging(base: *mut u8, dtype: Dtype) -> Place {
-        Place { base, position: 0, dtype: if dtype.is_packed() { Dtype::Uint8 } else { dtype } }
-    }
-
-    #[inline]
-    pub fn advanced(self, elements: i64) -> Place {
-        Place { position: self.position + elements, ..self }
-    }
-
-    /// Of an element that is at least a byte wide.
-    #[inline]
-    pub fn address(self) -> *mut u8 {
-        self.base.wrapping_offset(self.position as isize * self.dtype.width() as isize)
-    }
-}
 
 /// Copies the box of `axes`, the last of which should be the destination's finest. The two sides
 /// have one [`Dtype::width`], and either or both may be packed.
@@ -102,11 +67,11 @@ unsafe fn packed_row(level: Level, dst: Place, src: Place, cols: Axis) {
     // SAFETY: each arm touches the row's elements, with the steps that it assumes.
     unsafe {
         match (bits, cols.dst, cols.src) {
-            ((8, _), 1, 1) => packed::unpack(level, dst.address(), from, src.dtype, len),
+            ((8, _), 1, 1) => subbyte_runs::unpack(level, dst.address(), from, src.dtype, len),
             ((8, _), 1, 0) => {
-                dst.address().write_bytes(packed::load(from.0, src.dtype, from.1), len)
+                dst.address().write_bytes(subbyte_runs::load(from.0, src.dtype, from.1), len)
             }
-            ((bits, 8), 1, 1) => packed::pack(level, to, src.address(), bits, len),
+            ((bits, 8), 1, 1) => subbyte_runs::pack(level, to, src.address(), bits, len),
             ((1, 1) | (4, 4), 1, step) => {
                 subbyte::copy_run(to, (from.0, from.1, step as i64), len, bits.0)
             }
@@ -116,7 +81,7 @@ unsafe fn packed_row(level: Level, dst: Place, src: Place, cols: Axis) {
                         (dst.advanced(i * cols.dst as i64), src.advanced(i * cols.src as i64));
                     let byte = match bits.1 {
                         8 => src.address().read(),
-                        _ => packed::load(src.base, src.dtype, src.position),
+                        _ => subbyte_runs::load(src.base, src.dtype, src.position),
                     };
                     match bits.0 {
                         8 => dst.address().write(byte),

@@ -3,8 +3,8 @@
 use crate::job::{Job, Kernel, place};
 use crate::{Axis, Level, Place, move_box};
 use nx_array_core::moves::broadcasts_to;
-use nx_array_core::process::lock;
-use nx_array_core::{Device, Error, MAX_OPERANDS, Result, View};
+use nx_array_core::panics::lock;
+use nx_array_core::{Error, MAX_OPERANDS, Result, View};
 use std::cell::RefCell;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -166,7 +166,7 @@ fn is_one_run(operand: &View, shape: &[i64]) -> bool {
     let axes = operand.shape().iter().zip(operand.strides()).zip(shape);
     operand.shape().len() == shape.len()
         && !operand.dtype().is_packed()
-        && operand.device() == Device::Host
+        && operand.is_on_host()
         && axes.rev().all(|((&extent, &stride), &wanted)| {
             let fits = extent == wanted && (extent == 1 || stride == expected);
             expected *= extent;
@@ -174,13 +174,14 @@ fn is_one_run(operand: &View, shape: &[i64]) -> bool {
         })
 }
 
-/// What the engine's unsafe code relies on, beyond the views' own promise. Returns the element count.
+/// What the engine's unsafe code relies on, beyond the views' own promise. Returns the element
+/// count.
 #[inline]
 fn check(operands: &[View], outputs: usize) -> i64 {
     let (shape, numel) = (operands[0].shape(), operands[0].numel());
     assert!(operands.len() <= MAX_OPERANDS);
     for (k, operand) in operands.iter().enumerate() {
-        assert!(numel == 0 || operand.device() == Device::Host);
+        assert!(numel == 0 || operand.is_on_host());
         assert!(broadcasts_to(operand.shape(), shape) && (k >= outputs || operand.is_writable()));
     }
     numel

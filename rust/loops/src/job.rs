@@ -2,14 +2,15 @@
 
 use crate::plan::{Plan, widest};
 use crate::simd::{CACHE_LINE, prefetch_bytes};
-use crate::{Axis, Level, Place, move_box, stream};
+use crate::{Axis, Level, Place, move_box, uncached};
 use nx_array_core::{Dtype, MAX_OPERANDS, MAX_RANK, Result, View};
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
 /// Operands this large together do not stay in the cache.
-const STREAMED_BYTES: usize = 24 << 20;
-/// A streamed output is computed in pieces this small, so that loads and stores overlap.
+const UNCACHED_BYTES: usize = 24 << 20;
+/// An output that bypasses the cache is computed in pieces this small, so that loads and stores
+/// overlap.
 const PIECE_BYTES: usize = 2048;
 
 /// A [`crate::Body`] on one thread, or `None` for a copy.
@@ -21,7 +22,7 @@ pub(crate) fn place(operand: &View, position: i64) -> Place {
 }
 
 /// Whether stores that bypass the cache are faster for the one output.
-fn gains_by_streaming(plan: &Plan, operands: &[View]) -> bool {
+fn gains_by_bypassing_the_cache(plan: &Plan, operands: &[View]) -> bool {
     let steps = &plan.dims[plan.dims.len() - 1].steps;
     let bytes: usize = operands.iter().map(|operand| operand.dtype().bytes(operand.numel())).sum();
     let address = |k: usize| place(&operands[k], plan.firsts[k]).address();
@@ -29,7 +30,7 @@ fn gains_by_streaming(plan: &Plan, operands: &[View]) -> bool {
     // An output that is also an input is in the cache already. And when an input goes by faster
     // than the output, ordinary stores hide behind its loads.
     let spoils = |k: usize| address(k) == address(0) || (!plan.transposes && pace(k) > pace(0));
-    bytes >= STREAMED_BYTES && !(1..operands.len()).any(spoils)
+    bytes >= UNCACHED_BYTES && !(1..operands.len()).any(spoils)
 }
 
 /// An operand's staging buffer.
@@ -46,7 +47,7 @@ pub(crate) struct Job<'a> {
     outputs: usize,
     stages: Vec<Option<Stage>>,
     scratch_bytes: usize,
-    streams: bool,
+    bypasses_cache: bool,
 }
 
 #[repr(align(64))]
@@ -66,22 +67,22 @@ impl<'a> Job<'a> {
         let is_direct =
             |plan: &Plan, k: usize| plan.is_dense(k) && !operands[k].dtype().is_packed();
         let dtype = operands[0].dtype();
-        let may_stream = outputs == 1
-            && stream::is_available(level)
+        let may_bypass = outputs == 1
+            && uncached::is_available(level)
             && is_direct(&plan, 0)
-            && gains_by_streaming(&plan, operands);
-        if may_stream {
-            // The lines at a run's two ends cannot be streamed.
+            && gains_by_bypassing_the_cache(&plan, operands);
+        if may_bypass {
+            // The lines at a run's two ends are stored in the usual way.
             plan.lengthen_runs((PIECE_BYTES / dtype.width()) as i64);
         }
-        let streams = may_stream && dtype.bytes(plan.run_len(&plan.tile)) >= 4 * CACHE_LINE;
-        // A copy needs a buffer only to stream from, to pack whole bytes from, or to keep a
+        let bypasses_cache = may_bypass && dtype.bytes(plan.run_len(&plan.tile)) >= 4 * CACHE_LINE;
+        // A copy needs a buffer only for uncached stores, to pack whole bytes from, or to keep a
         // transposition from storing a few bytes in each of many distant rows.
         let packs = dtype.is_packed() && plan.dims[plan.dims.len() - 1].steps[1] != 1;
         let scatters = plan.transposes && is_direct(&plan, 0) && plan.cuts_many_rows();
         let is_staged = |k: usize| match is_copy {
             false => !is_direct(&plan, k),
-            true => k == 1 && (packs || ((streams || scatters) && !is_direct(&plan, 1))),
+            true => k == 1 && (packs || ((bypasses_cache || scatters) && !is_direct(&plan, 1))),
         };
         let mut scratch_bytes = 0;
         let stages = (0..operands.len()).map(|k| {
@@ -97,7 +98,7 @@ impl<'a> Job<'a> {
         if scratch_bytes == 0 && outputs > 0 && !plan.transposes {
             plan.enlarge_tile(widest(operands));
         }
-        Job { level, plan, operands, outputs, stages, scratch_bytes, streams }
+        Job { level, plan, operands, outputs, stages, scratch_bytes, bypasses_cache }
     }
 
     pub(crate) fn tiles(&self) -> usize {
@@ -108,7 +109,7 @@ impl<'a> Job<'a> {
         let mut scratch: Vec<Aligned<CACHE_LINE>> = Vec::new();
         scratch.try_reserve_exact(self.scratch_bytes / CACHE_LINE)?;
         let scratch = scratch.as_mut_ptr().cast::<u8>();
-        let _fence = self.streams.then(|| stream::Fence);
+        let _fence = self.bypasses_cache.then(|| uncached::Fence);
         let Plan { dims, tile, firsts, .. } = &self.plan;
         let (rank, count) = (dims.len(), self.operands.len());
 
@@ -142,7 +143,7 @@ impl<'a> Job<'a> {
                     self.transfer(extents, (k, sources[k]), (k, (places[k], false)));
                 }
             }
-            if kernel.is_none() && !self.streams {
+            if kernel.is_none() && !self.bypasses_cache {
                 self.transfer(extents, (0, sources[0]), (1, sources[1]));
             } else {
                 runs.iter_mut()
@@ -196,7 +197,7 @@ impl<'a> Job<'a> {
                 // The hardware does not foresee a jump to the next short row.
                 let bytes = self.operands[k].dtype().bytes(self.plan.run_len(extents));
                 let ahead = runs[k].wrapping_offset(4 * pitch(k));
-                if k > 0 || !self.streams {
+                if k > 0 || !self.bypasses_cache {
                     prefetch_bytes(ahead, bytes);
                 } else if !ahead.addr().is_multiple_of(CACHE_LINE) {
                     prefetch_bytes(ahead.wrapping_add(bytes), 1);
@@ -215,17 +216,17 @@ impl<'a> Job<'a> {
     fn one_run(&self, kernel: Kernel, runs: &[*mut u8], len: usize) {
         let width = self.operands[0].dtype().width();
         let body = match kernel {
-            Some(body) if !self.streams => return body(runs, len),
+            Some(body) if !self.bypasses_cache => return body(runs, len),
             Some(body) => body,
-            // SAFETY: a copy comes here only to stream, with `len` elements on each side.
-            None => return unsafe { stream::copy(runs[0], runs[1], len * width) },
+            // SAFETY: a copy comes here only to bypass the cache, with `len` elements on each side.
+            None => return unsafe { uncached::copy(runs[0], runs[1], len * width) },
         };
         let mut piece = Aligned::<PIECE_BYTES>(MaybeUninit::uninit());
         let mut shifted = [piece.0.as_mut_ptr().cast::<u8>(); MAX_OPERANDS];
         let mut done = 0;
         while done < len {
             let target = runs[0].wrapping_add(done * width);
-            // Ending a piece at a cache line lets the next one stream from its start.
+            // Ending a piece at a cache line lets all of the next one bypass the cache.
             let room = (PIECE_BYTES - target.addr() % CACHE_LINE) >> width.trailing_zeros();
             let count = room.min(len - done);
             for k in 1..runs.len() {
@@ -233,7 +234,7 @@ impl<'a> Job<'a> {
             }
             body(&shifted[..runs.len()], count);
             // SAFETY: the body has filled `count` elements of the piece, which the run has left.
-            unsafe { stream::copy(target, shifted[0], count * width) };
+            unsafe { uncached::copy(target, shifted[0], count * width) };
             done += count;
         }
     }

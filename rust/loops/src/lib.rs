@@ -4,20 +4,21 @@
 //! where that is contiguous, and otherwise *stages* the operand through a buffer that stays in the
 //! cache: strided, reversed, broadcast, transposed and sub-byte operands all become plain runs.
 //!
-//! This crate holds no state, and is **unstable**. Kernel authors depend on `nx-array`.
+//! This crate has no statics, and is **unstable**. Kernel authors depend on `nx-array`.
 
 pub mod blocks;
 mod boxes;
 mod engine;
 mod job;
-mod packed;
+mod place;
 mod plan;
 mod planes;
 pub mod simd;
-mod stream;
+mod subbyte_runs;
 mod transpose;
+mod uncached;
 
-pub use boxes::{Axis, Place, move_box};
+pub use boxes::move_box;
 pub use engine::{Body, Context, Serial, Workers};
-pub use plan::{Dim, order_axes};
+pub use place::{Axis, Place};
 pub use simd::Level;

@@ -1,39 +1,8 @@
 //! Deciding the order of the axes, the shape of a tile, and which operands to stage.
 
 use crate::simd::CACHE_LINE;
-use nx_array_core::coalesce::continues;
+use nx_array_core::axes::{Dim, ordered_axes};
 use nx_array_core::{MAX_OPERANDS, View};
-
-/// One axis of a loop, with each operand's step.
-#[derive(Clone, Copy)]
-pub struct Dim {
-    pub extent: i64,
-    pub steps: [i64; MAX_OPERANDS],
-}
-
-/// Sorts the axes so that operand 0 moves forward through memory, and merges those that then
-/// continue each other. `firsts` are the operands' first positions. At least one axis is left.
-pub fn order_axes(dims: &mut Vec<Dim>, firsts: &mut [i64]) {
-    dims.retain(|dim| dim.extent != 1);
-    for dim in dims.iter_mut().filter(|dim| dim.steps[0] < 0) {
-        for (step, first) in dim.steps.iter_mut().zip(&mut *firsts) {
-            *first += *step * (dim.extent - 1);
-            *step = -*step;
-        }
-    }
-    dims.sort_by_key(|dim| if dim.steps[0] == 0 { i64::MIN } else { -dim.steps[0] });
-    dims.dedup_by(|inner, outer| {
-        let merges =
-            (0..firsts.len()).all(|k| continues(outer.steps[k], inner.steps[k], inner.extent));
-        if merges {
-            *outer = Dim { extent: outer.extent * inner.extent, ..*inner };
-        }
-        merges
-    });
-    if dims.is_empty() {
-        dims.push(Dim { extent: 1, steps: [1; MAX_OPERANDS] });
-    }
-}
 
 /// Bytes of the widest operand in a tile whose operands agree on the order of axes: it stays in L1.
 const TILE_BYTES: i64 = 16 << 10;
@@ -66,17 +35,8 @@ pub(crate) struct Plan {
 impl Plan {
     /// Operand 0 gives the shape, which has an element, and the others broadcast to it.
     pub(crate) fn new(operands: &[View]) -> Plan {
-        let shape = operands[0].shape();
         let mut firsts = [0; MAX_OPERANDS];
-        let mut dims: Vec<Dim> =
-            shape.iter().map(|&extent| Dim { extent, steps: firsts }).collect();
-        for (k, operand) in operands.iter().enumerate() {
-            firsts[k] = operand.offset();
-            for (axis, dim) in dims.iter_mut().enumerate() {
-                dim.steps[k] = operand.broadcast_stride(axis, shape.len());
-            }
-        }
-        order_axes(&mut dims, &mut firsts[..operands.len()]);
+        let dims = ordered_axes(operands, &mut firsts);
         let mut plan =
             Plan { tile: vec![1; dims.len()], dims, firsts, run_axis: 0, transposes: false };
         plan.choose_tile(operands);

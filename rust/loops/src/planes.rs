@@ -1,14 +1,7 @@
 //! Two-dimensional copies of whole-byte elements, with a loop for each common pattern.
 
-use crate::{Axis, Level, transpose};
-
-#[derive(Clone, Copy)]
-pub(crate) struct Plane {
-    pub dst: *mut u8,
-    pub src: *const u8,
-    pub rows: Axis,
-    pub cols: Axis,
-}
+use crate::place::{Axis, Plane};
+use crate::{Level, transpose};
 
 /// Copies `N` to `2 * N` bytes as two moves that may overlap.
 #[inline(always)]

@@ -1,19 +1,20 @@
 //! Transposition in vector registers.
 //!
-//! K rows of K elements fill K 16-byte lanes. Interleaving lane i with lane i + K/2, log2 K times,
-//! transposes them. That is written once here, over the few instructions that differ.
+//! K rows of K elements fill K 16-byte segments. Interleaving segment i with segment i + K/2, log2
+//! K times, transposes them. That is written once here, over the few instructions that differ.
 
 use crate::Level;
-use crate::planes::Plane;
+use crate::place::Plane;
 use crate::simd::{CACHE_LINE, prefetch};
 
-/// A register of one or more 16-byte lanes. Every method needs the instruction set.
-trait Lanes: Copy {
+/// A register of one or more 16-byte segments. Every method needs the instruction set.
+trait Segments: Copy {
     const COUNT: usize;
-    /// Fills lane l from `from + l * gap`.
+    /// Fills segment l from `from + l * gap`.
     unsafe fn load(from: *const u8, gap: isize) -> Self;
     unsafe fn store(self, to: *mut u8);
-    /// Interleaves, within each lane, the low halves and the high halves of `width`-byte elements.
+    /// Interleaves, within each segment, the low halves and the high halves of `width`-byte
+    /// elements.
     unsafe fn zip(self, other: Self, width: usize) -> (Self, Self);
 }
 
@@ -21,7 +22,7 @@ trait Lanes: Copy {
 use std::arch::x86_64::{__m256i as Register, *};
 
 #[cfg(target_arch = "x86_64")]
-impl Lanes for Register {
+impl Segments for Register {
     const COUNT: usize = 2;
 
     #[inline(always)]
@@ -54,7 +55,7 @@ impl Lanes for Register {
 use std::arch::aarch64::{uint8x16_t as Register, *};
 
 #[cfg(target_arch = "aarch64")]
-impl Lanes for Register {
+impl Segments for Register {
     const COUNT: usize = 1;
 
     #[inline(always)]
@@ -118,7 +119,7 @@ pub(crate) unsafe fn in_registers(level: Level, width: usize, plane: &Plane) -> 
 }
 
 #[inline(always)]
-unsafe fn blocks<V: Lanes, const K: usize>(plane: &Plane) -> bool {
+unsafe fn blocks<V: Segments, const K: usize>(plane: &Plane) -> bool {
     let (width, block_cols) = (16 / K, K * V::COUNT);
     let (rows, cols) = (plane.rows.extent, plane.cols.extent);
     if rows < K || cols < block_cols {
@@ -140,18 +141,19 @@ unsafe fn blocks<V: Lanes, const K: usize>(plane: &Plane) -> bool {
                     let ahead = block_cols + turn % turns * share + ahead;
                     prefetch(from.wrapping_offset(ahead as isize * src_pitch));
                 }
-                let mut lanes = [V::load(from, K as isize * src_pitch); K];
-                for (i, lane) in lanes.iter_mut().enumerate().skip(1) {
-                    *lane = V::load(from.offset(i as isize * src_pitch), K as isize * src_pitch);
+                let mut segments = [V::load(from, K as isize * src_pitch); K];
+                for (i, segment) in segments.iter_mut().enumerate().skip(1) {
+                    *segment = V::load(from.offset(i as isize * src_pitch), K as isize * src_pitch);
                 }
                 for _ in 0..K.ilog2() {
-                    let before = lanes;
+                    let before = segments;
                     for i in 0..K / 2 {
-                        (lanes[2 * i], lanes[2 * i + 1]) = before[i].zip(before[i + K / 2], width);
+                        (segments[2 * i], segments[2 * i + 1]) =
+                            before[i].zip(before[i + K / 2], width);
                     }
                 }
-                for (i, lane) in lanes.into_iter().enumerate() {
-                    lane.store(to.offset(i as isize * dst_pitch));
+                for (i, segment) in segments.into_iter().enumerate() {
+                    segment.store(to.offset(i as isize * dst_pitch));
                 }
             }
         }

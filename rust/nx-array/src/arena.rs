@@ -1,7 +1,7 @@
 //! Scratch memory for kernels.
 
 use allocator_api2::alloc::{AllocError, Allocator, Global, Layout};
-use nx_array_core::arena::{BLOCK_ALIGNMENT, Bump};
+use nx_array_core::bump::{BLOCK_ALIGNMENT, Bump};
 use std::ptr::NonNull;
 
 /// One fixed block of host memory. `&Arena` is an [`Allocator`] that takes constant time at any

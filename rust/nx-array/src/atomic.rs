@@ -2,7 +2,7 @@
 
 use crate::view::Elements;
 use crate::{Bit, Bool, Element, F4E2M1, F8E4M3, F8E5M2, I4, Out, U4, bf16, f16};
-use nx_array_core::atomic::{Op, apply};
+use nx_array_ops::atomic::{Op, apply};
 use std::marker::PhantomData;
 
 /// An [`Element`] that is not complex.

@@ -71,8 +71,8 @@ impl<'rt> Admission<'rt> {
         let installed = sys::nx_abi_version();
         if installed < sys::ABI_VERSION {
             return Err(Error::Invalid(format!(
-                "the crate nx-array needs version {} of the door, but the OCaml library nx_array has \
-                 {installed}: upgrade it",
+                "the crate nx-array needs version {} of the door, but the OCaml library nx_array \
+                 has {installed}: upgrade it",
                 sys::ABI_VERSION
             )));
         }

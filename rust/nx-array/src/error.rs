@@ -1,5 +1,5 @@
 use crate::Answer;
-use nx_array_core::process::panic_message;
+use nx_array_core::panics::panic_message;
 use ocaml_interop::{BoxRoot, OCaml, OCamlException, OCamlRuntime, RawOCaml, ToOCaml};
 use std::ffi::CStr;
 use std::panic::{AssertUnwindSafe, catch_unwind};

@@ -15,7 +15,7 @@ use sealed::Sealed;
 ///
 /// | parameter | OCaml type |
 /// | --- | --- |
-/// | [`In<T>`], [`Out<T>`] | `Nx_array.t` or `Nx_array.any`; a dtype other than `T` is `Wrong_dtype` |
+/// | [`In<T>`], [`Out<T>`] | `Nx_array.t` or `Nx_array.any`; another dtype is `Wrong_dtype` |
 /// | `Vec<In<T>>`, `Vec<Out<T>>` | an OCaml `array` of any number of those |
 /// | `f64`, `f32` | `float` |
 /// | `i64` | `int` |
@@ -48,10 +48,15 @@ macro_rules! kernel {
         $($crate::kernel!(@bytecode $bytecode $name $parameters);)?
     )*};
 
-    (@native $(#[$attribute:meta])* $name:ident($($parameter:ident: $kind:ty),+ $(,)?) $body:block) => {
+    (
+        @native $(#[$attribute:meta])* $name:ident($($parameter:ident: $kind:ty),+ $(,)?)
+        $body:block
+    ) => {
         $(#[$attribute])*
         #[unsafe(no_mangle)]
-        unsafe extern "C" fn $name($($parameter: $crate::__private::RawOCaml),+) -> $crate::__private::RawOCaml {
+        unsafe extern "C" fn $name(
+            $($parameter: $crate::__private::RawOCaml),+
+        ) -> $crate::__private::RawOCaml {
             #[allow(clippy::too_many_arguments)]
             fn kernel_body($($parameter: $kind),+) -> $crate::Result<()> $body
             // SAFETY: OCaml calls this with the lock, and with values whose types are checked. They
@@ -63,8 +68,9 @@ macro_rules! kernel {
                         cr, $parameter, stringify!($name), stringify!($parameter))?;)+
                     let mut sources = ::std::vec::Vec::new();
                     $($crate::Operands::list(&$parameter, &mut sources);)+
-                    $crate::__private::Admission::new(cr, &sources)?
-                        .released(|admitted| kernel_body($($crate::Operands::views(&$parameter, admitted)),+))
+                    $crate::__private::Admission::new(cr, &sources)?.released(|admitted| {
+                        kernel_body($($crate::Operands::views(&$parameter, admitted)),+)
+                    })
                 })
             }
         }
@@ -78,7 +84,8 @@ macro_rules! kernel {
         ) -> $crate::__private::RawOCaml {
             // SAFETY: the interpreter passes one value for each parameter.
             unsafe {
-                let [$($parameter),+] = *arguments.cast::<[_; [$(stringify!($parameter)),+].len()]>();
+                let [$($parameter),+] =
+                    *arguments.cast::<[_; [$(stringify!($parameter)),+].len()]>();
                 $name($($parameter),+)
             }
         }
@@ -189,7 +196,8 @@ macro_rules! parameters {
 
 parameters! {
     [] f64 => Copied<f64>, "a float", |cr, value|
-        if has_tag(value, ocaml_sys::DOUBLE) => Copied(OCaml::<OCamlFloat>::new(cr, value).to_rust());
+        if has_tag(value, ocaml_sys::DOUBLE) =>
+            Copied(OCaml::<OCamlFloat>::new(cr, value).to_rust());
     [] f32 => Copied<f32>, "a float", |cr, value|
         if f64::fits(value) => Copied(f64::stage(cr, value).0 as f32);
     [] i64 => Copied<i64>, "an int", |cr, value|

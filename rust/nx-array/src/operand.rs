@@ -72,7 +72,10 @@ impl<V: Access> OperandArray<V> {
 macro_rules! constructors {
     ($($(#[$doc:meta])* $name:ident($from:ty) -> $operand:ident<$view:ident>;)*) => {$(
         $(#[$doc])*
-        pub fn $name<T: ElementOrAny>(cr: &OCamlRuntime, value: OCamlRef<$from>) -> $operand<$view<'static, T>> {
+        pub fn $name<T: ElementOrAny>(
+            cr: &OCamlRuntime,
+            value: OCamlRef<$from>,
+        ) -> $operand<$view<'static, T>> {
             // SAFETY: the reference is current, and of that type.
             unsafe { $operand::from_raw(cr, cr.get(value).raw()) }
         }

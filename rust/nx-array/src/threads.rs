@@ -1,7 +1,7 @@
 //! The installed library's thread pool.
 
 use crate::sys;
-use nx_array_core::process::lock;
+use nx_array_core::panics::lock;
 use nx_array_loops::{Context, Level, Workers};
 use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};

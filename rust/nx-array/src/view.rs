@@ -176,15 +176,17 @@ macro_rules! views {
             /// The extent of each axis.
             #[inline]
             pub fn shape(&self) -> &[usize] {
+                let shape = &self.0.shape;
                 // SAFETY: extents are not negative, and the two types have one layout.
-                unsafe { std::slice::from_raw_parts(self.0.shape.as_ptr().cast(), self.0.shape.len()) }
+                unsafe { std::slice::from_raw_parts(shape.as_ptr().cast(), shape.len()) }
             }
 
             /// The step along each axis, in elements. It may be negative or 0.
             #[inline]
             pub fn strides(&self) -> &[isize] {
+                let strides = &self.0.strides;
                 // SAFETY: the two types have one layout.
-                unsafe { std::slice::from_raw_parts(self.0.strides.as_ptr().cast(), self.0.strides.len()) }
+                unsafe { std::slice::from_raw_parts(strides.as_ptr().cast(), strides.len()) }
             }
 
             /// The number of elements.
@@ -199,7 +201,10 @@ macro_rules! views {
             /// # Errors
             /// [`Answer::WrongDtype`] if that is not `T`.
             pub fn typed<T: Element>(self) -> Result<$view<'c, T>> {
-                if self.0.dtype == T::DTYPE { Ok($view(self.0, PhantomData)) } else { Err(Answer::WrongDtype.into()) }
+                match self.0.dtype == T::DTYPE {
+                    true => Ok($view(self.0, PhantomData)),
+                    false => Err(Answer::WrongDtype.into()),
+                }
             }
         }
 
@@ -218,8 +223,9 @@ macro_rules! views {
             /// [`get`](Self::get), or `None` where that would panic.
             #[inline(always)]
             pub fn try_get(&self, index: impl AsRef<[usize]>) -> Option<T> {
+                let position = self.0.position(index.as_ref())?;
                 // SAFETY: the position is one of the claimed elements'.
-                self.0.position(index.as_ref()).map(|position| unsafe { load(self.0.base, position) })
+                Some(unsafe { load(self.0.base, position) })
             }
         }
     )*};

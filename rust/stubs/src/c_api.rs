@@ -1,11 +1,15 @@
 //! Admission and coalescing for `nx_array.h`. Each `unsafe` here rests on the header's contracts.
 
-use crate::door::{Door, Reach, Slot, touch};
 use crate::ffi::entry::guarded;
-use crate::ffi::{ArrayRef, Outcome, Runtime, Value, sys};
+use crate::ffi::{ArrayRef, Runtime, Value, sys};
+use crate::rooted::{Rooted, touch};
 use nx_array_core::coalesce::coalesce;
 use nx_array_core::layout::CONTIGUOUS;
-use nx_array_core::{Answer, Descriptor, Error, MAX_OPERANDS, MAX_RANK, invalid, subbyte};
+use nx_array_core::{Answer, Error, MAX_OPERANDS, MAX_RANK, Result, invalid, subbyte};
+use nx_array_dispatch::{Caller, entry};
+use nx_array_memory::Descriptor;
+use nx_array_memory::door::{Reach, Slot};
+use nx_array_memory::ledger::Fences;
 use std::ffi::{c_int, c_void};
 use std::mem::MaybeUninit;
 use std::slice;
@@ -53,15 +57,15 @@ unsafe fn read(
     count: usize,
     mut operand: impl FnMut(usize) -> Result<Operand, c_int>,
     out: *mut Slot,
-) -> Outcome<c_int> {
+) -> Result<c_int> {
     if count > MAX_OPERANDS {
         // SAFETY: the slots are ours to overwrite.
         rt.released(|| unsafe { touch(out.cast(), count * size_of::<Slot>()) });
     }
     // SAFETY: the caller's promise.
-    let mut door = Door::new(unsafe { slice::from_raw_parts_mut(out, count) });
+    let mut door = Rooted::new(unsafe { slice::from_raw_parts_mut(out, count) });
     for k in 0..count {
-        door.pause_between_runs(rt);
+        door.pause(rt);
         let Operand { array, dtype, written } = match operand(k) {
             Ok(operand) => operand,
             Err(code) => return Ok(code),
@@ -73,10 +77,10 @@ unsafe fn read(
         }
         door.push(rt, array, written != 0);
     }
-    if let Err(answer) = door.admit(rt, Reach::Host)? {
+    if let Err(answer) = entry::admit(rt, &mut door, Reach::Host)? {
         return Ok(answer as c_int);
     }
-    door.wait(rt)?;
+    entry::wait(rt, &door, Fences::Skip)?;
     std::mem::forget(door);
     Ok(OK)
 }
@@ -184,7 +188,7 @@ unsafe extern "C" fn nx_done(n: c_int, operands: *mut Descriptor) {
             );
             std::process::abort();
         }
-        drop(Door::resume(slice::from_raw_parts_mut(operands.cast(), n as usize)));
+        drop(Rooted::resume(slice::from_raw_parts_mut(operands.cast(), n as usize)));
     }
 }
 

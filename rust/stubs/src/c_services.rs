@@ -1,12 +1,13 @@
 //! The lock, threads and foreign memory for `nx_array.h`, on whose contracts each `unsafe` rests.
 
-use crate::door::touch;
 use crate::ffi::entry::raising;
 use crate::ffi::{IntoValue, Runtime, Value, sys};
-use nx_array_core::memory::{Backing, Site};
-use nx_array_core::{Buffer, Memory};
+use crate::rooted::touch;
 use nx_array_cpu::pool;
+use nx_array_dispatch::Caller;
 use nx_array_loops::Workers;
+use nx_array_memory::host::LARGE;
+use nx_array_memory::{Backing, Buffer, Memory, Site};
 use std::ffi::{c_int, c_void};
 
 #[unsafe(no_mangle)]
@@ -78,7 +79,7 @@ struct Wrapped {
 
 impl Backing for Wrapped {
     fn is_slow_to_drop(&self) -> bool {
-        self.len >= nx_array_core::host::LARGE
+        self.len >= LARGE
     }
 
     fn weight(&self) -> usize {
@@ -108,7 +109,7 @@ unsafe extern "C" fn nx_buffer_wrap(
         raising("nx_buffer_wrap", |rt| {
             let wrapped = Box::new(Wrapped { len, release, context: context as usize });
             let memory = Memory::backed(Site::foreign(data as usize), len, wrapped);
-            Ok(Buffer::whole(memory, writable != 0).into_value(rt)?)
+            Buffer::whole(memory, writable != 0).into_value(rt)
         })
     }
 }

@@ -1,15 +1,16 @@
-//! The one static library: the door over OCaml values, the C ABI, and the externals.
+//! The one static library: OCaml's externals and the functions of `nx_array.h`. They convert
+//! values and keep roots, and leave every decision to `nx_array_dispatch`.
 //!
 //! Symbols named `nx_ml_*` are private to the OCaml library. The others are in `nx_array.h`.
 
 #[macro_use]
 mod ffi;
 
-mod backend;
 mod c_api;
 mod c_services;
-mod door;
 mod externals;
-mod gpu;
 mod kernel;
-mod wait;
+mod rooted;
+
+#[global_allocator]
+static ALLOCATOR: nx_array_memory::headroom::Allocator = nx_array_memory::headroom::Allocator;

@@ -90,7 +90,7 @@ int cuMemHostAlloc(void **address, size_t size) { IN_CONTEXT; *address = malloc(
 int cuMemsetD8Async(void *to, uint8_t byte, size_t size) { IN_CONTEXT; memset(to, byte, size); return 0; }
 
 #define COPY(name) int name(void *to, void *from, size_t size) { IN_CONTEXT; memmove(to, from, size); return 0; }
-COPY(cuMemcpyHtoDAsync_v2) COPY(cuMemcpyDtoHAsync_v2) COPY(cuMemcpyDtoH_v2) COPY(cuMemcpyDtoDAsync_v2)
+COPY(cuMemcpyHtoDAsync_v2) COPY(cuMemcpyDtoHAsync_v2) COPY(cuMemcpyDtoDAsync_v2)
 
 int cuModuleLoadData(size_t *module, const uint8_t *image) {
   IN_CONTEXT;
@@ -105,5 +105,5 @@ int cuModuleLoadData(size_t *module, const uint8_t *image) {
 GIVES_A_HANDLE(cuStreamCreate) GIVES_A_HANDLE(cuEventCreate) GIVES_A_HANDLE(cuModuleGetFunction)
 
 #define DOES_NOTHING(name) int name(void) { IN_CONTEXT; return 0; }
-DOES_NOTHING(cuStreamQuery) DOES_NOTHING(cuStreamSynchronize) DOES_NOTHING(cuStreamWaitEvent)
+DOES_NOTHING(cuStreamQuery) DOES_NOTHING(cuStreamSynchronize)
 DOES_NOTHING(cuEventRecord) DOES_NOTHING(cuEventQuery) DOES_NOTHING(cuLaunchKernel)

@@ -21,8 +21,8 @@ let add () =
 (* Compiles on the way of a transfer, whose own failures are Lost. *)
 let strided_copy () = ignore (Nx.copy (Nx.transpose (zeros Int8 [| 3; 5 |])))
 
-(* Leaves most of the card to the pool. *)
-let fill_pool () = Nx.Buffer.free (zeros Uint8 [| 60 lsl 20 |]).buffer
+(* Leaves most of the card to the cache of idle blocks. *)
+let fill_cache () = Nx.Buffer.free (zeros Uint8 [| 60 lsl 20 |]).buffer
 
 let casts () =
   let wide = zeros Float32 [| 8 |] in
@@ -40,6 +40,55 @@ let records () =
   let bytes () = K.Array (zeros Uint8 [| 32 |]) in
   K.launch kernel ~grid:[| 2 |] [ bytes (); bytes () ]
 
+(* Each primitive of the definitions, at each kind of number. *)
+let operations () =
+  let open Nx.Ops in
+  let arithmetic a = ignore (abs (div (neg a) (mul a (sub a a)))) in
+  let ordered a = ignore (where (less a a) (maximum a a) a) in
+  let floats = zeros Float32 [| 8 |] and bytes = zeros Int8 [| 8 |] in
+  arithmetic floats;
+  arithmetic bytes;
+  arithmetic (zeros Complex128 [| 8 |]);
+  ordered floats;
+  ordered (zeros Uint64 [| 8 |]);
+  ordered (zeros Bit [| 8 |]);
+  ignore (sqrt (round (zeros Float64 [| 8 |])));
+  fill (zeros Complex64 [| 8 |]) Complex.one
+
+(* Strided, tiled, and tiled with rows that do not start on a sector. *)
+let walks () =
+  [ [| 3; 5 |]; [| 20; 20 |]; [| 301; 67 |] ]
+  |> List.iter (fun shape ->
+         ignore (Nx.copy (Nx.transpose (zeros Float32 shape))))
+
+(* One pass, and then several. *)
+let reductions () =
+  ignore (Nx.Ops.min ~axes:[ 0 ] (zeros Int4 [| 3; 5 |]));
+  ignore (Nx.Ops.sum Complex64 (zeros Bfloat16 [| 100_000 |]))
+
+let user_kernels () =
+  let tiled =
+    K.(
+      kernel "tiled" (output "out" i64 @-> input "a" f16 @-> nil)
+      @@ fun out a ->
+      threadgroup_array "tile" i32 8 @@ fun tile ->
+      let& n = cast i32 (exp a.%(global_id X)) in
+      seq
+        [
+          while_ (!n > int 0) (n := atomic Sub (at tile !n) (int 1));
+          barrier;
+          (let* _ = compare_and_swap (at out !n) ~seen:(int64 0L) (int64 1L) in
+           unit);
+        ])
+  and lookup =
+    K.(
+      map "lookup" (element "i" i32 @-> nil) @@ fun i ->
+      private_array "table" f32 4 @@ fun table -> table.%(i))
+  in
+  K.launch tiled ~grid:[| 8 |] ~group:[| 8 |]
+    [ Array (zeros Int64 [| 8 |]); Array (zeros Float16 [| 8 |]) ];
+  K.apply lookup ~out:(zeros Uint4 [| 8 |]) [ Array (zeros Int16 [| 8 |]) ]
+
 let () =
   Array.to_list Sys.argv |> List.tl
   |> List.iter @@ function
@@ -47,7 +96,11 @@ let () =
      | "round_trip" -> round_trip ()
      | "add" -> add ()
      | "strided_copy" -> strided_copy ()
-     | "fill_pool" -> fill_pool ()
+     | "fill_cache" -> fill_cache ()
      | "casts" -> casts ()
      | "records" -> records ()
+     | "operations" -> operations ()
+     | "walks" -> walks ()
+     | "reductions" -> reductions ()
+     | "user_kernels" -> user_kernels ()
      | other -> invalid_arg other

@@ -1,14 +1,16 @@
-//! The innermost loops of a reduction. The order in which each combines is fixed by its text, so
-//! the result is the same however it is vectorised.
+//! The innermost loops of a reduction. The order in which each joins is fixed by its text, so the
+//! result is the same however it is vectorised.
 
-use super::Reduction;
-use nx_array_core::Dtype;
-use nx_array_core::in_family;
-use nx_array_core::number::{Arithmetic, Ordered};
+use super::state::{LANES, State, Vector};
 use nx_array_loops::Level;
 use nx_array_loops::simd::prefetch_bytes;
+use nx_array_ops::family::Instance;
+use nx_array_ops::native::Native;
+use nx_array_ops::reduction::Reducer;
+use std::hint::black_box;
+use std::marker::PhantomData;
 
-/// Rows of accumulators' type, each contiguous.
+/// Rows of the computed dtype, each contiguous. There is a row, with an element.
 #[derive(Clone, Copy)]
 pub(super) struct Rows {
     pub start: *const u8,
@@ -16,163 +18,207 @@ pub(super) struct Rows {
     pub len: usize,
     /// In elements.
     pub pitch: isize,
+    /// The index that the reducer is given for the first element, and its step along the reduced
+    /// axis.
+    pub index: i64,
+    pub index_step: i64,
 }
 
-/// Each function writes the accumulators at its second argument. There is a row, with an element.
+/// The loops of one reducer at one type. Each writes its second argument.
 #[derive(Clone, Copy)]
 pub(super) struct Leaves {
-    /// One accumulator for each row.
-    pub along_rows: unsafe fn(Level, *mut u8, Rows),
-    /// One accumulator for each column. They may be the first row itself.
-    pub down_columns: unsafe fn(Level, *mut u8, Rows),
+    /// One state for each row.
+    pub along_rows: unsafe fn(Level, Vector, Rows),
+    /// One state for each column.
+    pub down_columns: unsafe fn(Level, Vector, Rows),
+    /// Joins so many states of the second vector into the first.
+    pub join: unsafe fn(Level, Vector, Vector, usize),
+    /// The results of so many states.
+    pub finish: unsafe fn(Level, *mut u8, Vector, usize),
+    /// Of each field of a state.
+    pub widths: &'static [usize],
 }
 
-trait Monoid<T> {
-    const IDENTITY: T;
-    fn join(a: T, b: T) -> T;
-}
-
-macro_rules! monoids {
-    ($($name:ident: $family:ident, $identity:ident, $join:ident;)*) => {$(
-        struct $name;
-
-        impl<T: $family> Monoid<T> for $name {
-            const IDENTITY: T = T::$identity;
-
-            #[inline(always)]
-            fn join(a: T, b: T) -> T { a.$join(b) }
-        }
-    )*};
-}
-
-monoids! {
-    Sum: Arithmetic, NOTHING, add;
-    Min: Ordered, GREATEST, minimum;
-    Max: Ordered, LEAST, maximum;
-}
-
-impl Leaves {
-    pub(super) fn new(reduction: Reduction, accumulator: Dtype) -> Option<Leaves> {
-        fn of<T: Copy, M: Monoid<T>>() -> Leaves {
-            Leaves { along_rows: along_rows::<T, M>, down_columns: down_columns::<T, M> }
-        }
-        use nx_array_core::element::Complex;
-        match reduction {
-            Reduction::Sum => in_family!(
-                [Float64 f64, Float32 f32, Int64 i64, Int32 i32, Complex128 Complex<f64>, Complex64 Complex<f32>]
-                accumulator, T => of::<T, Sum>()
-            ),
-            Reduction::Min => in_family!(ordered, accumulator, T => of::<T, Min>()),
-            Reduction::Max => in_family!(ordered, accumulator, T => of::<T, Max>()),
+impl<R: Reducer<T, State: State, Output: Native>, T: Native> Instance<R, T> for Leaves {
+    fn make() -> Leaves {
+        Leaves {
+            along_rows: Loops::<R, T>::along_rows,
+            down_columns: Loops::<R, T>::down_columns,
+            join: Loops::<R, T>::join,
+            finish: Loops::<R, T>::finish,
+            widths: R::State::WIDTHS,
         }
     }
-}
-
-const LANES: usize = 32;
-
-#[inline(always)]
-fn join_four<T, M: Monoid<T>>(at: impl Fn(usize) -> T) -> T {
-    M::join(M::join(at(0), at(1)), M::join(at(2), at(3)))
-}
-
-/// Joins the upper half of the first `2 * HALF` lanes into the lower.
-#[inline(always)]
-fn halve<T: Copy, M: Monoid<T>, const HALF: usize>(lanes: &[T]) -> [T; HALF] {
-    std::array::from_fn(|lane| M::join(lanes[lane], lanes[lane + HALF]))
 }
 
 /// Elements that one set of lanes takes. Rounding errors grow with it.
 const STRETCH: usize = 2048;
 const PREFETCH_BYTES: usize = 1024;
 
-/// Joins element i into lane `i % LANES`, for all but the last `len % LANES`.
-#[inline(always)]
-unsafe fn into_lanes<T: Copy, M: Monoid<T>>(row: *const T, len: usize) -> [T; LANES] {
-    // SAFETY: every index below is less than `len`.
-    let at = |i: usize| unsafe { row.add(i).read() };
-    let (mut lanes, mut done) = ([M::IDENTITY; LANES], 0);
-    while done + 4 * LANES <= len {
-        let ahead = row.wrapping_add(done).cast::<u8>().wrapping_add(PREFETCH_BYTES);
-        prefetch_bytes(ahead, 4 * LANES * size_of::<T>());
-        for (i, lane) in lanes.iter_mut().enumerate() {
-            *lane = M::join(*lane, join_four::<T, M>(|k| at(done + k * LANES + i)));
-        }
-        done += 4 * LANES;
-    }
-    while done + LANES <= len {
-        for (i, lane) in lanes.iter_mut().enumerate() {
-            *lane = M::join(*lane, at(done + i));
-        }
-        done += LANES;
-    }
-    // Without the barrier, the compiler narrows the loops above to suit what follows.
-    std::hint::black_box(lanes)
-}
+struct Loops<R, T>(PhantomData<(R, T)>);
 
-#[inline(always)]
-unsafe fn along_row<T: Copy, M: Monoid<T>>(row: *const T, len: usize) -> T {
-    // SAFETY: every index below is less than `len`.
-    let at = |i: usize| unsafe { row.add(i).read() };
-    let done = len - len % LANES;
-    // SAFETY: each stretch is inside the row.
-    let mut lanes = unsafe { into_lanes::<T, M>(row, STRETCH.min(len)) };
-    for first in (STRETCH..done).step_by(STRETCH) {
-        // SAFETY: as above.
-        let stretch = unsafe { into_lanes::<T, M>(row.add(first), STRETCH.min(len - first)) };
-        lanes = std::hint::black_box(std::array::from_fn(|i| M::join(lanes[i], stretch[i])));
-    }
-    let four = halve::<T, M, 4>(&halve::<T, M, 8>(&halve::<T, M, 16>(&lanes)));
-    M::join(join_four::<T, M>(|k| four[k]), (done..len).map(at).fold(M::IDENTITY, M::join))
-}
+type Lanes<R, T> = <<R as Reducer<T>>::State as State>::Lanes;
 
-unsafe fn along_rows<T: Copy, M: Monoid<T>>(level: Level, totals: *mut u8, rows: Rows) {
-    level.run(
-        #[inline(always)]
-        move || {
-            for k in 0..rows.count {
-                // SAFETY: the caller's rows, and one total for each.
-                unsafe {
-                    let row = rows.start.cast::<T>().offset(k as isize * rows.pitch);
-                    totals.cast::<T>().add(k).write(along_row::<T, M>(row, rows.len));
+/// Each `unsafe` function here needs valid rows, and vectors with room for their states.
+impl<R: Reducer<T, State: State, Output: Native>, T: Native> Loops<R, T> {
+    /// The state of one element, which is `place` steps along the reduced axis.
+    #[inline(always)]
+    unsafe fn lift(rows: Rows, element: *const T::Stored, place: usize) -> R::State {
+        // SAFETY: the caller's promise.
+        R::lift(T::load(unsafe { element.read() }), rows.index + place as i64 * rows.index_step)
+    }
+
+    #[inline(always)]
+    fn join_four(at: impl Fn(usize) -> R::State) -> R::State {
+        R::join(R::join(at(0), at(1)), R::join(at(2), at(3)))
+    }
+
+    /// Joins `other(i)` into lane i, for the first `count` lanes.
+    #[inline(always)]
+    fn join_lanes(lanes: &mut Lanes<R, T>, count: usize, other: impl Fn(usize) -> R::State) {
+        for i in 0..count {
+            R::join(State::get(lanes, i), other(i)).set(lanes, i);
+        }
+    }
+
+    /// Joins element `first + i` of a row into lane `i % LANES`, for as many whole rounds of the
+    /// lanes as fit in a stretch.
+    #[inline(always)]
+    unsafe fn stretch(rows: Rows, row: *const T::Stored, first: usize) -> Lanes<R, T> {
+        // SAFETY: every index below is less than `end`.
+        let at = |i: usize| unsafe { Self::lift(rows, row.add(i), i) };
+        let (mut lanes, mut done) = (R::identity().in_every_lane(), first);
+        let end = rows.len.min(first + STRETCH);
+        while done + 4 * LANES <= end {
+            let ahead = row.wrapping_add(done).cast::<u8>().wrapping_add(PREFETCH_BYTES);
+            prefetch_bytes(ahead, 4 * LANES * size_of::<T::Stored>());
+            Self::join_lanes(
+                &mut lanes,
+                LANES,
+                #[inline(always)]
+                |i| Self::join_four(|k| at(done + k * LANES + i)),
+            );
+            done += 4 * LANES;
+        }
+        while done + LANES <= end {
+            Self::join_lanes(&mut lanes, LANES, |i| at(done + i));
+            done += LANES;
+        }
+        // Without the barrier, the compiler narrows the loops above to suit what follows.
+        black_box(lanes)
+    }
+
+    #[inline(always)]
+    unsafe fn along_row(rows: Rows, row: *const T::Stored) -> R::State {
+        let done = rows.len - rows.len % LANES;
+        // SAFETY: the caller's promise.
+        let mut lanes = unsafe { Self::stretch(rows, row, 0) };
+        for first in (STRETCH..done).step_by(STRETCH) {
+            // SAFETY: the caller's promise.
+            let stretch = unsafe { Self::stretch(rows, row, first) };
+            Self::join_lanes(&mut lanes, LANES, |i| State::get(&stretch, i));
+            lanes = black_box(lanes);
+        }
+        let mut halve = |half: usize| {
+            let whole = lanes;
+            Self::join_lanes(&mut lanes, half, |i| State::get(&whole, half + i));
+        };
+        halve(16);
+        halve(8);
+        halve(4);
+        // SAFETY: every index is less than the row's length.
+        let rest = (done..rows.len).map(|i| unsafe { Self::lift(rows, row.add(i), i) });
+        R::join(Self::join_four(|k| State::get(&lanes, k)), rest.fold(R::identity(), R::join))
+    }
+
+    unsafe fn along_rows(level: Level, totals: Vector, rows: Rows) {
+        level.run(
+            #[inline(always)]
+            move || {
+                for k in 0..rows.count {
+                    // SAFETY: the caller's promise.
+                    unsafe {
+                        let row = rows.start.cast::<T::Stored>().offset(k as isize * rows.pitch);
+                        Self::along_row(rows, row).write(totals, k);
+                    }
                 }
-            }
-        },
-    );
-}
+            },
+        );
+    }
 
-unsafe fn down_columns<T: Copy, M: Monoid<T>>(level: Level, totals: *mut u8, rows: Rows) {
-    let totals = totals.cast::<T>();
-    // SAFETY: every (row, column) below is one of the caller's, and each column has a total.
-    let at = move |row: usize, col: usize| unsafe {
-        rows.start.cast::<T>().offset(row as isize * rows.pitch).add(col).read()
-    };
-    level.run(
-        #[inline(always)]
-        // SAFETY: as above.
-        move || unsafe {
-            let eight = |row: usize, col: usize| {
-                M::join(
-                    join_four::<T, M>(|k| at(row + k, col)),
-                    join_four::<T, M>(|k| at(row + 4 + k, col)),
-                )
-            };
-            let mut row = if rows.count >= 8 { 8 } else { 1 };
-            if row == 8 {
-                (0..rows.len).for_each(|col| totals.add(col).write(eight(0, col)));
-            } else if totals.cast_const().cast() != rows.start {
-                totals.copy_from(rows.start.cast(), rows.len);
-            }
-            while row + 8 <= rows.count {
-                (0..rows.len).for_each(|col| {
-                    totals.add(col).write(M::join(totals.add(col).read(), eight(row, col)))
-                });
-                row += 8;
-            }
-            for row in row..rows.count {
-                (0..rows.len).for_each(|col| {
-                    totals.add(col).write(M::join(totals.add(col).read(), at(row, col)))
-                });
-            }
-        },
-    );
+    /// Joins `other(i)` into state i of `totals`.
+    #[inline(always)]
+    unsafe fn join_each(totals: Vector, len: usize, other: impl Fn(usize) -> R::State) {
+        for i in 0..len {
+            // SAFETY: the caller's promise.
+            unsafe { R::join(State::read(totals, i), other(i)).write(totals, i) };
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn in_column(rows: Rows, row: usize, col: usize) -> R::State {
+        let first = rows.start.cast::<T::Stored>();
+        // SAFETY: the caller's promise.
+        unsafe { Self::lift(rows, first.offset(row as isize * rows.pitch).add(col), row) }
+    }
+
+    /// Eight elements of a column, from `row` on.
+    #[inline(always)]
+    unsafe fn eight(rows: Rows, row: usize, col: usize) -> R::State {
+        // SAFETY: the caller's promise.
+        let at = |k: usize| unsafe { Self::in_column(rows, row + k, col) };
+        R::join(Self::join_four(at), Self::join_four(|k| at(4 + k)))
+    }
+
+    unsafe fn down_columns(level: Level, totals: Vector, rows: Rows) {
+        level.run(
+            #[inline(always)]
+            // SAFETY: every (row, column) below is one of the caller's.
+            move || unsafe {
+                let mut row = if rows.count >= 8 { 8 } else { 1 };
+                if row == 8 {
+                    for col in 0..rows.len {
+                        Self::eight(rows, 0, col).write(totals, col);
+                    }
+                } else {
+                    for col in 0..rows.len {
+                        Self::in_column(rows, 0, col).write(totals, col);
+                    }
+                }
+                while row + 8 <= rows.count {
+                    Self::join_each(
+                        totals,
+                        rows.len,
+                        #[inline(always)]
+                        |col| Self::eight(rows, row, col),
+                    );
+                    row += 8;
+                }
+                for row in row..rows.count {
+                    Self::join_each(totals, rows.len, |col| Self::in_column(rows, row, col));
+                }
+            },
+        );
+    }
+
+    unsafe fn join(level: Level, totals: Vector, other: Vector, len: usize) {
+        level.run(
+            #[inline(always)]
+            // SAFETY: the caller's promise.
+            move || unsafe { Self::join_each(totals, len, |i| State::read(other, i)) },
+        );
+    }
+
+    unsafe fn finish(level: Level, results: *mut u8, totals: Vector, len: usize) {
+        let results = results.cast::<<R::Output as Native>::Stored>();
+        level.run(
+            #[inline(always)]
+            move || {
+                for i in 0..len {
+                    // SAFETY: the caller's promise.
+                    unsafe { results.add(i).write(R::finish(State::read(totals, i)).store()) };
+                }
+            },
+        );
+    }
 }

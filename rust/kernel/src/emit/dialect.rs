@@ -2,8 +2,7 @@
 
 use crate::ir::{Atomic, Space};
 
-/// In the order of the OCaml side's type.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Dialect {
     C,
     Cuda,
@@ -54,7 +53,8 @@ impl Dialect {
                 format!("{SMALL_TYPES}{WIDE_TYPES}#define NX_FN static __device__ inline\n")
             }
             Dialect::Metal => format!(
-                "#pragma METAL fp math_mode(safe)\n#include <metal_stdlib>\nusing namespace metal;\n\
+                "#pragma METAL fp math_mode(safe)\n#include <metal_stdlib>\n\
+                 using namespace metal;\n\
                  #pragma METAL fp contract(off)\n\n{SMALL_TYPES}\
                  typedef long i64;\ntypedef unsigned long u64;\ntypedef half f16;\n\
                  #define NX_DEVICE device\n#define NX_FN static inline\n"
@@ -99,13 +99,22 @@ impl Dialect {
         }
     }
 
-    pub(super) fn barrier(self) -> &'static str {
+    /// `None` for C, which has no such statement.
+    pub(super) fn barrier(self) -> Option<&'static str> {
         match self {
-            Dialect::C => unreachable!("the C dialect has refused cooperative kernels"),
-            Dialect::Cuda => "__syncthreads();",
+            Dialect::C => None,
+            Dialect::Cuda => Some("__syncthreads();"),
             Dialect::Metal => {
-                "threadgroup_barrier(mem_flags::mem_threadgroup | mem_flags::mem_device);"
+                Some("threadgroup_barrier(mem_flags::mem_threadgroup | mem_flags::mem_device);")
             }
+        }
+    }
+
+    /// What follows `struct` to raise its alignment.
+    pub(super) fn aligned_to(self, alignment: usize) -> String {
+        match self {
+            Dialect::Cuda => format!("__align__({alignment}) "),
+            Dialect::C | Dialect::Metal => format!("__attribute__((aligned({alignment}))) "),
         }
     }
 

@@ -1,7 +1,8 @@
 //! Expressions that have a value. Emitting one may append the statements that it needs first.
 
+use super::emitter::Emitter;
 use super::scalars::{self, computed};
-use super::{Emitter, bare, identifier};
+use super::text::{bare, identifier};
 use crate::ir::{BOOL, Binary, Expr, Op, Type};
 use nx_array_core::{Dtype, Kind, Result};
 
@@ -34,16 +35,14 @@ impl Emitter<'_> {
     /// Puts a value in a variable, so that it is computed now, and once.
     pub(super) fn temporary(&mut self, expr: &Expr, value: &str) -> Result<String> {
         let (ty, name) = (self.type_name(&expr.ty, expr)?, self.fresh("t"));
-        self.line(format!("const {ty} {name} = {};", bare(value)));
-        Ok(name)
+        Ok(self.local(&ty, name, false, value))
     }
 
     /// A variable to assign to. It starts as zero, so no byte of it is ever undefined.
     pub(super) fn blank(&mut self, expr: &Expr) -> Result<String> {
         let (ty, name) = (self.type_name(&expr.ty, expr)?, self.fresh("t"));
         let zero = if expr.ty.members(0).is_some() { self.dialect.zero_initialiser() } else { "0" };
-        self.line(format!("{ty} {name} = {zero};"));
-        Ok(name)
+        Ok(self.local(&ty, name, true, zero))
     }
 
     /// A value that may be repeated, and that later statements cannot change.
@@ -108,6 +107,7 @@ impl Emitter<'_> {
                 })
             }
             Op::Cast => self.cast(expr, dtype_of(&args[0]), dtype_of(expr))?,
+            Op::Bitcast => scalars::bitcast(&self.value(&args[0])?, dtype_of(expr)),
             Op::Element(_) => self.load(expr)?,
             Op::Field(k) => from_storage(
                 &expr.ty,
@@ -123,10 +123,7 @@ impl Emitter<'_> {
                 self.dispatch(expr, Some(&result))?;
                 result
             }
-            Op::Call(_) => {
-                let call = self.call(expr)?;
-                self.temporary(expr, &call)?
-            }
+            Op::Call(_) => self.call(expr, |this, call| this.temporary(expr, call))?,
             Op::Atomic(op) => self.atomic(expr, *op)?,
             _ => unreachable!("{expr} has no value"),
         })
@@ -180,17 +177,26 @@ impl Emitter<'_> {
         Ok(result)
     }
 
-    pub(super) fn call(&mut self, expr: &Expr) -> Result<String> {
+    /// `emit` is given the text of the call, and appends the statement that makes it.
+    pub(super) fn call<T>(
+        &mut self,
+        expr: &Expr,
+        emit: impl FnOnce(&mut Self, &str) -> Result<T>,
+    ) -> Result<T> {
         let Op::Call(function) = &expr.op else { unreachable!("a call") };
+        let is_resumable = self.is_resumable(&function.body);
+        let arguments = match is_resumable {
+            // It is given them again each time that it resumes.
+            true => expr.args.iter().map(|arg| self.settled(arg)).collect::<Result<_>>()?,
+            false => self.operands(&expr.args)?,
+        };
         let mut passed = vec!["nx".to_string()];
-        passed.extend(self.operands(&expr.args)?.iter().map(|x| bare(x).to_string()));
-        let helper = self
-            .program
-            .helpers
-            .iter()
-            .find(|helper| helper.function == *function)
-            .expect("a helper");
-        passed.extend(helper.captures.iter().flat_map(|var| self.passed(var)).collect::<Vec<_>>());
-        Ok(format!("{}({})", self.functions[function], passed.join(", ")))
+        passed.extend(arguments.iter().map(|x| bare(x).to_string()));
+        let helper = self.program.helpers.iter().find(|helper| helper.function == *function);
+        for var in &helper.expect("a helper").captures {
+            passed.extend(self.passed(var));
+        }
+        let call = format!("{}({})", self.functions[function], passed.join(", "));
+        if is_resumable { self.until_it_ends(|this| emit(this, &call)) } else { emit(self, &call) }
     }
 }

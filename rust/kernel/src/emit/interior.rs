@@ -3,18 +3,16 @@
 //! Guards such as `x > 0 && x < width - 1` hold on one stretch of each row. The C entry gives that
 //! stretch a loop with no test, since masked vector stores are slow, or missing, on many CPUs.
 
-use super::{Emitter, bare};
 use crate::affine::{Lets, is_opaque};
 use crate::ir::{Binary, Expr, Op, Position};
 use crate::program::Program;
-use nx_array_core::Result;
 
 /// Past this, an inlined condition is not worth emitting again.
 const MAX_NODES: usize = 512;
 
 /// One conjunct of the condition. Its expression is the same along a row.
 #[derive(Clone)]
-enum Bound {
+pub(super) enum Bound {
     Holds(Expr),
     /// `x >= expr + gap`
     From(Expr, i32),
@@ -25,7 +23,7 @@ enum Bound {
 #[derive(Clone)]
 pub(super) struct Interior {
     branch: Expr,
-    bounds: Vec<Bound>,
+    pub bounds: Vec<Bound>,
 }
 
 fn gather(condition: &Expr, program: &Program, bounds: &mut Vec<Bound>) -> Option<()> {
@@ -76,27 +74,5 @@ impl Interior {
 
     pub(super) fn decides(&self, branch: &Expr) -> bool {
         std::ptr::eq(&*self.branch, &**branch)
-    }
-}
-
-impl Emitter<'_> {
-    /// Narrows the variables `inner_first` and `inner_end`, given `nx` for any thread of the row.
-    pub(super) fn narrow_to(&mut self, interior: &Interior) -> Result<()> {
-        for bound in &interior.bounds {
-            let (Bound::Holds(expr) | Bound::From(expr, _) | Bound::Below(expr, _)) = bound;
-            let value = self.value(expr)?;
-            let limit = |gap: &i32| format!("(i64){value} + {gap}");
-            self.line(match bound {
-                Bound::Holds(_) => format!("if (!({})) inner_end = 0;", bare(&value)),
-                Bound::From(_, gap) => {
-                    format!("inner_first = nx_max_i64(inner_first, {});", limit(gap))
-                }
-                Bound::Below(_, gap) => {
-                    format!("inner_end = nx_min_i64(inner_end, {});", limit(gap))
-                }
-            });
-        }
-        self.line("if (inner_first >= inner_end) inner_first = inner_end = end_x;");
-        Ok(())
     }
 }

@@ -1,7 +1,10 @@
 //! Declaring, loading and storing arrays.
 
+use super::dialect::Dialect;
+use super::emitter::Emitter;
 use super::expressions::{from_storage, member_path};
-use super::{Checks, Dialect, Emitter, bare};
+use super::source::Checks;
+use super::text::bare;
 use crate::ir::{ArrayType, Atomic, Expr, I32, I64, Op, Space, Type, Var};
 use nx_array_core::Result;
 use std::fmt::Display;

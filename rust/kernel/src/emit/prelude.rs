@@ -1,6 +1,28 @@
-//! Picking from `prelude.txt` what a source needs.
+//! Picking from `prelude.txt` and `nx_dtype.h` what a source needs.
 
 use super::Dialect;
+
+/// The installed header is the one C text of the conversions, for C stubs and for every dialect.
+const HEADER: &str = include_str!("../../../../ocaml/array/nx_dtype.h");
+
+/// How the prelude says what the header takes from C's own headers.
+const RESPELLINGS: [(&str, &str); 5] = [
+    ("uint32_t", "u32"),
+    ("uint16_t", "u16"),
+    ("uint8_t", "u8"),
+    ("nx_private_bits", "nx_bits_f32"),
+    ("nx_private_float", "nx_from_bits_f32"),
+];
+
+fn from_header(name: &str) -> Option<String> {
+    let is_wanted = |text: &&str| text.split('(').next().is_some_and(|it| it.ends_with(name));
+    let text = HEADER.split("\nstatic inline ").skip(1).find(is_wanted)?;
+    // A function is one line, or else ends at the first brace in the margin.
+    let line = text.lines().next()?;
+    let end = if line.ends_with('}') { line.len() } else { text.find("\n}")? + 2 };
+    let function = format!("NX_FN {}", &text[..end]);
+    Some(RESPELLINGS.iter().fold(function, |text, (old, new)| text.replace(old, new)))
+}
 
 fn entry(name: &str, dialect: Dialect) -> Option<String> {
     let lookup = |name: &str| {
@@ -18,6 +40,9 @@ fn entry(name: &str, dialect: Dialect) -> Option<String> {
     };
     if let Some(text) = lookup(name) {
         return Some(text.trim_end().into());
+    }
+    if let Some(text) = from_header(name) {
+        return Some(text);
     }
     let (stem, ty) = name.rsplit_once('_')?;
     let bits = ty.get(1..).filter(|bits| ["16", "32", "64"].contains(bits))?;

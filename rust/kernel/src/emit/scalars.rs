@@ -24,12 +24,25 @@ pub(super) fn type_name(dtype: Dtype) -> &'static str {
     }
 }
 
+/// What `nx_dtype.h` calls a narrow float.
+fn short_name(dtype: Dtype) -> String {
+    dtype.name().rsplit('_').next().unwrap_or_default().replace("float", "f")
+}
+
+/// The value of dtype `to` that has the bits of `x`.
+pub(super) fn bitcast(x: &str, to: Dtype) -> String {
+    match (to.kind(), to.bits()) {
+        (Kind::Float, bits) => format!("nx_from_bits_f{bits}((u{bits}){x})"),
+        (_, bits) => format!("(i{bits})nx_bits_f{bits}({x})"),
+    }
+}
+
 pub(super) fn literal(dtype: Dtype, bits: i64) -> String {
     let x = f64::from_bits(bits as u64);
     let signed = |text: String| if text.starts_with('-') { format!("({text})") } else { text };
     match dtype {
         Dtype::Bool => format!("(bool){bits}"),
-        Dtype::Float16 => format!("nx_to_float16({})", literal(Dtype::Float32, bits)),
+        Dtype::Float16 => format!("nx_f32_to_f16({})", literal(Dtype::Float32, bits)),
         Dtype::Float32 if x.is_finite() => signed(format!("{:?}f", x as f32)),
         Dtype::Float32 => format!("nx_from_bits_f32({:#X}u)", (x as f32).to_bits()),
         Dtype::Float64 if x.is_finite() => signed(format!("{x:?}")),
@@ -52,9 +65,9 @@ pub(super) fn computed(
     if dtype != Dtype::Float16 {
         return compute(dtype, operands);
     }
-    let widened: Vec<String> = operands.iter().map(|x| format!("nx_of_float16({x})")).collect();
+    let widened: Vec<String> = operands.iter().map(|x| format!("nx_f16_to_f32({x})")).collect();
     let result = compute(Dtype::Float32, &widened);
-    if rounds { format!("nx_to_float16({result})") } else { result }
+    if rounds { format!("nx_f32_to_f16({result})") } else { result }
 }
 
 /// `is_by_a_positive` says that `b` is a positive literal.
@@ -92,7 +105,9 @@ fn widened(x: &str, from: Dtype) -> (String, Dtype) {
         }
         Dtype::Uint32 => (format!("(i64){x}"), Dtype::Int64),
         Dtype::Int4 => (format!("((({x} & 15) ^ 8) - 8)"), Dtype::Int32),
-        _ if from.kind() == Kind::Float => (format!("nx_of_{from}({x})"), Dtype::Float32),
+        _ if from.kind() == Kind::Float => {
+            (format!("nx_{}_to_f32({x})", short_name(from)), Dtype::Float32)
+        }
         _ => (format!("(i32){x}"), Dtype::Int32),
     }
 }
@@ -108,12 +123,17 @@ pub(super) fn cast(x: &str, from: Dtype, to: Dtype) -> String {
         Kind::Boolean => format!("({x} != 0)"),
         _ if to == hub => x,
         Kind::Float if to.bits() >= 32 => format!("({target}){x}"),
-        Kind::Float => match hub {
-            Dtype::Float32 => format!("nx_to_{to}({x})"),
-            Dtype::Int32 if from != hub => format!("nx_to_{to}((f32){x})"),
-            Dtype::Int32 => format!("nx_to_{to}(nx_odd_i64({x}))"),
-            _ => format!("nx_to_{to}(nx_odd_{source}({x}))"),
-        },
+        Kind::Float => {
+            // Rounding to odd first makes the second rounding the only one that counts.
+            let single = match hub {
+                Dtype::Float32 => x,
+                Dtype::Float64 => format!("nx_private_to_odd({x})"),
+                Dtype::Int32 if from != hub => format!("(f32){x}"),
+                Dtype::Int32 => format!("nx_odd_i64({x})"),
+                _ => format!("nx_odd_{source}({x})"),
+            };
+            format!("nx_f32_to_{}({single})", short_name(to))
+        }
         _ => {
             let (least, most) = to.integer_range();
             let within = |dtype| {

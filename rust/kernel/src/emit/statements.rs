@@ -1,7 +1,9 @@
 //! Expressions that are run for their effect.
 
+use super::dialect::Dialect;
+use super::emitter::Emitter;
 use super::expressions::{from_storage, member_path};
-use super::{Dialect, Emitter, bare};
+use super::text::bare;
 use crate::ir::{Expr, Op, Space, Type, Var};
 use nx_array_core::Result;
 
@@ -18,8 +20,7 @@ impl Emitter<'_> {
                     // A threadgroup array is declared at the kernel's top, as Metal requires.
                     if let Some(Space::Private { .. }) = var.ty.as_array().map(|array| array.space)
                     {
-                        let declaration = self.sized_array(var)?;
-                        self.line(format!("{declaration} = {};", self.dialect.zero_initialiser()));
+                        self.declare_private_array(var)?;
                     }
                 }
                 _ => self.statement(&expr.args[0])?,
@@ -32,12 +33,34 @@ impl Emitter<'_> {
     fn declare(&mut self, var: &Var, value: &str) -> Result<()> {
         let (ty, name) =
             (self.type_name(&var.ty, &format_args!("variable {:?}", var.name))?, self.name(var));
-        self.line(format!(
-            "{}{ty} {name} = {};",
-            if var.is_mutable { "" } else { "const " },
-            bare(value)
-        ));
+        let named = self.local(&ty, name, var.is_mutable, value);
+        self.variables.insert(var.clone(), named);
         Ok(())
+    }
+
+    fn declare_private_array(&mut self, var: &Var) -> Result<()> {
+        let (declaration, name) = (self.sized_array(var)?, self.name(var));
+        match self.in_frame(&declaration, &name) {
+            None => self.line(format!("{declaration} = {};", self.dialect.zero_initialiser())),
+            Some(field) => {
+                self.line(format!("__builtin_memset({field}, 0, sizeof {field});"));
+                self.variables.insert(var.clone(), field);
+            }
+        }
+        Ok(())
+    }
+
+    fn count(&mut self, var: &Var, expr: &Expr) -> Result<()> {
+        let (first, end) = (self.settled(&expr.args[0])?, self.settled(&expr.args[1])?);
+        let (ty, name) = (self.type_name(&var.ty, expr)?, self.name(var));
+        let declaration = format!("{ty} {name}");
+        let (start, i) = match self.in_frame(&declaration, &name) {
+            None => (declaration, name),
+            Some(field) => (field.clone(), field),
+        };
+        let head = format!("for ({start} = {first}; {i} < {end}; {i}++)");
+        self.variables.insert(var.clone(), i);
+        self.block(&head, |this| this.statement(&expr.args[2]))
     }
 
     pub(super) fn statement(&mut self, expr: &Expr) -> Result<()> {
@@ -57,19 +80,13 @@ impl Emitter<'_> {
             }
             Op::Match(_) => self.dispatch(expr, None)?,
             Op::While => self.repeat(&args[0], &args[1])?,
-            Op::For(var) => {
-                let (first, end) = (self.settled(&args[0])?, self.settled(&args[1])?);
-                let (ty, i) = (self.type_name(&var.ty, expr)?, self.name(var));
-                self.block(&format!("for ({ty} {i} = {first}; {i} < {end}; {i}++)"), |this| {
-                    this.statement(&args[2])
-                })?;
-            }
+            Op::For(var) => self.count(var, expr)?,
             Op::Return => self.give_back(&args[0])?,
-            Op::Barrier => self.line(self.dialect.barrier()),
-            Op::Call(_) => {
-                let call = self.call(expr)?;
-                self.line(format!("{call};"));
-            }
+            Op::Barrier => self.barrier(),
+            Op::Call(_) => self.call(expr, |this, call| {
+                this.line(format!("{call};"));
+                Ok(())
+            })?,
             _ => {}
         }
         Ok(())

@@ -55,6 +55,17 @@ fn expect_all(args: &[Expr], types: &[Type], what: &str) -> Result<()> {
     args.iter().zip(types).try_for_each(|(arg, ty)| expect(arg, ty))
 }
 
+impl Function {
+    pub fn helper(name: String, parameters: Vec<Var>, body: Expr) -> Result<Unique<Function>> {
+        require!(parameters.len() <= 64, "helper {name:?} has more than 64 parameters");
+        require!(
+            parameters.iter().all(|var| var.ty.is_storable()),
+            "a parameter of helper {name:?} is not a value"
+        );
+        Ok(Unique::new(Function { name, parameters, body }))
+    }
+}
+
 impl From<&Var> for Expr {
     fn from(var: &Var) -> Expr {
         Expr::leaf(Op::Var(var.clone()), var.ty.clone())
@@ -165,6 +176,18 @@ impl Expr {
             self.ty
         );
         Expr::node(Op::Cast, ty.clone(), vec![self.clone()])
+    }
+
+    /// The bits of an `f32` or an `f64` as a signed integer, or the float that has an integer's.
+    pub fn bitcast(&self) -> Result<Expr> {
+        let to = match self.ty.dtype() {
+            Some(Dtype::Float32) => Dtype::Int32,
+            Some(Dtype::Float64) => Dtype::Int64,
+            Some(Dtype::Int32) => Dtype::Float32,
+            Some(Dtype::Int64) => Dtype::Float64,
+            _ => return Err(invalid!("{} has no bitcast", self.ty)),
+        };
+        Expr::node(Op::Bitcast, Type::Scalar(to), vec![self.clone()])
     }
 
     pub fn at(&self, index: &Expr) -> Result<Expr> {

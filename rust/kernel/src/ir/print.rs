@@ -53,6 +53,7 @@ impl Display for Expr {
             }
             Op::Intrinsic(name) => applied(f, name, args),
             Op::Cast | Op::Make(_) => applied(f, &self.ty.to_string(), args),
+            Op::Bitcast => applied(f, "bitcast", args),
             Op::Element(_) => write!(f, "{}[{}]", args[0], args[1]),
             Op::Field(k) => match &args[0].ty {
                 Type::Composite(record) => {

@@ -54,7 +54,7 @@ pub struct Composite {
 }
 
 /// The size and alignment of a C struct of members with these.
-fn packed(members: impl Iterator<Item = (usize, usize)>) -> (usize, usize) {
+fn struct_footprint(members: impl Iterator<Item = (usize, usize)>) -> (usize, usize) {
     let (end, alignment) = members.fold((0usize, 1), |(end, most), (bytes, own)| {
         (end.next_multiple_of(own) + bytes, own.max(most))
     });
@@ -66,9 +66,9 @@ impl Type {
         Ok(Type::Composite(Unique::new(Composite::new(name, is_variant, cases)?)))
     }
 
-    /// A record of `lanes` elements, a power of two of them.
-    pub fn vector(element: Dtype, lanes: usize) -> Result<Type> {
-        let members = (0..lanes).map(|_| ("lane".into(), Type::Scalar(element))).collect();
+    /// A record of `len` elements, where that is a power of two.
+    pub fn vector(element: Dtype, len: usize) -> Result<Type> {
+        let members = (0..len).map(|_| ("element".into(), Type::Scalar(element))).collect();
         let plain = Composite::new("vector", false, vec![Case { name: String::new(), members }])?;
         Ok(Type::Composite(Unique::new(Composite {
             alignment: plain.bytes.min(16),
@@ -121,14 +121,10 @@ impl Type {
             Type::Composite(composite) => {
                 Some(composite.cases.get(case)?.members.iter().map(|(_, ty)| ty.clone()).collect())
             }
-            Type::Scalar(dtype) if dtype.kind() == Kind::Complex && case == 0 => Some(vec![
-                    Type::Scalar(if dtype.bits() == 64 {
-                        Dtype::Float32
-                    } else {
-                        Dtype::Float64
-                    });
-                    2
-                ]),
+            Type::Scalar(Dtype::Complex64) if case == 0 => Some(vec![F32; 2]),
+            Type::Scalar(Dtype::Complex128) if case == 0 => {
+                Some(vec![Type::Scalar(Dtype::Float64); 2])
+            }
             _ => None,
         }
     }
@@ -165,10 +161,12 @@ impl Composite {
         );
         require!(members().all(Type::is_storable), "a member of type {name:?} is unit");
         require!(is_variant || members().count() > 0, "record {name:?} has no member");
-        let of_case = |case: &Case| packed(case.members.iter().map(|(_, ty)| ty.footprint()));
+        let of_case =
+            |case: &Case| struct_footprint(case.members.iter().map(|(_, ty)| ty.footprint()));
         let union =
             cases.iter().map(of_case).fold((0, 1), |all, own| (own.0.max(all.0), own.1.max(all.1)));
-        let (bytes, alignment) = packed(is_variant.then_some((4, 4)).into_iter().chain([union]));
+        let (bytes, alignment) =
+            struct_footprint(is_variant.then_some((4, 4)).into_iter().chain([union]));
         let inner =
             members().map(|ty| if let Type::Composite(inner) = ty { inner.depth } else { 0 });
         let depth = 1 + inner.max().unwrap_or(0);

@@ -18,7 +18,9 @@ nx_array::kernel! {
 
     /// The sum of each interior element's four neighbours, by its own loops.
     fn example_stencil(y: Out<f32>, x: In<f32>) {
-        let &[rows @ (2..), cols @ (2..)] = x.shape() else { return Err(Answer::ShapeMismatch.into()) };
+        let &[rows @ (2..), cols @ (2..)] = x.shape() else {
+            return Err(Answer::ShapeMismatch.into());
+        };
         if y.shape() != x.shape() {
             return Err(Answer::ShapeMismatch.into());
         }
@@ -26,7 +28,8 @@ nx_array::kernel! {
             for row in 0..band.shape()[0] {
                 let i = first + row + 1;
                 for j in 1..cols - 1 {
-                    band.set([row, j], x.get([i - 1, j]) + x.get([i + 1, j]) + x.get([i, j - 1]) + x.get([i, j + 1]));
+                    let vertical = x.get([i - 1, j]) + x.get([i + 1, j]);
+                    band.set([row, j], vertical + x.get([i, j - 1]) + x.get([i, j + 1]));
                 }
             }
         });
@@ -37,8 +40,9 @@ nx_array::kernel! {
     fn example_difference(y: Out<i32>, x: In<i32>) {
         let (len, mid) = (y.shape()[0], y.shape()[0] / 2);
         let (low, high) = y.split_at(0, mid);
-        low.zip((&x.slice(0, 1..=mid), &x.slice(0, ..mid)), |(next, this)| next.wrapping_sub(this))?;
-        high.zip((&x.slice(0, mid + 1..), &x.slice(0, mid..len)), |(next, this)| next.wrapping_sub(this))
+        let step = |(next, this): (i32, i32)| next.wrapping_sub(this);
+        low.zip((&x.slice(0, 1..=mid), &x.slice(0, ..mid)), step)?;
+        high.zip((&x.slice(0, mid + 1..), &x.slice(0, mid..len)), step)
     }
 
     /// `y[i + by] = x[i]` along axis 0.
@@ -78,8 +82,9 @@ nx_array::kernel! {
         Err(Answer::Declined.into())
     }
 
-    fn example_firsts(ys: Vec<Out<f32>>, xs: Vec<In<f32>>, scale: f64, shift: i64, negate: bool, bias: f32)
-    bytecode example_firsts_bytecode {
+    fn example_firsts(
+        ys: Vec<Out<f32>>, xs: Vec<In<f32>>, scale: f64, shift: i64, negate: bool, bias: f32,
+    ) bytecode example_firsts_bytecode {
         for (y, x) in ys.iter().zip(&xs) {
             let value = x.get([0]) * scale as f32 + shift as f32 + bias;
             y.set([0], if negate { -value } else { value });

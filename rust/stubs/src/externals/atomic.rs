@@ -1,30 +1,18 @@
-use super::scope::Scope;
-use crate::door::{Door, Reach, slots};
 use crate::ffi::custom::{Custom, payload};
 use crate::ffi::{ArrayRef, Value, sys};
+use crate::rooted::Rooted;
 use bytemuck::bytes_of;
-use nx_array_core::atomic::{Op, apply};
 use nx_array_core::element::Scalar;
-use nx_array_core::memory::Pin;
-use nx_array_core::{Kind, require, with_scalar};
+use nx_array_core::{Kind, with_scalar};
+use nx_array_dispatch::{Scope, entry};
+use nx_array_memory::Pin;
+use nx_array_memory::door::slots;
+use nx_array_ops::atomic::{OPS, Op, apply};
 use std::sync::Arc;
 
 /// (handle, op, position, operand, seen) to the old element. A float travels as the bits of an
 /// `f64`. It has the signature of [`nx_ml_atomic`], so that calling it from there is one jump.
 type Operation = unsafe extern "C" fn(Value, usize, i64, i64, i64) -> i64;
-
-const OPS: [Op; 10] = [
-    Op::Get,
-    Op::Exchange,
-    Op::CompareAndSwap,
-    Op::Add,
-    Op::Sub,
-    Op::Min,
-    Op::Max,
-    Op::And,
-    Op::Or,
-    Op::Xor,
-];
 
 /// # Safety
 /// The handle is on an array of `T` that has this position, and the operation is defined for `T`.
@@ -81,19 +69,17 @@ impl Custom for Handle {}
 
 externals! {
     fn nx_ml_atomic_handle(rt, scope: Arc<Scope>, array: ArrayRef) as "Atomic.with_" -> Handle {
-        let (dtype, layout) = (array.dtype, array.layout);
-        require!(Op::Get.is_defined_for(dtype), "{dtype} has no atomic operation");
-        require!(layout.is_contiguous(), "{layout} is not contiguous");
-        let mut slots = slots::<1>();
-        let mut door = Door::new(&mut slots);
+        let (dtype, mut slots) = (array.dtype, slots::<1>());
+        let mut door = Rooted::new(&mut slots);
         door.push(rt, array, true);
-        door.enter(rt, Reach::Host)?;
-        let (operand, claim) = (&door.operands()[0], door.operands()[0].claim_again());
-        let operations = with_scalar!(dtype, T => operations!(T: 0 1 2 3 4 5 6 7 8 9));
-        let (bits, is_signed) = (dtype.bits() as u8, dtype.kind() == Kind::Signed);
-        let handle = Handle { operations, base: operand.base as usize, first: operand.offset, bits, is_signed, _bytes: claim.pin_bytes() };
-        scope.hold(claim, false);
-        handle
+        Handle {
+            _bytes: entry::hold_for_atomics(rt, &mut door, &scope)?,
+            operations: with_scalar!(dtype, T => operations!(T: 0 1 2 3 4 5 6 7 8 9)),
+            base: door.operands()[0].base as usize,
+            first: door.operands()[0].offset,
+            bits: dtype.bits() as u8,
+            is_signed: dtype.kind() == Kind::Signed,
+        }
     }
 }
 
@@ -118,12 +104,19 @@ unsafe extern "C" fn nx_ml_atomic(
 macro_rules! additions {
     ($($symbol:ident($handle:ident) { $($T:ty: $condition:expr),* })*) => {$(
         #[unsafe(no_mangle)]
-        unsafe extern "C" fn $symbol(handle: Value, op: usize, position: i64, operand: i64, seen: i64) -> i64 {
+        unsafe extern "C" fn $symbol(
+            handle: Value,
+            op: usize,
+            position: i64,
+            operand: i64,
+            seen: i64,
+        ) -> i64 {
+            const ADD: usize = Op::Add as usize;
             // SAFETY: as for `nx_ml_atomic`, and each condition shows that the elements are `T`s.
             unsafe {
                 let $handle = &*payload::<Handle>(handle);
                 $(if $condition {
-                    return operation::<$T, { Op::Add as usize }>(handle, op, position, operand, seen);
+                    return operation::<$T, ADD>(handle, op, position, operand, seen);
                 })*
                 nx_ml_atomic(handle, op, position, operand, seen)
             }

@@ -3,14 +3,12 @@
 //! An exported Bigarray has a finaliser of ours and a proxy that holds a claim. `Bigarray.sub` and
 //! `reshape` copy the one and share the other, as they do for `Unix.map_file`.
 
-use super::buffer::claim_and_wait;
 use crate::ffi::anchor::Anchor;
 use crate::ffi::custom::{Operations, payload};
 use crate::ffi::{Root, Runtime, Value, sys};
-use nx_array_core::memory::{Backing, Site};
-use nx_array_core::{
-    Answer, Array, Buffer, Claim, Device, Dtype, LayoutBuf, Memory, invalid, require,
-};
+use nx_array_core::{Dtype, LayoutBuf, Result, invalid, require};
+use nx_array_dispatch::buffers;
+use nx_array_memory::{Array, Backing, Buffer, Claim, Memory, Site};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::AcqRel};
 
@@ -68,25 +66,14 @@ unsafe extern "C" fn finalize(bigarray: Value) {
     }
 }
 
-fn export(
-    rt: &mut Runtime,
-    buffer: &Buffer,
-    kind: i32,
-    shape: &[i64],
-) -> crate::ffi::Outcome<Root> {
-    let claim = buffer.memory().export().map_err(|answer| buffer.refusal(answer))?;
-    if buffer.device() != Device::Host {
-        return Err(buffer.refusal(Answer::OffHost).into());
-    }
-    if !buffer.is_writable() {
-        return Err(buffer.refusal(Answer::ReadOnly).into());
-    }
-    claim_and_wait(rt, buffer, true)?;
+fn export(rt: &mut Runtime, buffer: &Buffer, kind: i32, shape: &[i64]) -> Result<Root> {
+    let claim = buffers::export(rt, buffer)?;
     // Given NULL, Bigarray would allocate.
     let data = buffer.address().max(1) as *mut u8;
     let proxy =
         Box::new(Proxy { references: AtomicUsize::new(1), data, size: buffer.size(), claim });
-    // SAFETY: the buffer holds the shape; with data given, the allocation is small and cannot raise.
+    // SAFETY: the buffer holds the shape; with data given, the allocation is small and cannot
+    // raise.
     unsafe {
         let bigarray = sys::bigarray::caml_ba_alloc(
             kind | MAPPED_FILE,
@@ -156,7 +143,8 @@ externals! {
     fn nx_ml_to_bigarray(rt, kind: i64, array: Array) as "Nx_array.to_bigarray" -> Root {
         let (dtype, layout) = (array.dtype(), array.layout());
         require!(KINDS.get(kind as usize) == Some(&Ok(dtype)), "the kind is not {dtype}'s");
-        require!(layout.rank() <= MAX_RANK, "rank {} is above Bigarray's {MAX_RANK}", layout.rank());
+        let rank = layout.rank();
+        require!(rank <= MAX_RANK, "rank {rank} is above Bigarray's {MAX_RANK}");
         require!(layout.is_contiguous(), "{layout} is not contiguous: copy the array first");
         let (first, len) = (dtype.bytes(layout.offset()), dtype.bytes(layout.numel()));
         export(rt, &array.buffer().view(first as i64, len as i64)?, kind as i32, layout.shape())?

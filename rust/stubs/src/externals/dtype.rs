@@ -1,10 +1,4 @@
-use crate::ffi::element::Element;
-use nx_array_core::element::Scalar;
-use nx_array_core::{Dtype, Kind, MAX_NUMEL, require, with_scalar};
-
-fn of_float(dtype: Dtype, x: f64) -> Element {
-    with_scalar!(dtype, T => Element::of(<T as Scalar>::from_f64(x)))
-}
+use nx_array_core::{AnyElement, Dtype, MAX_NUMEL, require};
 
 externals! {
     fn nx_ml_dtype_name(rt, dtype: Dtype) as "Dtype.name" -> &[u8] {
@@ -20,18 +14,14 @@ externals! {
         dtype.bytes(count) as i64
     }
 
-    fn nx_ml_dtype_of_float(rt, dtype: Dtype, x: f64) as "Dtype.of_float" -> Element {
-        of_float(dtype, x)
+    fn nx_ml_dtype_of_float(rt, dtype: Dtype, x: f64) as "Dtype.of_float" -> AnyElement {
+        AnyElement::of_float(dtype, x)
     }
 
-    fn nx_ml_dtype_extreme(rt, dtype: Dtype, greatest: bool) as "Dtype.min_value" -> Element {
+    fn nx_ml_dtype_extreme(rt, dtype: Dtype, greatest: bool) as "Dtype.min_value" -> AnyElement {
         if greatest {
             rt.name = "Dtype.max_value";
         }
-        require!(dtype.kind() != Kind::Complex, "{dtype} has no order");
-        // Integers saturate.
-        let limit = dtype.greatest_float().unwrap_or(f64::INFINITY);
-        let least = if dtype.kind() == Kind::Boolean { 0.0 } else { -limit };
-        of_float(dtype, if greatest { limit } else { least })
+        AnyElement::extreme(dtype, greatest)?
     }
 }

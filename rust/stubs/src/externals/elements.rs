@@ -1,40 +1,24 @@
 //! Elements into and out of OCaml values: one at a time, or a whole OCaml array.
 
-use super::buffer::create;
-use crate::door::{Door, Reach, slots};
-use crate::ffi::element::{Element, scalar_of_value, value_of_scalar};
-use crate::ffi::{ArrayRef, Block, Outcome, Raw, Root, Runtime, Value, sys};
+use crate::ffi::element::{element_of_value, scalar_of_value, value_of_scalar};
+use crate::ffi::{ArrayRef, Block, Raw, Root, Runtime, Value, sys};
+use crate::rooted::Rooted;
 use nx_array_core::element::Scalar;
 use nx_array_core::view::{load, store};
-use nx_array_core::{Array, Device, Dtype, Kind, Shape, View, require, with_scalar};
+use nx_array_core::{AnyElement, Dtype, Kind, Result, Shape, View, require, with_scalar};
+use nx_array_dispatch::{allocate, entry};
+use nx_array_memory::door::{at_once, slots};
+use nx_array_memory::{Array, Location};
 
 /// Elements that are converted between two chances to collect.
 const BETWEEN_COLLECTIONS: usize = 2048;
 
-/// Runs `access` on the array's base under a claim, if the door would admit it at once. No root
-/// is needed, since nothing can collect meanwhile.
-#[inline(always)]
-fn at_once<T>(array: &ArrayRef, written: bool, access: impl FnOnce(*mut u8) -> T) -> Option<T> {
-    let (buffer, memory) = (array.buffer, array.buffer.memory());
-    let may_write = || buffer.is_writable() && array.layout.is_distinct();
-    if buffer.device() != Device::Host
-        || (written && !may_write())
-        || memory.site().queue.may_be_busy()
-    {
-        return None;
-    }
-    memory.claim_raw().ok()?;
-    let result = access(buffer.address() as *mut u8);
-    // SAFETY: claimed just above.
-    unsafe { memory.release_raw() };
-    Some(result)
-}
-
-/// [`at_once`] or else the door, for one element. A macro, since the door outlives `$array`.
+/// [`at_once`] or else the door, for one element. The first needs no root, since nothing can
+/// collect meanwhile. A macro, because the door outlives `$array`.
 macro_rules! on_element {
     ($rt:ident, $array:ident, $written:literal, |$base:ident| $access:expr) => {
         match at_once(
-            &$array,
+            ($array.layout, $array.buffer),
             $written,
             #[inline(always)]
             |$base| $access,
@@ -42,9 +26,9 @@ macro_rules! on_element {
             Some(result) => result,
             None => {
                 let mut slots = slots::<1>();
-                let mut door = Door::new(&mut slots);
+                let mut door = Rooted::new(&mut slots);
                 door.push($rt, $array, $written);
-                door.enter($rt, Reach::Host)?;
+                entry::enter_host($rt, &mut door)?;
                 let $base = door.operands()[0].base;
                 $access
             }
@@ -103,7 +87,7 @@ unsafe fn copy_in<T: Scalar>(
     base: *mut u8,
     count: usize,
     values: &Root,
-) -> Outcome<()> {
+) -> Result<()> {
     let is_flat = T::DTYPE.kind() == Kind::Float && is_flat(rt, values.get(rt));
     for i in 0..count {
         if i.is_multiple_of(BETWEEN_COLLECTIONS) {
@@ -120,36 +104,42 @@ unsafe fn copy_in<T: Scalar>(
 }
 
 externals! {
-    fn nx_ml_get(rt, array: ArrayRef, index: Block<i64>) as "Nx_array.get" -> Element {
+    fn nx_ml_get(rt, array: ArrayRef, index: Block<i64>) as "Nx_array.get" -> AnyElement {
         let (dtype, position) = (array.dtype, array.layout.position(index.iter())?);
-        // SAFETY: it runs under a claim on the host, and the position is the layout's.
-        on_element!(rt, array, false, |base| with_scalar!(dtype, T => Element::of(unsafe { load::<T>(base, position) })))
+        on_element!(rt, array, false, |base| with_scalar!(dtype, T => {
+            // SAFETY: it runs under a claim on the host, and the position is the layout's.
+            AnyElement::of(unsafe { load::<T>(base, position) })
+        }))
     }
 
     fn nx_ml_set(rt, array: ArrayRef, index: Block<i64>, value: Raw) as "Nx_array.set" -> () {
         let position = array.layout.position(index.iter())?;
         // SAFETY: OCaml's types tie the value to the array's dtype.
-        let element = unsafe { Element::from_value(rt, array.dtype, value) }?;
-        // SAFETY: it runs under a claim on writable host memory, and the position is the layout's.
-        on_element!(rt, array, true, |base| with_scalar!(element.dtype, T => unsafe { store::<T>(base, position, element.get()) }))
+        let element = unsafe { element_of_value(rt, array.dtype, value) }?;
+        on_element!(rt, array, true, |base| with_scalar!(element.dtype, T => {
+            // SAFETY: it runs under a claim on writable host memory, at a position of the layout.
+            unsafe { store::<T>(base, position, element.get()) }
+        }))
     }
 
     fn nx_ml_to_array(rt, array: ArrayRef, values: Root) as "Nx_array.to_array" -> () {
         let mut slots = slots::<1>();
-        let mut door = Door::new(&mut slots);
+        let mut door = Rooted::new(&mut slots);
         door.push(rt, array, false);
-        door.enter(rt, Reach::Host)?;
+        entry::enter_host(rt, &mut door)?;
         let view = door.operands()[0].view();
         // SAFETY: the OCaml side made `values` for this array.
         with_scalar!(view.dtype(), T => unsafe { copy_out::<T>(rt, view, &values) })
     }
 
-    fn nx_ml_of_array(rt, dtype: Dtype, shape: Vec<i64>, values: Root) as "Nx_array.of_array" -> Array {
+    fn nx_ml_of_array(rt, dtype: Dtype, shape: Vec<i64>, values: Root)
+        as "Nx_array.of_array" -> Array {
         // SAFETY: the root holds an array.
         let count = unsafe { sys::wosize_val(values.get(rt)) };
         let needed = nx_array_core::layout::count(&shape)?;
-        require!(needed == count as i64, "shape {} takes {needed} values, not {count}", Shape(&shape));
-        let array = create(rt, Device::Host, dtype, &shape)?;
+        let shown = Shape(&shape);
+        require!(needed == count as i64, "shape {shown} takes {needed} values, not {count}");
+        let array = allocate::array(rt, Location::Host, dtype, &shape)?;
         let base = array.buffer().address() as *mut u8;
         // SAFETY: OCaml's types tie the values to the dtype, and nobody else has the array.
         with_scalar!(dtype, T => unsafe { copy_in::<T>(rt, base, count, &values) })?;

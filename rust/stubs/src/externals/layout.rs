@@ -1,18 +1,15 @@
 use crate::ffi::Block;
-use crate::ffi::entry::make_room_for;
 use nx_array_core::coalesce::coalesce_layouts;
-use nx_array_core::layout::resolve_axis;
+use nx_array_core::layout::{check_rank, resolve_axis};
 use nx_array_core::moves::Move;
 use nx_array_core::{Layout, LayoutBuf, MAX_RANK, Result};
+use nx_array_memory::headroom::gather;
 
-/// Copies the shape to the stack, if it is not too long to be one.
+/// Copies the shape to the stack.
 #[inline]
 pub(super) fn contiguous(shape: &Block<i64>) -> Result<LayoutBuf> {
-    let mut extents = [0; MAX_RANK];
-    let Some(extents) = extents.get_mut(..shape.len()) else {
-        make_room_for(8 * shape.len());
-        return LayoutBuf::contiguous(&shape.iter().collect::<Vec<_>>());
-    };
+    check_rank(shape.len())?;
+    let extents = &mut [0; MAX_RANK][..shape.len()];
     extents.iter_mut().zip(shape.iter()).for_each(|(slot, extent)| *slot = extent);
     LayoutBuf::contiguous(extents)
 }
@@ -22,7 +19,8 @@ externals! {
         contiguous(&shape)?
     }
 
-    fn nx_ml_layout_v(rt, offset: i64, strides: Vec<i64>, shape: Vec<i64>) as "Layout.v" -> LayoutBuf {
+    fn nx_ml_layout_v(rt, offset: i64, strides: Vec<i64>, shape: Vec<i64>)
+        as "Layout.v" -> LayoutBuf {
         LayoutBuf::new(offset, &shape, &strides)?
     }
 
@@ -34,12 +32,13 @@ externals! {
         layout.strides()[resolve_axis(axis, layout.rank())?]
     }
 
-    fn nx_ml_layout_move(rt, movement: Move, layout: &Layout) as "Layout.move" -> Option<LayoutBuf> {
+    fn nx_ml_layout_move(rt, movement: Move, layout: &Layout)
+        as "Layout.move" -> Option<LayoutBuf> {
         layout.moved(&movement)?
     }
 
     fn nx_ml_layout_coalesce(rt, layouts: Vec<&Layout>) as "Layout.coalesce" -> Vec<LayoutBuf> {
-        coalesce_layouts(&layouts)?
+        gather(coalesce_layouts(&layouts)?.map(Ok))?
     }
 
     fn nx_ml_layout_to_string(rt, layout: &Layout) as "Layout.pp" -> String {

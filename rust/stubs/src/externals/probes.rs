@@ -1,9 +1,13 @@
 //! What the test suites need to see. The OCaml library declares none of these.
 
 use crate::c_api::{Loop, Operand};
+use crate::ffi::records::Device;
+use crate::ffi::{anchor, enumerations};
 use nx_array_core::abi::OpaqueDescriptor;
 use nx_array_core::dtype::DTYPES;
-use nx_array_core::{Buffer, MAX_NUMEL, MAX_OPERANDS, MAX_RANK, layout};
+use nx_array_core::{MAX_NUMEL, MAX_OPERANDS, MAX_RANK, invalid, layout};
+use nx_array_dispatch::{Caller, gpus};
+use nx_array_memory::{Buffer, Location};
 use std::mem::offset_of;
 
 macro_rules! shape_of {
@@ -18,8 +22,23 @@ externals! {
     }
 
     fn nx_ml_probe_live_bytes(rt, _unit: ()) as "live_bytes" -> i64 {
+        anchor::remove_dropped(rt);
         rt.reap();
-        nx_array_core::host::live_bytes() as i64
+        nx_array_memory::host::live_bytes() as i64
+    }
+
+    fn nx_ml_probe_simulated_gpu(rt, capacity: i64) as "simulated_gpu" -> Device {
+        Device(Location::Gpu(rt.released(|| gpus::simulate(capacity as usize))?), String::new())
+    }
+
+    fn nx_ml_probe_gpu_fault(rt, location: Location) as "gpu_fault" -> () {
+        let number = location.gpu().ok_or_else(|| invalid!("{location} is not a GPU"))?;
+        rt.released(|| gpus::get(number).trap())?;
+    }
+
+    fn nx_ml_probe_enumerations(rt, _unit: ())
+        as "enumerations" -> Vec<(String, Vec<(String, i64)>)> {
+        enumerations::listed()
     }
 
     /// Sizes, alignments, offsets and constants, to compare with the C header's.

@@ -1,53 +1,44 @@
-use super::scope::Scope;
-use super::writer::{Handle, begin, commit, saving};
 use crate::ffi::records::Arrays;
-use crate::ffi::value::Text;
-use crate::wait::loading;
-use nx_array_core::{Array, Descriptor, Dtype, Result};
-use nx_array_io::load::MODES;
-use nx_array_io::safetensors::{self, Metadata};
+use crate::rooted::with_all;
+use nx_array_core::Dtype;
+use nx_array_core::fallible::try_collect;
+use nx_array_dispatch::{Scope, Scoped, files};
+use nx_array_formats::{Mode, Writer, safetensors};
+use nx_array_memory::Array;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-fn utf8_pairs(pairs: Vec<(Text, Text)>) -> Result<Vec<(String, String)>> {
-    pairs.into_iter().map(|(key, value)| Ok((key.utf8()?, value.utf8()?))).collect()
-}
+type Metadata = Vec<(String, String)>;
 
 externals! {
-    fn nx_ml_safetensors_load(rt, mode: i64, path: PathBuf) as "Safetensors.load" -> Vec<(String, Array)> {
-        loading(rt, |wait| safetensors::load(&path, MODES[mode as usize], wait))?
+    fn nx_ml_safetensors_load(rt, mode: Mode, path: PathBuf)
+        as "Safetensors.load" -> Vec<(String, Array)> {
+        files::loading(rt, |loader| safetensors::load(&path, mode, loader))?
     }
 
-    fn nx_ml_safetensors_metadata(rt, path: PathBuf) as "Safetensors.metadata" -> Vec<(String, String)> {
-        loading(rt, |wait| safetensors::metadata(&path, wait))?.0
+    fn nx_ml_safetensors_metadata(rt, path: PathBuf) as "Safetensors.metadata" -> Metadata {
+        files::loading(rt, |loader| safetensors::metadata(&path, loader))?.0
     }
 
-    fn nx_ml_safetensors_save(rt, metadata: Vec<(Text, Text)>, path: PathBuf, names: Vec<Text>, arrays: Arrays)
-        as "Safetensors.save" -> () {
-        let metadata = utf8_pairs(metadata)?;
-        let names: Vec<String> = names.into_iter().map(Text::utf8).collect::<Result<_>>()?;
-        saving(rt, &arrays, |operands| {
-            let entry = |(name, operand): (&String, &Descriptor)| {
-                (name.clone(), operand.element_type(), operand.shape().to_vec())
-            };
-            let tensors: Vec<_> = names.iter().zip(operands).map(entry).collect();
-            safetensors::writer(&path, Metadata(metadata.clone()), &tensors)?
-                .save(operands.iter().map(Descriptor::view))
+    fn nx_ml_safetensors_save(
+        rt, metadata: Metadata, path: PathBuf, names: Vec<String>, arrays: Arrays,
+    ) as "Safetensors.save" -> () {
+        with_all(rt, &[(&arrays, 0)], |rt, door| {
+            files::save_safetensors(rt, door, &path, &names, &metadata)
         })?;
     }
 
     fn nx_ml_safetensors_begin(
-        rt, scope: Arc<Scope>, metadata: Vec<(Text, Text)>, path: PathBuf, tensors: Vec<(Text, Dtype, Vec<i64>)>
-    ) as "Safetensors.write" -> (Handle, Vec<(String, Array)>) {
-        let metadata = utf8_pairs(metadata)?;
-        let tensors = tensors.into_iter().map(|(name, dtype, shape)| Ok((name.utf8()?, dtype, shape)));
-        let tensors: Vec<_> = tensors.collect::<Result<_>>()?;
-        let (handle, arrays) =
-            begin(rt, &scope, || safetensors::writer(&path, Metadata(metadata.clone()), &tensors))?;
-        (handle, tensors.into_iter().map(|(name, ..)| name).zip(arrays).collect())
+        rt, scope: Arc<Scope>, metadata: Metadata, path: PathBuf,
+        tensors: Vec<(String, Dtype, Vec<i64>)>,
+    ) as "Safetensors.write" -> (Arc<Scoped<Writer>>, Vec<(String, Array)>) {
+        let described = tensors.iter().map(|(name, dtype, shape)| (name, *dtype, &shape[..]));
+        let start = || safetensors::writer(&path, &metadata, described.clone());
+        let (writer, arrays) = files::begin(rt, &scope, start)?;
+        (writer, try_collect(tensors.into_iter().map(|(name, ..)| name).zip(arrays))?)
     }
 
-    fn nx_ml_safetensors_commit(rt, handle: Handle) as "Safetensors.write" -> () {
-        commit(rt, &handle)?;
+    fn nx_ml_safetensors_commit(rt, writer: Arc<Scoped<Writer>>) as "Safetensors.write" -> () {
+        writer.commit(rt)?;
     }
 }

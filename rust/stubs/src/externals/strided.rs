@@ -1,31 +1,15 @@
 //! Making, viewing and copying arrays.
 
-use super::buffer::{allocate, allocate_elements, as_loss, create};
 use super::layout::contiguous;
-use crate::door::{Door, Reach, slots};
-use crate::ffi::element::Element;
-use crate::ffi::value::Text;
-use crate::ffi::{ArrayRef, Block, Outcome, Raw, Runtime};
-use nx_array_core::host::{Contents, DEFAULT_ALIGNMENT};
+use crate::ffi::element::element_of_value;
+use crate::ffi::text::Label;
+use crate::ffi::{ArrayRef, Block, Raw};
+use crate::rooted::Rooted;
 use nx_array_core::moves::Move;
-use nx_array_core::{Answer, Array, Buffer, Device, Dtype, Layout, LayoutBuf, View};
-
-fn transfer(rt: &mut Runtime, dst: View, src: View) -> Outcome<()> {
-    let is_on_host = dst.device() == Device::Host && src.device() == Device::Host;
-    let elements = if is_on_host { dst.numel() } else { i64::MAX };
-    rt.retrying(|rt| rt.compute(elements, || nx_array_io::transfer(dst, src)).map_err(as_loss))
-}
-
-fn copy_to(rt: &mut Runtime, door: &mut Door, device: Device) -> Outcome<Array> {
-    door.enter(rt, Reach::AnyDevice)?;
-    let src = door.operands()[0].view();
-    let copy = create(rt, device, src.dtype(), src.shape())?;
-    if device != src.device() {
-        crate::gpu::wait_for_operands(rt, door.operands())?;
-    }
-    transfer(rt, copy.view(&copy.buffer().claim()?), src)?;
-    Ok(copy)
-}
+use nx_array_core::{Dtype, Layout, LayoutBuf};
+use nx_array_dispatch::{Caller, allocate, buffers, copies, ops, transfer_async};
+use nx_array_memory::door::slots;
+use nx_array_memory::{Array, Buffer, Location};
 
 externals! {
     fn nx_ml_check_array(rt, dtype: Dtype, layout: &Layout, buffer: &Buffer) as "Nx_array.v" -> () {
@@ -36,38 +20,35 @@ externals! {
         contiguous(&shape)?
     }
 
-    fn nx_ml_create_buffer(rt, device: Device, dtype: Dtype, layout: &Layout) as "Nx_array.create" -> Buffer {
+    fn nx_ml_create_buffer(rt, location: Location, dtype: Dtype, layout: &Layout)
+        as "Nx_array.create" -> Buffer {
         let numel = layout.numel();
-        allocate_elements(rt, device, dtype, numel)?
+        allocate::elements(rt, location, dtype, numel)?
     }
 
-    fn nx_ml_zeros(rt, device: Device, dtype: Dtype, shape: Block<i64>) as "Nx_array.zeros" -> Array {
+    fn nx_ml_zeros(rt, location: Location, dtype: Dtype, shape: Block<i64>)
+        as "Nx_array.zeros" -> Array {
         let layout = contiguous(&shape)?;
-        let buffer = allocate(rt, device, dtype.bytes(layout.numel()), DEFAULT_ALIGNMENT, Contents::Zeros)?;
-        Array::new(dtype, layout, buffer)?
+        allocate::zeros(rt, location, dtype, layout)?
     }
 
-    fn nx_ml_full(rt, device: Device, dtype: Dtype, shape: Vec<i64>, value: Raw) as "Nx_array.full" -> Array {
+    fn nx_ml_full(rt, location: Location, dtype: Dtype, shape: Vec<i64>, value: Raw)
+        as "Nx_array.full" -> Array {
         // SAFETY: OCaml's types tie the value to the dtype.
-        let element = unsafe { Element::from_value(rt, dtype, value) }?;
-        let array = create(rt, device, dtype, &shape)?;
-        super::ops::fill(rt, array.view(&array.buffer().claim()?), element)?;
-        array
+        let element = unsafe { element_of_value(rt, dtype, value) }?;
+        ops::full(rt, location, &shape, element)?
     }
 
     fn nx_ml_equal(rt, a: ArrayRef, b: ArrayRef) as "Nx_array.equal" -> bool {
         let mut slots = slots::<2>();
-        let mut door = Door::new(&mut slots);
+        let mut door = Rooted::new(&mut slots);
         door.push(rt, a, false);
         door.push(rt, b, false);
-        door.enter(rt, Reach::Host)?;
-        let (a, b) = (door.operands()[0].view(), door.operands()[1].view());
-        let same_bits = || nx_array_cpu::same_bits(&nx_array_cpu::context(), a, b);
-        a.shape() == b.shape() && rt.retrying(|rt| rt.compute(a.numel(), same_bits))?
+        ops::same_bits(rt, &mut door)?
     }
 
-    fn nx_ml_donate(rt, why: Text, buffer: Buffer) as "Nx_array.donate" -> Option<Buffer> {
-        if crate::gpu::is_busy(rt, &buffer) { None } else { buffer.donate(why.lossy())? }
+    fn nx_ml_donate(rt, why: Label, buffer: Buffer) as "Nx_array.donate" -> Option<Buffer> {
+        buffers::donate(rt, &buffer, why.0)?
     }
 
     fn nx_ml_move(rt, movement: Move, layout: &Layout) as "Nx_array.move" -> Option<LayoutBuf> {
@@ -94,8 +75,9 @@ externals! {
         layout.index(axis, i)?
     }
 
-    fn nx_ml_slice(rt, axis: i64, start: Option<i64>, stop: Option<i64>, step: i64, layout: &Layout)
-        as "Nx_array.slice" -> LayoutBuf {
+    fn nx_ml_slice(
+        rt, axis: i64, start: Option<i64>, stop: Option<i64>, step: i64, layout: &Layout,
+    ) as "Nx_array.slice" -> LayoutBuf {
         layout.slice_axis(axis, start, stop, step)?
     }
 
@@ -104,37 +86,28 @@ externals! {
     }
 
     fn nx_ml_copy(rt, array: ArrayRef) as "Nx_array.copy" -> Array {
-        let device = match array.buffer.device() {
-            Device::File(_) => Device::Host,
-            own => own,
-        };
         let mut slots = slots::<1>();
-        let mut door = Door::new(&mut slots);
+        let mut door = Rooted::new(&mut slots);
         door.push(rt, array, false);
-        copy_to(rt, &mut door, device)?
+        copies::copy(rt, &mut door)?
     }
 
-    fn nx_ml_to_device(rt, device: Device, array: ArrayRef) as "Nx_array.to_device" -> Array {
+    fn nx_ml_to_device(rt, location: Location, array: ArrayRef) as "Nx_array.to_device" -> Array {
         let mut slots = slots::<1>();
-        let mut door = Door::new(&mut slots);
+        let mut door = Rooted::new(&mut slots);
         door.push(rt, array, false);
-        copy_to(rt, &mut door, device)?
+        copies::to_device(rt, &mut door, location)?
     }
 
     fn nx_ml_transfer(rt, src: ArrayRef, dst: ArrayRef) as "Nx_array.transfer" -> () {
         let mut slots = slots::<2>();
-        let mut door = Door::new(&mut slots);
+        let mut door = Rooted::new(&mut slots);
         door.push(rt, dst, true);
         door.push(rt, src, false);
-        door.claim(rt, Reach::AnyDevice)?;
-        let (dst, src) = (door.operands()[0].view(), door.operands()[1].view());
-        if dst.shape() != src.shape() {
-            return Err(door.refusal(Answer::ShapeMismatch));
-        }
-        door.wait(rt)?;
-        if dst.device() != src.device() {
-            crate::gpu::wait_for_operands(rt, door.operands())?;
-        }
-        transfer(rt, dst, src)?;
+        copies::transfer(rt, &mut door)?;
+    }
+
+    fn nx_ml_transfer_async(rt, src: Array, dst: Array) as "Nx_array.transfer_async" -> () {
+        rt.released(|| transfer_async(dst, src))?;
     }
 }

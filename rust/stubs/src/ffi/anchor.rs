@@ -1,9 +1,10 @@
 //! Roots that outlive the call that made them.
 //!
-//! A [`super::Root`] must not outlive its domain: boxroot can hand a pool to a domain that is
+//! A `Root` must not outlive its domain: boxroot can hand a pool to a domain that is
 //! ending, and then nothing scans it. The runtime's own global roots are slower, but last.
 
-use super::{Runtime, Value, sys};
+use super::sys::{self, Value};
+use ocaml_interop::OCamlRuntime;
 use std::ptr::null_mut;
 use std::sync::atomic::{
     AtomicPtr,
@@ -30,7 +31,7 @@ static DROPPED: AtomicPtr<Cell> = AtomicPtr::new(null_mut());
 impl Anchor {
     /// # Safety
     /// `value` is current.
-    pub(crate) unsafe fn new(rt: &Runtime, value: Value) -> Anchor {
+    pub(crate) unsafe fn new(rt: &OCamlRuntime, value: Value) -> Anchor {
         remove_dropped(rt);
         let cell = Box::into_raw(Box::new(Cell { value, next_dropped: null_mut() }));
         // SAFETY: the lock is held, and the cell stays where it is until its root is removed.
@@ -52,7 +53,7 @@ impl Drop for Anchor {
 /// Lets go of the values of dropped anchors. Not from a finaliser: in OCaml 5.3, that may be
 /// running under the lock of the global roots.
 #[inline]
-pub(crate) fn remove_dropped(_: &Runtime) {
+pub(crate) fn remove_dropped(_: &OCamlRuntime) {
     if DROPPED.load(Relaxed).is_null() {
         return;
     }

@@ -1,7 +1,9 @@
 //! Rust values inside OCaml's custom blocks. `compare` and `Marshal` raise on them.
 
+use super::value::{alloc_major, from_values};
 use super::{IntoValue, Runtime, Value, sys};
-use nx_array_core::{Buffer, Error, Result};
+use nx_array_core::Result;
+use nx_array_memory::Buffer;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -82,10 +84,7 @@ unsafe extern "C" fn finalize<T>(block: Value) {
 fn alloc_heavy<T: Custom>(rt: &mut Runtime, contents: T, weight: usize) -> Result<Value> {
     // SAFETY: the lock is held, and the block is filled before any collection.
     unsafe {
-        let block = sys::caml_alloc_shr_noexc(1 + size_of::<T>().div_ceil(8), sys::CUSTOM.into());
-        if block == 0 {
-            return Err(Error::OutOfMemory);
-        }
+        let block = alloc_major(rt, 1 + size_of::<T>().div_ceil(8), sys::CUSTOM)?;
         (block as *mut *const sys::custom_operations).write(&T::operations().0);
         payload::<T>(block).write(contents);
         sys::caml_adjust_gc_speed(weight, sys::caml_custom_get_max_major());
@@ -98,7 +97,7 @@ impl<T: Custom> IntoValue for T {
     fn into_value(self, rt: &mut Runtime) -> Result<Value> {
         const { assert!(align_of::<T>() <= 8 && size_of::<T>() < 8 * sys::MAX_YOUNG_WORDS) };
         let (operations, weight) = (std::ptr::from_ref(&T::operations().0), self.weight());
-        if weight > sys::caml_custom_minor_max_bsz.load(Relaxed) {
+        if rt.avoids_minor_heap || weight > sys::caml_custom_minor_max_bsz.load(Relaxed) {
             return alloc_heavy(rt, self, weight);
         }
         // SAFETY: the lock is held. A block this small and light goes into the minor heap, which
@@ -114,8 +113,9 @@ impl<T: Custom> IntoValue for T {
     }
 }
 
-super::value::from_values! {
+from_values! {
     ['a, T: Custom] &'a T = |_, value| &*payload::<T>(value);
     ['a] Buffer = |rt, value| <&Buffer>::from_value(rt, value).clone();
-    ['a, T: Send + Sync + 'static] Arc<T> = |rt, value| <&Arc<T>>::from_value(rt, value).clone();
+    ['a, T: Send + Sync + 'static] Arc<T> =
+        |rt, value| <&Arc<T>>::from_value(rt, value).clone();
 }

@@ -3,38 +3,23 @@
 use super::value::of_int;
 use super::{FromValue, IntoValue, Raw, Runtime, Value, sys};
 use nx_array_core::element::{Complex, Scalar};
-use nx_array_core::{Dtype, Kind, Result, invalid, with_scalar};
+use nx_array_core::{AnyElement, Dtype, Kind, Result, invalid, with_scalar};
 
-/// One element of a dtype known only at run time, as its little-endian bits.
-#[derive(Clone, Copy)]
-pub(crate) struct Element {
-    pub dtype: Dtype,
-    pub bits: u128,
-}
-
-impl Element {
-    #[inline]
-    pub(crate) fn of<T: Scalar>(element: T) -> Element {
-        let mut bytes = [0; 16];
-        bytes[..size_of::<T>()].copy_from_slice(bytemuck::bytes_of(&element));
-        Element { dtype: T::DTYPE, bits: u128::from_le_bytes(bytes) }
-    }
-
-    #[inline]
-    pub(crate) fn get<T: Scalar>(self) -> T {
-        bytemuck::pod_read_unaligned(&self.bits.to_le_bytes()[..size_of::<T>()])
-    }
-
-    /// # Safety
-    /// `value` has the OCaml type of `dtype`'s elements.
-    #[inline]
-    pub(crate) unsafe fn from_value(rt: &Runtime, dtype: Dtype, value: Raw) -> Result<Element> {
+/// # Safety
+/// `value` has the OCaml type of `dtype`'s elements.
+#[inline]
+pub(crate) unsafe fn element_of_value(
+    rt: &Runtime,
+    dtype: Dtype,
+    value: Raw,
+) -> Result<AnyElement> {
+    with_scalar!(dtype, T => {
         // SAFETY: the caller's promise.
-        with_scalar!(dtype, T => unsafe { scalar_of_value::<T>(rt, value.value()) }.map(Element::of))
-    }
+        unsafe { scalar_of_value::<T>(rt, value.value()) }.map(AnyElement::of)
+    })
 }
 
-impl IntoValue for Element {
+impl IntoValue for AnyElement {
     #[inline]
     fn into_value(self, rt: &mut Runtime) -> Result<Value> {
         Ok(with_scalar!(self.dtype, T => value_of_scalar(rt, self.get::<T>())))

@@ -9,17 +9,16 @@ pub(crate) mod entry;
 pub(crate) mod anchor;
 pub(crate) mod custom;
 pub(crate) mod element;
+pub(crate) mod enumerations;
 pub(crate) mod records;
-pub(crate) mod runtime;
+mod root;
+mod runtime;
 pub(crate) mod sys;
+pub(crate) mod text;
 pub(crate) mod value;
 
-#[global_allocator]
-static ALLOCATOR: headroom::Allocator = headroom::Allocator;
-
-use nx_array_core::memory::headroom;
-
-pub(crate) use entry::{Failure, Outcome};
 pub(crate) use records::ArrayRef;
+pub(crate) use root::Root;
 pub(crate) use runtime::Runtime;
-pub(crate) use value::{Block, FromValue, IntoValue, Raw, Root, Value};
+pub(crate) use sys::Value;
+pub(crate) use value::{Block, FromValue, IntoValue, Raw};

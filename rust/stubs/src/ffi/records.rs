@@ -1,12 +1,12 @@
 //! How the library's own OCaml types are represented.
 
 use super::custom::Custom;
-use super::value::{alloc_block, field, from_values, of_int};
+use super::value::{alloc_block, field, from_values};
 use super::{Block, FromValue, IntoValue, Raw, Root, Runtime, Value, sys};
-use nx_array_core::dtype::DTYPES;
-use nx_array_core::error::{ANSWERS, Witness};
+use nx_array_core::error::Witness;
 use nx_array_core::moves::{Move, Range, Window};
-use nx_array_core::{Answer, Array, Buffer, Device, Dtype, Layout, LayoutBuf, Result};
+use nx_array_core::{Dtype, Layout, LayoutBuf, Result};
+use nx_array_memory::{Array, Buffer, Location};
 
 /// An `Nx_array.t`: a record of a dtype, a layout and a buffer that have passed the gate.
 #[derive(Clone, Copy)]
@@ -41,7 +41,7 @@ impl<'a> ArrayRef<'a> {
     }
 
     pub(crate) fn witness(&self) -> Witness {
-        nx_array_core::buffer::witness(self.dtype, self.layout.shape(), self.buffer.memory())
+        nx_array_memory::witness(self.dtype, self.layout.shape(), self.buffer.memory())
     }
 
     pub(crate) fn to_array(self) -> Array {
@@ -51,29 +51,30 @@ impl<'a> ArrayRef<'a> {
 }
 
 from_values! {
-    ['a] Dtype = |rt, value| DTYPES[i64::from_value(rt, value) as usize];
-    ['a] Answer = |rt, value| ANSWERS[i64::from_value(rt, value) as usize];
     // A string of the layout's words, and then the word of padding.
-    ['a] &'a Layout =
-        |_, value| Layout::from_words(std::slice::from_raw_parts(value as *const i64, sys::wosize_val(value) - 1));
+    ['a] &'a Layout = |_, value| {
+        let words = std::slice::from_raw_parts(value as *const i64, sys::wosize_val(value) - 1);
+        Layout::from_words(words)
+    };
     ['a] LayoutBuf = |rt, value| <&Layout>::from_value(rt, value).to_buf();
     ['a] ArrayRef<'a> = |rt, value| {
         let (dtype, layout, buffer_value): (_, _, Raw) = FromValue::from_value(rt, value);
-        ArrayRef { dtype, layout, buffer: FromValue::from_value(rt, buffer_value.value()), buffer_value }
+        let buffer = FromValue::from_value(rt, buffer_value.value());
+        ArrayRef { dtype, layout, buffer, buffer_value }
     };
     ['a] Array = |rt, value| ArrayRef::from_value(rt, value).to_array();
-    ['a] Device = |rt, value| match sys::is_block(value).then(|| sys::tag_val(value)) {
-        None => Device::Host,
-        Some(0) => Device::Cuda(field::<i64>(rt, value, 0) as u32),
-        Some(_) => Device::File(field::<i64>(rt, value, 0) as u64),
+    ['a] Location = |rt, value| match sys::is_block(value).then(|| sys::tag_val(value)) {
+        None => Location::Host,
+        Some(0) => Location::Gpu(field::<i64>(rt, value, 0) as u32),
+        Some(_) => Location::File(field::<i64>(rt, value, 0) as u64),
     };
     ['a] Range = |rt, value| {
         let (start, count, step) = FromValue::from_value(rt, value);
         Range { start, count, step }
     };
     ['a] Window = |rt, value| {
-        let fields = Block::<i64>::from_value(rt, value);
-        Window { axis: fields.get(0), size: fields.get(1), stride: fields.get(2), dilation: fields.get(3) }
+        let [axis, size, stride, dilation] = [0, 1, 2, 3].map(|k| field(rt, value, k));
+        Window { axis, size, stride, dilation }
     };
     ['a] Move = |rt, value| match sys::tag_val(value) {
         0 => Move::Reshape(field(rt, value, 0)),
@@ -82,19 +83,6 @@ from_values! {
         3 => Move::Slice(field(rt, value, 0)),
         _ => Move::Window(field(rt, value, 0)),
     };
-}
-
-impl IntoValue for Dtype {
-    #[inline]
-    fn into_value(self, _: &mut Runtime) -> Result<Value> {
-        Ok(of_int(self as i64))
-    }
-}
-
-impl IntoValue for Answer {
-    fn into_value(self, _: &mut Runtime) -> Result<Value> {
-        Ok(of_int(self as i64))
-    }
 }
 
 impl IntoValue for LayoutBuf {
@@ -112,16 +100,16 @@ impl IntoValue for Array {
 }
 
 /// A `Device.t`. A file's has its path, for its name.
-pub(crate) struct NamedDevice(pub Device, pub String);
+pub(crate) struct Device(pub Location, pub String);
 
-impl IntoValue for NamedDevice {
+impl IntoValue for Device {
     fn into_value(self, rt: &mut Runtime) -> Result<Value> {
         match self.0 {
-            Device::Host => ().into_value(rt),
-            Device::Cuda(index) => (i64::from(index),).into_value(rt),
-            Device::File(number) => {
-                let fields = [Root::of(rt, number as i64)?, Root::of(rt, self.1)?];
-                Ok(alloc_block(rt, 1, &fields))
+            Location::Host => ().into_value(rt),
+            Location::Gpu(number) => (i64::from(number),).into_value(rt),
+            Location::File(number) => {
+                let fields = [(number as i64).into_root(rt)?, self.1.into_root(rt)?];
+                alloc_block(rt, 1, &fields)
             }
         }
     }

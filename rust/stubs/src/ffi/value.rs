@@ -1,13 +1,10 @@
 //! OCaml's basic types, both ways.
 
-use super::entry::make_room_for;
-use super::{Runtime, sys};
-use nx_array_core::{Error, Result, invalid};
-use ocaml_interop::{BoxRoot, OCaml};
+use super::{Root, Runtime, Value, sys};
+use nx_array_core::{Error, Result};
+use nx_array_memory::headroom;
+use ocaml_interop::{OCaml, OCamlBytes};
 use std::marker::PhantomData;
-use std::os::unix::ffi::OsStringExt;
-
-pub(crate) type Value = sys::Value;
 
 pub(crate) trait FromValue<'a>: Sized {
     /// # Safety
@@ -15,49 +12,22 @@ pub(crate) trait FromValue<'a>: Sized {
     unsafe fn from_value(rt: &'a Runtime, value: Value) -> Self;
 }
 
-pub(crate) trait IntoValue {
+pub(crate) trait IntoValue: Sized {
     /// The result is not rooted. The only error is `OutOfMemory`.
     fn into_value(self, rt: &mut Runtime) -> Result<Value>;
-}
 
-/// Any value, kept alive and up to date during one call. For longer, see [`super::anchor`].
-pub(crate) struct Root(BoxRoot<()>);
-
-impl Root {
-    /// # Safety
-    /// `value` is current.
     #[inline]
-    pub(crate) unsafe fn new(rt: &Runtime, value: Value) -> Root {
-        // SAFETY: the caller's promise.
-        Root(BoxRoot::new(unsafe { OCaml::new(rt.interop(), value) }))
-    }
-
-    pub(crate) fn of(rt: &mut Runtime, contents: impl IntoValue) -> Result<Root> {
-        let value = contents.into_value(rt)?;
+    fn into_root(self, rt: &mut Runtime) -> Result<Root> {
+        let value = self.into_value(rt)?;
         // SAFETY: just made.
         Ok(unsafe { Root::new(rt, value) })
     }
+}
 
-    #[inline]
-    pub(crate) fn get(&self, rt: &Runtime) -> Value {
-        // SAFETY: only reads the word.
-        unsafe { self.0.get(rt.interop()).raw() }
-    }
-
-    /// A word that is never 0, to keep in a C struct.
-    #[inline]
-    pub(crate) fn into_word(self) -> usize {
-        // SAFETY: a root is one non-null pointer.
-        unsafe { std::mem::transmute(self) }
-    }
-
-    /// # Safety
-    /// Once for each [`Root::into_word`].
-    #[inline]
-    pub(crate) unsafe fn from_word(word: usize) -> Root {
-        // SAFETY: the caller's promise.
-        unsafe { std::mem::transmute(word) }
-    }
+/// Ends the external with the error, if there is one. It unwinds, since converting an argument has
+/// no result to carry it.
+pub(crate) fn or_unwind<T>(converted: Result<T>) -> T {
+    converted.unwrap_or_else(|error| std::panic::resume_unwind(Box::new(error)))
 }
 
 /// A value whose type depends on another argument.
@@ -115,7 +85,10 @@ macro_rules! from_values {
         impl<$($generics)*> $crate::ffi::FromValue<'a> for $kind {
             #[inline]
             #[allow(unused_unsafe)]
-            unsafe fn from_value($rt: &'a $crate::ffi::Runtime, $value: $crate::ffi::Value) -> Self {
+            unsafe fn from_value(
+                $rt: &'a $crate::ffi::Runtime,
+                $value: $crate::ffi::Value,
+            ) -> Self {
                 // SAFETY: the value is current, and has the representation of its OCaml type.
                 unsafe { $conversion }
             }
@@ -131,37 +104,16 @@ from_values! {
     ['a] f64 = |_, value| (value as *const f64).read();
     ['a] Raw<'a> = |_, value| Raw(value, PhantomData);
     ['a] Root = |rt, value| Root::new(rt, value);
-    ['a] &'a [u8] = |rt, value| OCaml::<ocaml_interop::OCamlBytes>::new(rt.interop(), value).as_bytes();
-    ['a] Text = |rt, value| {
-        let bytes = <&[u8]>::from_value(rt, value);
-        make_room_for(bytes.len());
-        Text(bytes.to_vec())
-    };
-    ['a] std::path::PathBuf = |rt, value| std::ffi::OsString::from_vec(Text::from_value(rt, value).0).into();
+    ['a] &'a [u8] = |rt, value| OCaml::<OCamlBytes>::new(rt, value).as_bytes();
     ['a, T] Block<'a, T> = |rt, value| Block(rt, value, PhantomData);
-    ['a, T: FromValue<'a>] Vec<T> = |rt, value| {
-        let block = Block::from_value(rt, value);
-        make_room_for(block.len() * size_of::<T>());
-        block.iter().collect()
-    };
-    ['a, T: FromValue<'a>] Option<T> = |rt, value| sys::is_block(value).then(|| field(rt, value, 0));
-    ['a, A: FromValue<'a>, B: FromValue<'a>] (A, B) = |rt, value| (field(rt, value, 0), field(rt, value, 1));
+    ['a, T: FromValue<'a>] Vec<T> =
+        |rt, value| or_unwind(headroom::gather(Block::from_value(rt, value).iter().map(Ok)));
+    ['a, T: FromValue<'a>] Option<T> =
+        |rt, value| sys::is_block(value).then(|| field(rt, value, 0));
+    ['a, A: FromValue<'a>, B: FromValue<'a>] (A, B) =
+        |rt, value| (field(rt, value, 0), field(rt, value, 1));
     ['a, A: FromValue<'a>, B: FromValue<'a>, C: FromValue<'a>] (A, B, C) =
         |rt, value| (field(rt, value, 0), field(rt, value, 1), field(rt, value, 2));
-}
-
-/// A copy of an OCaml string, which may hold any bytes.
-pub(crate) struct Text(Vec<u8>);
-
-impl Text {
-    pub(crate) fn utf8(self) -> Result<String> {
-        String::from_utf8(self.0)
-            .map_err(|error| invalid!("\"{}\" is not UTF-8", error.as_bytes().escape_ascii()))
-    }
-
-    pub(crate) fn lossy(&self) -> String {
-        String::from_utf8_lossy(&self.0).into_owned()
-    }
 }
 
 impl IntoValue for () {
@@ -192,19 +144,26 @@ impl IntoValue for Root {
     }
 }
 
-/// A string whose bytes are not yet written. Where `caml_alloc_string` would raise, this fails.
+/// A block in the major heap, whose fields are not yet written. Where the runtime's other functions
+/// would raise, this fails.
+pub(crate) fn alloc_major(_: &mut Runtime, words: usize, tag: u8) -> Result<Value> {
+    // SAFETY: the lock is held.
+    match unsafe { sys::caml_alloc_shr_noexc(words, tag.into()) } {
+        0 => Err(Error::OutOfMemory),
+        block => Ok(block),
+    }
+}
+
+/// A string whose bytes are not yet written.
 #[inline]
-pub(crate) fn alloc_string(_: &mut Runtime, len: usize) -> Result<Value> {
+pub(crate) fn alloc_string(rt: &mut Runtime, len: usize) -> Result<Value> {
     let words = len / 8 + 1;
     // SAFETY: the lock is held; the last word is given the padding that OCaml's strings have.
     unsafe {
-        let string = match words <= sys::MAX_YOUNG_WORDS {
+        let string = match words <= sys::MAX_YOUNG_WORDS && !rt.avoids_minor_heap {
             true => sys::caml_alloc_small(words, sys::STRING),
-            false => sys::caml_alloc_shr_noexc(words, sys::STRING.into()),
+            false => alloc_major(rt, words, sys::STRING)?,
         };
-        if string == 0 {
-            return Err(Error::OutOfMemory);
-        }
         (string as *mut u64).add(words - 1).write(((words * 8 - 1 - len) as u64) << 56);
         Ok(string)
     }
@@ -228,15 +187,22 @@ impl IntoValue for String {
 
 /// A small block of these fields.
 #[inline]
-pub(crate) fn alloc_block(rt: &mut Runtime, tag: u8, fields: &[Root]) -> Value {
+pub(crate) fn alloc_block(rt: &mut Runtime, tag: u8, fields: &[Root]) -> Result<Value> {
     assert!((1..=sys::MAX_YOUNG_WORDS).contains(&fields.len()));
-    // SAFETY: a small block is filled by plain stores before anything else allocates.
+    // SAFETY: the block is filled before anything else allocates, in the way that its heap needs.
     unsafe {
+        if rt.avoids_minor_heap {
+            let block = alloc_major(rt, fields.len(), tag)?;
+            for (i, root) in fields.iter().enumerate() {
+                sys::caml_initialize((block as *mut Value).add(i), root.get(rt));
+            }
+            return Ok(block);
+        }
         let block = sys::caml_alloc_small(fields.len(), tag);
         for (i, root) in fields.iter().enumerate() {
             (block as *mut Value).add(i).write(root.get(rt));
         }
-        block
+        Ok(block)
     }
 }
 
@@ -245,8 +211,8 @@ macro_rules! tuples_into_values {
         impl<$($T: IntoValue),*> IntoValue for ($($T,)*) {
             #[inline]
             fn into_value(self, rt: &mut Runtime) -> Result<Value> {
-                let fields = [$(Root::of(rt, self.$k)?),*];
-                Ok(alloc_block(rt, 0, &fields))
+                let fields = [$(self.$k.into_root(rt)?),*];
+                alloc_block(rt, 0, &fields)
             }
         }
     )*};
@@ -262,12 +228,17 @@ impl<T: IntoValue> IntoValue for Option<T> {
 /// A vector becomes a list.
 impl<T: IntoValue> IntoValue for Vec<T> {
     fn into_value(self, rt: &mut Runtime) -> Result<Value> {
-        const BYTES_PER_ITEM: usize = 256;
-        nx_array_core::memory::headroom::expect_in_heap(self.len() * BYTES_PER_ITEM)?;
-        let mut list = Root::of(rt, ())?;
-        for item in self.into_iter().rev() {
-            list = Root::of(rt, (item, list))?;
-        }
-        list.into_value(rt)
+        // OCaml ends the process if a minor collection finds no room for what survives. The
+        // headroom covers a short list, and a long one goes where each allocation can fail.
+        const SHORT: usize = 1024;
+        let outer = rt.avoids_minor_heap;
+        rt.avoids_minor_heap |= self.len() > SHORT;
+        let empty = ().into_root(rt)?;
+        let list = self.into_iter().try_rfold(empty, |rest, item| {
+            rt.let_collect();
+            (item, rest).into_root(rt)
+        });
+        rt.avoids_minor_heap = outer;
+        list?.into_value(rt)
     }
 }

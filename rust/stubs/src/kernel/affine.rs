@@ -1,7 +1,7 @@
 //! Affine forms.
 
 use nx_array_core::{Layout, LayoutBuf, invalid};
-use nx_array_kernel::affine::{Form, Lets, Polynomial, Variation};
+use nx_array_kernel::affine::{Fault, Form, Lets, Polynomial, Variation};
 use nx_array_kernel::ir::{Expr, I32, Var};
 
 externals! {
@@ -10,43 +10,51 @@ externals! {
     }
 
     /// `None` also if an OCaml `int` cannot hold it.
-    fn nx_ml_polynomial_value(rt, polynomial: &Polynomial) as "Affine.Polynomial.to_int" -> Option<i64> {
+    fn nx_ml_polynomial_value(rt, polynomial: &Polynomial)
+        as "Affine.Polynomial.to_int" -> Option<i64> {
         polynomial.as_constant().filter(|value| value.checked_mul(2).is_some())
     }
 
-    fn nx_ml_polynomial_equal(rt, a: &Polynomial, b: &Polynomial) as "Affine.Polynomial.equal" -> bool {
+    fn nx_ml_polynomial_equal(rt, a: &Polynomial, b: &Polynomial)
+        as "Affine.Polynomial.equal" -> bool {
         a == b
     }
 
-    fn nx_ml_polynomial_mul(rt, a: &Polynomial, b: &Polynomial) as "Affine.Polynomial.mul" -> Polynomial {
-        a.times(b).ok_or_else(|| invalid!("the product overflows, or has too many terms or factors"))?
+    fn nx_ml_polynomial_mul(rt, a: &Polynomial, b: &Polynomial)
+        as "Affine.Polynomial.mul" -> Polynomial {
+        let too_large = || invalid!("the product overflows, or has too many terms or factors");
+        a.times(b).ok_or_else(too_large)?
     }
 
-    fn nx_ml_polynomial_div(rt, a: &Polynomial, b: &Polynomial) as "Affine.Polynomial.div" -> Option<Polynomial> {
+    fn nx_ml_polynomial_div(rt, a: &Polynomial, b: &Polynomial)
+        as "Affine.Polynomial.div" -> Option<Polynomial> {
         a.divided_by(b)
     }
 
-    fn nx_ml_polynomial_to_expr(rt, polynomial: &Polynomial) as "Affine.Polynomial.to_expr" -> Expr {
+    fn nx_ml_polynomial_to_expr(rt, polynomial: &Polynomial)
+        as "Affine.Polynomial.to_expr" -> Expr {
         polynomial.to_expr(&I32)?
     }
 
     /// The form, or else the fault and the part that has it.
     fn nx_ml_form_of_expr(rt, uniform: Vec<Expr>, atoms: Vec<Expr>, index: &Expr)
-        as "Affine.of_expr" -> (Option<Form>, Option<(i64, Expr)>) {
+        as "Affine.of_expr" -> (Option<Form>, Option<(Fault, Expr)>) {
         if let Some(other) = uniform.iter().chain(&atoms).find(|expr| expr.as_var().is_none()) {
-            return Err(invalid!("{other} is not a variable, so it cannot be classed").into());
+            return Err(invalid!("{other} is not a variable, so it cannot be classed"));
         }
         let classify = |var: &Var| {
             let is_among = |listed: &[Expr]| listed.iter().any(|expr| expr.as_var() == Some(var));
-            is_among(&atoms).then_some(Variation::ByIteration).or(is_among(&uniform).then_some(Variation::Uniform))
+            let varying = is_among(&atoms).then_some(Variation::ByIteration);
+            varying.or(is_among(&uniform).then_some(Variation::Uniform))
         };
         match Form::of(&Lets::default().inline(index), &classify) {
             Ok(form) => (Some(form), None),
-            Err((fault, part)) => (None, Some((fault as i64, part))),
+            Err(obstacle) => (None, Some(obstacle)),
         }
     }
 
-    fn nx_ml_form_of_terms(rt, terms: Vec<(Expr, Polynomial)>, constant: Polynomial) as "Affine.of_terms" -> Form {
+    fn nx_ml_form_of_terms(rt, terms: Vec<(Expr, Polynomial)>, constant: Polynomial)
+        as "Affine.of_terms" -> Form {
         Form::of_terms(terms, constant).ok_or_else(|| invalid!("a coefficient overflows"))?
     }
 
@@ -74,7 +82,8 @@ externals! {
         form.to_expr(&I32)?
     }
 
-    fn nx_ml_form_to_layout(rt, uniforms: Vec<(Expr, i64)>, axes: Vec<(Expr, i64)>, form: &Form) as "Affine.to_layout" -> LayoutBuf {
+    fn nx_ml_form_to_layout(rt, uniforms: Vec<(Expr, i64)>, axes: Vec<(Expr, i64)>, form: &Form)
+        as "Affine.to_layout" -> LayoutBuf {
         form.to_layout(&axes, &uniforms)?
     }
 

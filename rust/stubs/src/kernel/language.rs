@@ -1,27 +1,29 @@
 //! Building types and expressions.
 
-use super::{Binder, variables};
-use crate::ffi::value::Text;
-use nx_array_core::{Dtype, require};
+use super::values::{Binder, variables};
+use crate::ffi::text::Label;
+use nx_array_core::Dtype;
 use nx_array_kernel::ir::{
-    ATOMICS, BINARIES, Case, Expr, Function, POSITIONS, Space, Type, Unique, Var,
+    Atomic, Binary, Case, Expr, Function, Position, Space, Type, Unique, Var,
 };
+use nx_array_memory::headroom::gather;
 
 externals! {
     fn nx_ml_type_scalar(rt, dtype: Dtype) as "Nx_array_kernel" -> Type {
         Type::Scalar(dtype)
     }
 
-    fn nx_ml_type_composite(rt, name: Text, is_variant: bool, cases: Vec<(Text, Vec<(Text, Type)>)>)
-        as "Nx_array_kernel.record" -> Type {
+    fn nx_ml_type_composite(
+        rt, name: Label, is_variant: bool, cases: Vec<(Label, Vec<(Label, Type)>)>,
+    ) as "Nx_array_kernel.record" -> Type {
         if is_variant {
             rt.name = "Nx_array_kernel.variant";
         }
-        let case = |(name, members): (Text, Vec<(Text, Type)>)| Case {
-            name: name.lossy(),
-            members: members.into_iter().map(|(name, ty)| (name.lossy(), ty)).collect(),
+        let case = |(name, members): (Label, Vec<(Label, Type)>)| {
+            let members = gather(members.into_iter().map(|(name, ty)| Ok((name.0, ty))))?;
+            Ok(Case { name: name.0, members })
         };
-        Type::composite(&name.lossy(), is_variant, cases.into_iter().map(case).collect())?
+        Type::composite(&name.0, is_variant, gather(cases.into_iter().map(case))?)?
     }
 
     fn nx_ml_type_array(rt, space: i64, len: i64, element: Type) as "Nx_array_kernel" -> Type {
@@ -40,8 +42,10 @@ externals! {
         (expr.ty != Type::Unit).then(|| expr.ty.clone())
     }
 
-    fn nx_ml_expr_variable(rt, name: Text, is_mutable: bool, ty: Type) as "Nx_array_kernel" -> Expr {
-        (&if is_mutable { Var::mutable(&name.lossy(), ty) } else { Var::named(&name.lossy(), ty) }).into()
+    fn nx_ml_expr_variable(rt, name: Label, is_mutable: bool, ty: Type)
+        as "Nx_array_kernel" -> Expr {
+        let declare = if is_mutable { Var::mutable } else { Var::named };
+        Expr::from(&declare(&name.0, ty))
     }
 
     fn nx_ml_expr_unit(rt, _unit: ()) as "Nx_array_kernel.unit" -> Expr {
@@ -65,8 +69,8 @@ externals! {
         Expr::float(ty, value)?
     }
 
-    fn nx_ml_expr_position(rt, position: i64, axis: i64) as "Nx_array_kernel" -> Expr {
-        Expr::position(POSITIONS[position as usize], axis as usize)
+    fn nx_ml_expr_position(rt, position: Position, axis: i64) as "Nx_array_kernel" -> Expr {
+        Expr::position(position, axis as usize)
     }
 
     fn nx_ml_expr_length(rt, array: &Expr, ty: &Type) as "Nx_array_kernel.length" -> Expr {
@@ -81,12 +85,13 @@ externals! {
         a.complement()?
     }
 
-    fn nx_ml_expr_binary(rt, op: i64, a: &Expr, b: &Expr) as "Nx_array_kernel" -> Expr {
-        a.binary(BINARIES[op as usize], b)?
+    fn nx_ml_expr_binary(rt, op: Binary, a: &Expr, b: &Expr) as "Nx_array_kernel" -> Expr {
+        a.binary(op, b)?
     }
 
-    fn nx_ml_expr_intrinsic(rt, name: Text, args: Vec<Expr>) as "Nx_array_kernel.intrinsic" -> Expr {
-        Expr::intrinsic(&name.lossy(), args)?
+    fn nx_ml_expr_intrinsic(rt, name: Label, args: Vec<Expr>)
+        as "Nx_array_kernel.intrinsic" -> Expr {
+        Expr::intrinsic(&name.0, args)?
     }
 
     fn nx_ml_expr_cast(rt, ty: &Type, a: &Expr) as "Nx_array_kernel.cast" -> Expr {
@@ -101,30 +106,36 @@ externals! {
         record.field(k as usize)?
     }
 
-    fn nx_ml_expr_make(rt, ty: &Type, case: i64, members: Vec<Expr>) as "Nx_array_kernel.make" -> Expr {
+    fn nx_ml_expr_make(rt, ty: &Type, case: i64, members: Vec<Expr>)
+        as "Nx_array_kernel.make" -> Expr {
         Expr::make(ty, case as usize, members)?
     }
 
-    fn nx_ml_expr_if(rt, condition: &Expr, then: &Expr, otherwise: &Expr) as "Nx_array_kernel.if_" -> Expr {
+    fn nx_ml_expr_if(rt, condition: &Expr, then: &Expr, otherwise: &Expr)
+        as "Nx_array_kernel.if_" -> Expr {
         condition.select(then, otherwise)?
     }
 
-    fn nx_ml_expr_match(rt, scrutinee: &Expr, arms: Vec<((Type, i64), Vec<Binder>, Expr)>) as "Nx_array_kernel.match_" -> Expr {
-        let arm = |((ty, case), binders, body): ((Type, i64), _, _)| (ty, case as usize, variables(binders), body);
-        scrutinee.matching(arms.into_iter().map(arm).collect())?
+    fn nx_ml_expr_match(rt, scrutinee: &Expr, arms: Vec<((Type, i64), Vec<Binder>, Expr)>)
+        as "Nx_array_kernel.match_" -> Expr {
+        let arm = |((ty, case), binders, body): ((Type, i64), _, _)| {
+            Ok((ty, case as usize, variables(binders)?, body))
+        };
+        scrutinee.matching(gather(arms.into_iter().map(arm))?)?
     }
 
-    fn nx_ml_function(rt, name: Text, parameters: Vec<Binder>, body: Expr) as "Nx_array_kernel.helper" -> Unique<Function> {
-        require!(parameters.len() <= 64, "helper {:?} has more than 64 parameters", name.lossy());
-        require!(parameters.iter().all(|var| var.0.ty.is_storable()), "a parameter of helper {:?} is not a value", name.lossy());
-        Unique::new(Function { name: name.lossy(), parameters: variables(parameters), body })
+    fn nx_ml_function(rt, name: Label, parameters: Vec<Binder>, body: Expr)
+        as "Nx_array_kernel.helper" -> Unique<Function> {
+        Function::helper(name.0, variables(parameters)?, body)?
     }
 
-    fn nx_ml_expr_call(rt, function: &Unique<Function>, args: Vec<Expr>) as "Nx_array_kernel.helper" -> Expr {
+    fn nx_ml_expr_call(rt, function: &Unique<Function>, args: Vec<Expr>)
+        as "Nx_array_kernel.helper" -> Expr {
         Expr::call(function, args)?
     }
 
-    fn nx_ml_expr_let(rt, var: Binder, value: &Expr, rest: &Expr) as "Nx_array_kernel.let*" -> Expr {
+    fn nx_ml_expr_let(rt, var: Binder, value: &Expr, rest: &Expr)
+        as "Nx_array_kernel.let*" -> Expr {
         Expr::binding(&var.0, value, rest)?
     }
 
@@ -136,15 +147,17 @@ externals! {
         place.assign(value)?
     }
 
-    fn nx_ml_expr_atomic(rt, op: i64, element: &Expr, values: Vec<Expr>) as "Nx_array_kernel.atomic" -> Expr {
-        element.atomic(ATOMICS[op as usize], values)?
+    fn nx_ml_expr_atomic(rt, op: Atomic, element: &Expr, values: Vec<Expr>)
+        as "Nx_array_kernel.atomic" -> Expr {
+        element.atomic(op, values)?
     }
 
     fn nx_ml_expr_while(rt, condition: &Expr, body: &Expr) as "Nx_array_kernel.while_" -> Expr {
         condition.repeat_while(body)?
     }
 
-    fn nx_ml_expr_for(rt, var: Binder, first: &Expr, end: &Expr, body: &Expr) as "Nx_array_kernel.for_" -> Expr {
+    fn nx_ml_expr_for(rt, var: Binder, first: &Expr, end: &Expr, body: &Expr)
+        as "Nx_array_kernel.for_" -> Expr {
         Expr::for_each(&var.0, first, end, body)?
     }
 

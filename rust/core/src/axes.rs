@@ -1,0 +1,64 @@
+//! Putting the axes of a loop in the order of memory.
+
+use crate::coalesce::continues;
+use crate::{MAX_OPERANDS, View};
+
+/// One axis of a loop, with each operand's step.
+#[derive(Clone, Copy)]
+pub struct Dim {
+    pub extent: i64,
+    pub steps: [i64; MAX_OPERANDS],
+}
+
+impl Dim {
+    /// The operands after these do not move.
+    #[inline]
+    pub fn new(extent: i64, given: impl IntoIterator<Item = i64>) -> Dim {
+        let mut steps = [0; MAX_OPERANDS];
+        steps.iter_mut().zip(given).for_each(|(slot, step)| *slot = step);
+        Dim { extent, steps }
+    }
+}
+
+/// The number of indices that the axes span.
+#[inline]
+pub fn volume(dims: &[Dim]) -> i64 {
+    dims.iter().map(|dim| dim.extent).product()
+}
+
+/// Sorts the axes so that operand 0 moves forward through memory, and merges those that then
+/// continue each other. `firsts` are the operands' first positions. At least one axis is left.
+pub fn order_axes(dims: &mut Vec<Dim>, firsts: &mut [i64]) {
+    dims.retain(|dim| dim.extent != 1);
+    for dim in dims.iter_mut().filter(|dim| dim.steps[0] < 0) {
+        for (step, first) in dim.steps.iter_mut().zip(&mut *firsts) {
+            *first += *step * (dim.extent - 1);
+            *step = -*step;
+        }
+    }
+    dims.sort_by_key(|dim| if dim.steps[0] == 0 { i64::MIN } else { -dim.steps[0] });
+    dims.dedup_by(|inner, outer| {
+        let merges =
+            (0..firsts.len()).all(|k| continues(outer.steps[k], inner.steps[k], inner.extent));
+        if merges {
+            *outer = Dim { extent: outer.extent * inner.extent, ..*inner };
+        }
+        merges
+    });
+    if dims.is_empty() {
+        dims.push(Dim { extent: 1, steps: [1; MAX_OPERANDS] });
+    }
+}
+
+/// [`order_axes`] for operands that broadcast to the first. It fills `firsts`.
+#[inline]
+pub fn ordered_axes(operands: &[View], firsts: &mut [i64]) -> Vec<Dim> {
+    let (shape, firsts) = (operands[0].shape(), &mut firsts[..operands.len()]);
+    let dim = |(axis, &extent): (usize, &i64)| {
+        Dim::new(extent, operands.iter().map(|view| view.broadcast_stride(axis, shape.len())))
+    };
+    let mut dims = shape.iter().enumerate().map(dim).collect();
+    firsts.iter_mut().zip(operands).for_each(|(first, view)| *first = view.offset());
+    order_axes(&mut dims, firsts);
+    dims
+}

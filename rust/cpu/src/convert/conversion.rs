@@ -1,0 +1,134 @@
+//! Choosing the loops for a pair of dtypes, and running them.
+
+use super::{half_floats, narrowing};
+use nx_array_core::element::{Complex, Scalar};
+use nx_array_core::{Dtype, Kind, with_scalar};
+use nx_array_loops::Level;
+use std::mem::MaybeUninit;
+
+/// Converts `len` elements: (level, destination, source, len).
+type Step = unsafe fn(Level, *mut u8, *const u8, usize);
+
+/// Elements in a [`Block`].
+pub const BLOCK: usize = 256;
+
+/// Room for [`BLOCK`] elements of any dtype.
+#[repr(align(64))]
+pub struct Block(MaybeUninit<[Complex<f64>; BLOCK]>);
+
+impl Block {
+    #[inline]
+    #[allow(clippy::new_without_default)]
+    pub const fn new() -> Block {
+        Block(MaybeUninit::uninit())
+    }
+
+    #[inline]
+    pub fn as_ptr(&mut self) -> *mut u8 {
+        self.0.as_mut_ptr().cast()
+    }
+}
+
+unsafe fn step<S: Scalar, D: Scalar>(level: Level, dst: *mut u8, src: *const u8, len: usize) {
+    // SAFETY: the caller's runs have `len` elements of `S` and of `D`.
+    unsafe {
+        let done = match (S::DTYPE, D::DTYPE) {
+            _ if !level.is_vector() => 0,
+            (Dtype::Float16, Dtype::Float32) => half_floats::widen(dst.cast(), src.cast(), len),
+            (Dtype::Float32, Dtype::Float16) => half_floats::narrow(dst.cast(), src.cast(), len),
+            _ => narrowing::narrow::<S, D>(dst.cast(), src.cast(), len),
+        };
+        level.run(
+            #[inline(always)]
+            move || {
+                for i in done..len {
+                    dst.cast::<D>().add(i).write(src.cast::<S>().add(i).read().convert());
+                }
+            },
+        );
+    }
+}
+
+fn step_from<S: Scalar>(to: Dtype) -> Step {
+    with_scalar!(to, D => step::<S, D>)
+}
+
+/// The conversion from one dtype to another.
+#[derive(Clone, Copy)]
+pub struct Conversion {
+    to_hub: Option<Step>,
+    last: Step,
+    from: Dtype,
+    to: Dtype,
+}
+
+impl Conversion {
+    pub fn new(from: Dtype, to: Dtype) -> Conversion {
+        let (hub, to_hub): (Dtype, Step) = with_scalar!(from, S => {
+            (<<S as Scalar>::Hub as Scalar>::DTYPE, step::<S, <S as Scalar>::Hub>)
+        });
+        let is_small_integer = hub == Dtype::Int32 && from != hub;
+        let (to_hub, last): (Option<Step>, Step) = match from {
+            // These need the imaginary part, which no hub has.
+            Dtype::Complex128 if !is_real(to) => (None, from_complex::<f64>(to)),
+            Dtype::Complex64 if !is_real(to) => (None, from_complex::<f32>(to)),
+            _ if to == hub => (None, to_hub),
+            // `f32` holds a small integer exactly, and spares the rounding to odd.
+            _ if is_small_integer && to.kind() == Kind::Float => {
+                let to_f32: Step = with_scalar!(from, S => step::<S, f32>);
+                if to == Dtype::Float32 {
+                    (None, to_f32)
+                } else {
+                    (Some(to_f32), step_from::<f32>(to))
+                }
+            }
+            _ => {
+                let from_hub = match hub {
+                    Dtype::Float32 => step_from::<f32>(to),
+                    Dtype::Float64 => step_from::<f64>(to),
+                    Dtype::Int32 => step_from::<i32>(to),
+                    Dtype::Int64 => step_from::<i64>(to),
+                    _ => step_from::<u64>(to),
+                };
+                ((from != hub).then_some(to_hub), from_hub)
+            }
+        };
+        Conversion { to_hub, last, from, to }
+    }
+
+    /// Of the source's elements, and of the destination's.
+    pub(crate) fn widths(&self) -> (usize, usize) {
+        (self.from.width(), self.to.width())
+    }
+
+    /// # Safety
+    /// Both runs have `len` aligned elements, and are apart or start together with one width.
+    #[inline]
+    pub unsafe fn run(&self, level: Level, dst: *mut u8, src: *const u8, len: usize) {
+        // SAFETY: the caller's promise; a block holds `BLOCK` elements of any hub.
+        unsafe {
+            let Some(to_hub) = self.to_hub else { return (self.last)(level, dst, src, len) };
+            let mut hub = Block::new();
+            for first in (0..len).step_by(BLOCK) {
+                let count = BLOCK.min(len - first);
+                to_hub(level, hub.as_ptr(), src.add(first * self.from.width()), count);
+                (self.last)(level, dst.add(first * self.to.width()), hub.as_ptr(), count);
+            }
+        }
+    }
+}
+
+fn is_real(dtype: Dtype) -> bool {
+    !matches!(dtype.kind(), Kind::Complex | Kind::Boolean)
+}
+
+fn from_complex<T>(to: Dtype) -> Step
+where
+    Complex<T>: Scalar,
+{
+    match to {
+        Dtype::Complex128 => step::<Complex<T>, Complex<f64>>,
+        Dtype::Complex64 => step::<Complex<T>, Complex<f32>>,
+        _ => step::<Complex<T>, nx_array_core::element::Bool>,
+    }
+}

@@ -1,0 +1,48 @@
+//! Running a loop that is compiled for other dtypes than its operands have.
+
+use crate::convert::{BLOCK, Block, Conversion};
+use nx_array_core::{Dtype, MAX_OPERANDS, Result, View};
+use nx_array_loops::{Body, Context};
+
+/// Runs `body` over the operands, of which the first is the output. It is given operand k as
+/// `wanted(k)`, through a block if that takes a conversion.
+pub(crate) fn each_run_as(
+    context: &Context,
+    operands: &[View],
+    wanted: impl Fn(usize) -> Dtype,
+    body: &Body,
+) -> Result<()> {
+    let mut conversions = [None; MAX_OPERANDS];
+    for (k, (slot, operand)) in conversions.iter_mut().zip(operands).enumerate() {
+        let (own, wanted) = (operand.dtype(), wanted(k));
+        let (from, to) = if k == 0 { (wanted, own) } else { (own, wanted) };
+        *slot = (from != to).then(|| Conversion::new(from, to));
+    }
+    let (conversions, level) = (&conversions[..operands.len()], context.level);
+    if conversions.iter().all(Option::is_none) {
+        return context.each_run(operands, 1, body);
+    }
+    context.each_run(operands, 1, &|runs, len| {
+        let mut blocks = [const { Block::new() }; MAX_OPERANDS];
+        let mut staged = blocks.each_mut().map(Block::as_ptr);
+        for first in (0..len).step_by(BLOCK) {
+            let count = BLOCK.min(len - first);
+            let run = |k: usize| runs[k].wrapping_add(first * operands[k].dtype().width());
+            for (k, conversion) in conversions.iter().enumerate() {
+                match conversion {
+                    None => staged[k] = run(k),
+                    // SAFETY: the run has `count` elements left, and a block holds them.
+                    Some(conversion) if k > 0 => unsafe {
+                        conversion.run(level, staged[k], run(k), count)
+                    },
+                    Some(_) => {}
+                }
+            }
+            body(&staged[..runs.len()], count);
+            if let Some(conversion) = &conversions[0] {
+                // SAFETY: as above.
+                unsafe { conversion.run(level, run(0), staged[0], count) };
+            }
+        }
+    })
+}

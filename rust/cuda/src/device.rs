@@ -1,0 +1,157 @@
+//! The trait `Device`, by calls to the driver. A queue is a stream, and the main one the default.
+
+use crate::context::Context;
+use crate::driver::{Driver, Handle, STREAM_NON_BLOCKING};
+use crate::fences::Fences;
+use nx_array_core::{Result, Shape, require};
+use nx_array_device::{Call, Code, Command, Device, Direction, Queue, Variants};
+use nx_array_kernel::Geometry;
+use nx_array_kernel::emit::{Dialect, Source};
+use nx_array_memory::ledger::{Fence, Timeline};
+use nx_array_memory::process::Lock;
+use std::ffi::CString;
+use std::ptr::null_mut;
+use std::time::{Duration, Instant};
+
+const MAX_GROUPS: [i64; 3] = [i32::MAX as i64, 65535, 65535];
+const MAX_GROUP_DEPTH: i64 = 64;
+/// A wait sleeps only after this long, since sleeping adds more than most kernels take.
+const SPIN: Duration = Duration::from_millis(2);
+
+pub struct Cuda {
+    name: String,
+    context: Context,
+    fences: Lock<Fences>,
+    /// By source.
+    functions: Variants<String>,
+}
+
+impl Cuda {
+    pub fn open(index: i64) -> Result<Cuda> {
+        let (name, context) = (format!("cuda:{index}"), Context::open(index)?);
+        Ok(Cuda { name, context, fences: Lock::default(), functions: Variants::default() })
+    }
+
+    fn function(&self, text: &str, entry: &str) -> Result<Code> {
+        let (name, context) = (CString::new(entry).expect("an identifier"), &self.context);
+        // SAFETY: the image is a whole cubin, and each call writes one handle.
+        let load = |cubin: &[u8]| unsafe {
+            let module = context.get(|driver, it| (driver.cuModuleLoadData)(it, cubin.as_ptr()))?;
+            context.get(|driver, it| (driver.cuModuleGetFunction)(it, module, name.as_ptr()))
+        };
+        self.functions.get(text.into(), || context.target.load(text, load).map(Code))
+    }
+
+    /// # Safety
+    /// As for [`Device::submit`].
+    unsafe fn launch(&self, stream: Handle, call: Call) -> Result<()> {
+        let (Geometry { grid, group }, groups) = (call.geometry, call.geometry.groups());
+        require!(
+            (0..3).all(|axis| groups[axis] <= MAX_GROUPS[axis]) && group[2] <= MAX_GROUP_DEPTH,
+            "{} groups of {} pass CUDA's limits: {} groups, and {MAX_GROUP_DEPTH} threads along z",
+            Shape(&groups),
+            Shape(&group),
+            Shape(&MAX_GROUPS)
+        );
+        let last = [grid[0] as u64, grid[1] as u64, grid[2] as u64, call.fault];
+        let mut words: Vec<*const u64> =
+            call.words.iter().chain(&last).map(std::ptr::from_ref).collect();
+        let ([gx, gy, gz], [x, y, z]) = (groups.map(|n| n as u32), group.map(|n| n as u32));
+        let (code, words) = (call.code.0, words.as_mut_ptr());
+        // SAFETY: there is one word for each parameter, whose low bytes are its value. The driver
+        // copies them before it returns.
+        self.context.call(|driver| unsafe {
+            (driver.cuLaunchKernel)(code, gx, gy, gz, x, y, z, 0, stream, words, null_mut())
+        })
+    }
+
+    fn trap(&self) -> Result<Call<'static>> {
+        let text = "extern \"C\" __global__ void fail(int, int, int, long long *) { __trap(); }";
+        let geometry = Geometry { grid: [1; 3], group: [1; 3] };
+        Ok(Call { code: self.function(text, "fail")?, geometry, words: &[], fault: 0 })
+    }
+}
+
+impl Timeline for Cuda {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn has_passed(&self, fence: Fence, patience: Duration) -> Result<bool> {
+        let start = Instant::now();
+        loop {
+            let has_passed = self.fences.lock().has_passed(&self.context, fence)?;
+            if has_passed || start.elapsed() >= patience {
+                return Ok(has_passed);
+            }
+            if start.elapsed() > SPIN {
+                std::thread::sleep(Duration::from_micros(50));
+            }
+        }
+    }
+}
+
+impl Device for Cuda {
+    fn dialect(&self) -> Dialect {
+        Dialect::Cuda
+    }
+
+    fn allocate(&self, len: usize) -> Result<u64> {
+        // SAFETY: it writes one address.
+        self.context.get(|driver, address| unsafe { (driver.cuMemAlloc_v2)(address, len) })
+    }
+
+    unsafe fn free(&self, address: u64) -> Result<()> {
+        // SAFETY: the caller's promise.
+        self.context.call(|driver| unsafe { (driver.cuMemFree_v2)(address) })
+    }
+
+    fn allocate_staging(&self, len: usize) -> Result<*mut u8> {
+        // SAFETY: it writes one address.
+        let pinned = self.context.get(|driver, it| unsafe { (driver.cuMemHostAlloc)(it, len, 0) });
+        pinned.map(|address| address as *mut u8)
+    }
+
+    fn compile(&self, source: &Source) -> Result<Code> {
+        self.function(&source.text, &source.entry)
+    }
+
+    fn open_queue(&self) -> Result<Queue> {
+        // SAFETY: it writes one handle.
+        let create = |driver: &Driver, stream: &mut Handle| unsafe {
+            (driver.cuStreamCreate)(stream, STREAM_NON_BLOCKING)
+        };
+        self.context.get(create).map(Queue)
+    }
+
+    unsafe fn submit(&self, Queue(stream): Queue, command: Command) -> Result<()> {
+        let context = &self.context;
+        // SAFETY: the caller's promise.
+        unsafe {
+            match command {
+                Command::Clear { address, len } => {
+                    context.call(|driver| (driver.cuMemsetD8Async)(address, 0, len, stream))
+                }
+                Command::Copy { direction, to, from, len } => context.call(|driver| {
+                    let copy = match direction {
+                        Direction::Within => driver.cuMemcpyDtoDAsync_v2,
+                        Direction::FromHost => driver.cuMemcpyHtoDAsync_v2,
+                        Direction::ToHost => driver.cuMemcpyDtoHAsync_v2,
+                    };
+                    copy(to, from, len, stream)
+                }),
+                Command::Launch(call) => self.launch(stream, call),
+                Command::Trap => self.launch(stream, self.trap()?),
+            }
+        }
+    }
+
+    fn fence(&self) -> Result<Fence> {
+        self.fences.lock().add(&self.context)
+    }
+
+    fn finish(&self, Queue(stream): Queue) -> Result<()> {
+        // SAFETY: no stream is ever destroyed.
+        self.context.call(|driver| unsafe { (driver.cuStreamSynchronize)(stream) })
+    }
+}

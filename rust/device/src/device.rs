@@ -1,0 +1,92 @@
+//! What a device must do.
+
+use nx_array_core::Result;
+use nx_array_kernel::Geometry;
+use nx_array_kernel::emit::{Dialect, Source};
+use nx_array_memory::ledger::{Fence, Timeline};
+
+/// Of every allocation's address.
+pub const ALIGNMENT: usize = 256;
+
+/// A compiled entry point. Only the device that made it knows what the number means.
+#[derive(Clone, Copy)]
+pub struct Code(pub usize);
+
+/// Commands that run in order. Two queues run in no order.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Queue(pub usize);
+
+impl Queue {
+    /// The one that fences are in. Every device has it from the start.
+    pub const MAIN: Queue = Queue(0);
+}
+
+/// One launch of a kernel.
+#[derive(Clone, Copy)]
+pub struct Call<'a> {
+    pub code: Code,
+    pub geometry: Geometry,
+    /// The arguments: an address and a length for an array, and the bits of a scalar.
+    pub words: &'a [u64],
+    /// The address of a zeroed [`Fault`](crate::Fault), if the kernel may record one.
+    pub fault: u64,
+}
+
+#[derive(Clone, Copy)]
+pub enum Direction {
+    Within,
+    FromHost,
+    ToHost,
+}
+
+#[derive(Clone, Copy)]
+pub enum Command<'a> {
+    Clear {
+        address: u64,
+        len: usize,
+    },
+    Copy {
+        direction: Direction,
+        to: u64,
+        from: u64,
+        len: usize,
+    },
+    Launch(Call<'a>),
+    /// Makes the device fail, for the tests of that.
+    Trap,
+}
+
+/// Memory, a compiler and queues. `OutOfMemory` from any method means that it has done nothing.
+pub trait Device: Timeline {
+    fn dialect(&self) -> Dialect;
+
+    /// The address of `len` bytes, where `len` is a positive multiple of [`ALIGNMENT`].
+    fn allocate(&self, len: usize) -> Result<u64>;
+
+    /// # Safety
+    /// Once for each allocation, when no command is pending on it.
+    unsafe fn free(&self, address: u64) -> Result<()>;
+
+    /// Host memory that the device can copy at full speed. It is never freed.
+    fn allocate_staging(&self, len: usize) -> Result<*mut u8>;
+
+    /// Code is never unloaded, and the same text gives the same code again.
+    fn compile(&self, source: &Source) -> Result<Code>;
+
+    /// A queue is never closed.
+    fn open_queue(&self) -> Result<Queue>;
+
+    /// May return before the command has run. A call's words are read before it returns.
+    ///
+    /// # Safety
+    /// The queue and the code are this device's, the words suit the code, and every byte that the
+    /// command touches stays valid until it has run.
+    unsafe fn submit(&self, queue: Queue, command: Command) -> Result<()>;
+
+    /// A fence behind all that is in the main queue. It is later than those taken before the last
+    /// command.
+    fn fence(&self) -> Result<Fence>;
+
+    /// Waits until all that is in the queue has run.
+    fn finish(&self, queue: Queue) -> Result<()>;
+}

@@ -1,0 +1,155 @@
+//! Fresh buffers and arrays, on any device and in arenas.
+
+use crate::caller::Caller;
+use crate::gpus;
+use crate::scope::{Scope, Scoped};
+use nx_array_core::bump::{BLOCK_ALIGNMENT, Full};
+use nx_array_core::{Dtype, LayoutBuf, Result, invalid, require};
+use nx_array_memory::host::{Contents, DEFAULT_ALIGNMENT, HostBlock, LARGE, check_alignment};
+use nx_array_memory::{Arena, Array, Buffer, Location, reaper};
+use std::sync::Arc;
+
+#[inline]
+pub(crate) fn bytes(
+    caller: &mut impl Caller,
+    location: Location,
+    len: usize,
+    alignment: usize,
+    contents: Contents,
+) -> Result<Buffer> {
+    let block = || HostBlock::new(len, alignment, contents).map(Buffer::from);
+    match location {
+        Location::Host if len < LARGE => caller.retrying(|_| block()),
+        Location::Host => {
+            let fits = |old: &HostBlock| {
+                old.size() == len && old.as_ptr().addr().is_multiple_of(alignment)
+            };
+            match (contents == Contents::Unspecified).then(|| reaper::revive(fits)).flatten() {
+                Some(revived) => Ok(revived.into()),
+                None => caller.retrying_released(block),
+            }
+        }
+        Location::Gpu(number) => caller.retrying(|caller| {
+            caller.released(|| gpus::get(number).allocate(len, alignment, contents))
+        }),
+        Location::File(_) => Err(invalid!(
+            "a file has no memory to allocate: Safetensors.write and Npy.write make new files"
+        )),
+    }
+}
+
+/// A buffer of the length and the alignment that a user asked for.
+pub fn buffer(
+    caller: &mut impl Caller,
+    location: Location,
+    len: i64,
+    alignment: i64,
+) -> Result<Buffer> {
+    require!(len >= 0, "the length {len} is negative");
+    bytes(caller, location, len as usize, check_alignment(alignment)?, Contents::Unspecified)
+}
+
+pub fn on_host(caller: &mut impl Caller, len: usize) -> Result<Buffer> {
+    bytes(caller, Location::Host, len, DEFAULT_ALIGNMENT, Contents::Unspecified)
+}
+
+/// Zeroes the bits of the last byte that a fresh array of so many elements leaves over. Kernels
+/// write only elements, so those bits would show whatever the memory held before.
+#[inline]
+fn clear_padding(
+    caller: &mut impl Caller,
+    buffer: &Buffer,
+    dtype: Dtype,
+    numel: i64,
+) -> Result<()> {
+    if (numel as usize * dtype.bits()).is_multiple_of(8) {
+        return Ok(());
+    }
+    // An arena's array is dead already if another thread has just ended the arena.
+    let Ok(_claim) = buffer.claim() else { return Ok(()) };
+    let last = buffer.address() + dtype.bytes(numel) - 1;
+    // SAFETY: the byte is the claimed buffer's, which nobody else has yet.
+    unsafe {
+        match buffer.location().gpu() {
+            None => (last as *mut u8).write(0),
+            Some(number) => caller.released(|| gpus::get(number).clear(last as u64, 1))?,
+        }
+    }
+    Ok(())
+}
+
+/// The buffer of a fresh contiguous array.
+#[inline]
+pub fn elements(
+    caller: &mut impl Caller,
+    location: Location,
+    dtype: Dtype,
+    numel: i64,
+) -> Result<Buffer> {
+    let len = dtype.bytes(numel);
+    let buffer = bytes(caller, location, len, DEFAULT_ALIGNMENT, Contents::Unspecified)?;
+    clear_padding(caller, &buffer, dtype, numel)?;
+    Ok(buffer)
+}
+
+/// A fresh contiguous array.
+pub fn array(
+    caller: &mut impl Caller,
+    location: Location,
+    dtype: Dtype,
+    shape: &[i64],
+) -> Result<Array> {
+    let layout = LayoutBuf::contiguous(shape)?;
+    let buffer = elements(caller, location, dtype, layout.numel())?;
+    Array::new(dtype, layout, buffer)
+}
+
+/// `layout` is contiguous.
+pub fn zeros(
+    caller: &mut impl Caller,
+    location: Location,
+    dtype: Dtype,
+    layout: LayoutBuf,
+) -> Result<Array> {
+    let len = dtype.bytes(layout.numel());
+    Array::new(dtype, layout, bytes(caller, location, len, DEFAULT_ALIGNMENT, Contents::Zeros)?)
+}
+
+/// The block of an arena.
+pub(crate) fn block(caller: &mut impl Caller, location: Location, len: usize) -> Result<Buffer> {
+    bytes(caller, location, len, BLOCK_ALIGNMENT, Contents::Unspecified)
+}
+
+/// An arena that ends with the scope.
+pub fn arena(
+    caller: &mut impl Caller,
+    scope: &Scope,
+    location: Location,
+    len: i64,
+) -> Result<Arc<Scoped<Arena>>> {
+    require!(len >= 0, "the size {len} is negative");
+    Ok(Scoped::new(scope, Arena::new(block(caller, location, len as usize)?)?, Arena::end))
+}
+
+impl Scoped<Arena> {
+    /// `layout` is contiguous.
+    pub fn create(
+        &self,
+        caller: &mut impl Caller,
+        dtype: Dtype,
+        layout: LayoutBuf,
+        alignment: i64,
+    ) -> Result<Result<Array, Full>> {
+        let alignment = check_alignment(alignment)?.max(dtype.alignment());
+        let buffer = match self.get()?.take(dtype.bytes(layout.numel()), alignment) {
+            Ok(buffer) => buffer,
+            Err(full) => return Ok(Err(full)),
+        };
+        clear_padding(caller, &buffer, dtype, layout.numel())?;
+        Array::new(dtype, layout, buffer).map(Ok)
+    }
+
+    pub fn available(&self) -> usize {
+        self.get().map_or(0, |arena| arena.available())
+    }
+}

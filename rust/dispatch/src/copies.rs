@@ -1,0 +1,48 @@
+//! Copies that the caller waits for, within a device or between two.
+
+use crate::caller::Caller;
+use crate::transfer::{self, as_loss};
+use crate::{allocate, entry};
+use nx_array_core::{Answer, Result, View};
+use nx_array_memory::door::Reach;
+use nx_array_memory::ledger::Fences;
+use nx_array_memory::{Array, ClaimedView, Door, Location};
+
+/// A copy between devices would wait for kernels by itself, but could not be interrupted then.
+fn wait(caller: &mut impl Caller, door: &Door, to: Location, from: Location) -> Result<()> {
+    entry::wait(caller, door, if to == from { Fences::Skip } else { Fences::Await })
+}
+
+fn run(caller: &mut impl Caller, dst: View, src: View) -> Result<()> {
+    let elements = if dst.is_on_host() && src.is_on_host() { dst.numel() } else { i64::MAX };
+    let copy = || transfer::transfer(dst, src).map_err(as_loss);
+    caller.retrying(|caller| caller.compute(elements, copy))
+}
+
+/// A fresh contiguous copy of the one operand.
+pub fn to_device(caller: &mut impl Caller, door: &mut Door, location: Location) -> Result<Array> {
+    entry::claim(caller, door, Reach::AnyDevice)?;
+    let src = door.operands()[0].view();
+    // Allocating first lets it overlap with the kernels that are awaited.
+    let copy = allocate::array(caller, location, src.dtype(), src.shape())?;
+    wait(caller, door, location, src.location())?;
+    run(caller, copy.view(&copy.buffer().claim()?), src)?;
+    Ok(copy)
+}
+
+/// [`to_device`] on the operand's own device, or on the host for a file's.
+pub fn copy(caller: &mut impl Caller, door: &mut Door) -> Result<Array> {
+    let location = door.operands()[0].location().gpu().map_or(Location::Host, Location::Gpu);
+    to_device(caller, door, location)
+}
+
+/// Copies the second operand to the first.
+pub fn transfer(caller: &mut impl Caller, door: &mut Door) -> Result<()> {
+    entry::claim(caller, door, Reach::AnyDevice)?;
+    let (dst, src) = (door.operands()[0].view(), door.operands()[1].view());
+    if dst.shape() != src.shape() {
+        return Err(door.refusal(Answer::ShapeMismatch));
+    }
+    wait(caller, door, dst.location(), src.location())?;
+    run(caller, dst, src)
+}

@@ -1,0 +1,66 @@
+//! The GPUs that have been started, by number. This is where each kind of device is registered.
+
+use nx_array_core::Result;
+use nx_array_cuda::Cuda;
+use nx_array_device::Device;
+use nx_array_gpu::Gpu;
+use nx_array_memory::process::Lock;
+use nx_array_simulator::Simulator;
+use std::collections::BTreeMap;
+use std::sync::atomic::{
+    AtomicBool,
+    Ordering::{Acquire, Release},
+};
+
+/// CUDA's GPUs have their own numbers, which are below this.
+const FIRST_SIMULATED: u32 = 1 << 16;
+
+static STARTED: Lock<BTreeMap<u32, &'static Gpu>> = Lock::new(BTreeMap::new());
+static IS_IN_USE: AtomicBool = AtomicBool::new(false);
+
+/// Until a GPU has been started, no array is on one.
+#[inline]
+pub(crate) fn is_in_use() -> bool {
+    IS_IN_USE.load(Acquire)
+}
+
+/// A GPU that has been started, as that of any location has.
+pub fn get(number: u32) -> &'static Gpu {
+    STARTED.lock()[&number]
+}
+
+fn register(number: u32, device: impl FnOnce() -> &'static dyn Device) -> u32 {
+    let start = || &*Box::leak(Box::new(Gpu::new(number, device())));
+    STARTED.lock().entry(number).or_insert_with(start);
+    IS_IN_USE.store(true, Release);
+    number
+}
+
+pub fn cuda_count() -> usize {
+    nx_array_cuda::count()
+}
+
+/// Starts one of CUDA's GPUs if need be, and returns its number.
+pub fn cuda(index: i64) -> Result<u32> {
+    let is_started =
+        |number: &u32| cuda_index(*number).is_some() && STARTED.lock().contains_key(number);
+    if let Some(number) = u32::try_from(index).ok().filter(is_started) {
+        return Ok(number);
+    }
+    // Not under the lock, since it takes long. Two threads would open the same context.
+    let device = Cuda::open(index)?;
+    Ok(register(index as u32, || Box::leak(Box::new(device))))
+}
+
+pub fn cuda_index(number: u32) -> Option<u32> {
+    (number < FIRST_SIMULATED).then_some(number)
+}
+
+/// Starts a new simulated GPU with so many bytes of memory, and returns its number.
+pub fn simulate(capacity: usize) -> Result<u32> {
+    static COUNT: Lock<u32> = Lock::new(0);
+    let mut count = COUNT.lock();
+    let device = Simulator::start(format!("simulated:{}", *count), capacity)?;
+    *count += 1;
+    Ok(register(FIRST_SIMULATED + *count - 1, || device))
+}

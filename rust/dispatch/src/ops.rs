@@ -1,0 +1,153 @@
+//! The built-in kernels. Each returns the array that it made, or `None` if it was given its output.
+
+use crate::backend::Backend;
+use crate::caller::Caller;
+use crate::concat::joined_shape;
+use crate::{allocate, entry};
+use nx_array_core::moves::{broadcast_shapes, broadcasts_to};
+use nx_array_core::{Answer, AnyElement, Dtype, Result, View};
+use nx_array_memory::ledger::Fences;
+use nx_array_memory::{Array, Descriptor, Door, Location};
+use nx_array_ops::elementwise::MAX_INPUTS;
+use nx_array_ops::{Op, Reduction};
+
+/// A kernel's admitted operands.
+pub(crate) struct Call<'d> {
+    door: &'d Door<'d>,
+    pub backend: Backend,
+    out: Option<&'d Descriptor>,
+    pub inputs: &'d [Descriptor],
+}
+
+impl<'d> Call<'d> {
+    #[inline(always)]
+    pub(crate) fn admit(caller: &mut impl Caller, door: &'d mut Door) -> Result<Call<'d>> {
+        let backend = Backend::admit(caller, door)?;
+        let operands = door.operands();
+        let out = operands.first().filter(|operand| operand.is_written());
+        Ok(Call { door, backend, out, inputs: &operands[usize::from(out.is_some())..] })
+    }
+
+    /// Waits, then runs a kernel over so many elements.
+    #[inline(always)]
+    fn run(
+        &self,
+        caller: &mut impl Caller,
+        elements: i64,
+        kernel: impl Fn() -> Result<()>,
+    ) -> Result<()> {
+        entry::wait(caller, self.door, Fences::Skip)?;
+        self.backend.run(caller, elements, kernel)
+    }
+
+    /// Runs a kernel on the caller's output, which must be of this kind, or on a fresh one. It
+    /// reads so many elements.
+    fn produce(
+        &self,
+        caller: &mut impl Caller,
+        (dtype, shape): (Dtype, &[i64]),
+        elements: i64,
+        kernel: impl Fn(View) -> Result<()>,
+    ) -> Result<Option<Array>> {
+        if let Some(out) = self.out.map(Descriptor::view) {
+            if out.shape() != shape {
+                return Err(self.door.refusal(Answer::ShapeMismatch));
+            }
+            return self.run(caller, elements.max(out.numel()), || kernel(out)).map(|()| None);
+        }
+        let fresh = allocate::array(caller, self.backend.location(), dtype, shape)?;
+        let claim = fresh.buffer().claim()?;
+        self.run(caller, elements.max(fresh.layout().numel()), || kernel(fresh.view(&claim)))?;
+        Ok(Some(fresh))
+    }
+
+    /// [`Call::produce`] for inputs that broadcast to the output.
+    #[inline(always)]
+    pub(crate) fn broadcast(
+        &self,
+        caller: &mut impl Caller,
+        dtype: Dtype,
+        elements: i64,
+        kernel: impl Fn(View) -> Result<()>,
+    ) -> Result<Option<Array>> {
+        let mut shapes = self.inputs.iter().map(Descriptor::shape);
+        let mismatch = || self.door.refusal(Answer::ShapeMismatch);
+        match self.out.map(Descriptor::view) {
+            Some(out) if shapes.all(|shape| broadcasts_to(shape, out.shape())) => {
+                self.run(caller, elements.max(out.numel()), || kernel(out)).map(|()| None)
+            }
+            Some(_) => Err(mismatch()),
+            None => {
+                let shape = broadcast_shapes(shapes).ok_or_else(mismatch)?;
+                self.produce(caller, (dtype, &shape), elements, kernel)
+            }
+        }
+    }
+}
+
+pub fn fill(caller: &mut impl Caller, door: &mut Door, element: AnyElement) -> Result<()> {
+    let call = Call::admit(caller, door)?;
+    call.broadcast(caller, element.dtype, 0, |dst| call.backend.fill(dst, element)).map(drop)
+}
+
+pub fn full(
+    caller: &mut impl Caller,
+    location: Location,
+    shape: &[i64],
+    element: AnyElement,
+) -> Result<Array> {
+    let array = allocate::array(caller, location, element.dtype, shape)?;
+    let (backend, claim) = (Backend::of(location), array.buffer().claim()?);
+    backend.run(caller, array.layout().numel(), || backend.fill(array.view(&claim), element))?;
+    Ok(array)
+}
+
+pub fn cast(caller: &mut impl Caller, door: &mut Door, dtype: Dtype) -> Result<Option<Array>> {
+    let call = Call::admit(caller, door)?;
+    call.broadcast(caller, dtype, 0, |dst| call.backend.cast(dst, call.inputs[0].view()))
+}
+
+#[inline(always)]
+pub fn elementwise(caller: &mut impl Caller, door: &mut Door, op: Op) -> Result<Option<Array>> {
+    let dtype = op.result(door.operands().last().expect("an input").element_type())?;
+    let call = Call::admit(caller, door)?;
+    call.broadcast(caller, dtype, 0, |dst| {
+        let mut operands = [dst; 1 + MAX_INPUTS];
+        operands[1..].iter_mut().zip(call.inputs).for_each(|(view, input)| *view = input.view());
+        call.backend.elementwise(op, &operands[..=call.inputs.len()])
+    })
+}
+
+/// The input's elements are first converted to `dtype`. `None` stands for all the axes.
+pub fn reduce(
+    caller: &mut impl Caller,
+    door: &mut Door,
+    reduction: Reduction,
+    dtype: Dtype,
+    axes: Option<&[i64]>,
+    keep_dims: bool,
+) -> Result<Option<Array>> {
+    let call = Call::admit(caller, door)?;
+    let src = call.inputs[0].view();
+    let request = reduction.request(dtype, src.shape(), axes)?;
+    let kind = (request.typing.result, &request.shape(src.shape(), keep_dims)[..]);
+    call.produce(caller, kind, src.numel(), |dst| call.backend.reduce(&request, dst, src))
+}
+
+pub fn concat(caller: &mut impl Caller, door: &mut Door, axis: i64) -> Result<Option<Array>> {
+    /// Visiting a piece takes about as long as moving this many elements.
+    const ELEMENTS_PER_PIECE: i64 = 16;
+    let call = Call::admit(caller, door)?;
+    let elements = ELEMENTS_PER_PIECE * call.inputs.len() as i64;
+    let (axis, shape) = caller.compute(elements, || joined_shape(call.inputs, axis))?;
+    let kind = (call.inputs[0].element_type(), &shape[..]);
+    call.produce(caller, kind, elements, |dst| call.backend.concat(dst, axis, call.inputs))
+}
+
+/// Whether two arrays of one dtype have the same shape and the same bits.
+pub fn same_bits(caller: &mut impl Caller, door: &mut Door) -> Result<bool> {
+    entry::enter_host(caller, door)?;
+    let (a, b) = (door.operands()[0].view(), door.operands()[1].view());
+    let compare = || nx_array_cpu::same_bits(&nx_array_cpu::context(), a, b);
+    Ok(a.shape() == b.shape() && caller.retrying(|caller| caller.compute(a.numel(), compare))?)
+}

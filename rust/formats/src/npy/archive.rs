@@ -1,0 +1,206 @@
+//! npz: a zip archive of npy files, stored or deflated.
+
+use super::directory::check_directory;
+use super::header::{self, Elements, Header};
+use super::reading::{packed, read_error};
+use crate::draft::Draft;
+use crate::file::OpenFile;
+use crate::services::{Loader, Transfer};
+use crate::writer::require_distinct_names;
+use nx_array_core::dtype::DTYPES;
+use nx_array_core::error::Quoted;
+use nx_array_core::fallible::try_push;
+use nx_array_core::moves::Range;
+use nx_array_core::{Error, Result, View, require};
+use nx_array_memory::host::InitialisedBlock;
+use nx_array_memory::{Array, headroom};
+use std::fs::File;
+use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
+use std::path::Path;
+use zip::read::ZipFile;
+use zip::result::ZipError;
+use zip::write::FullFileOptions;
+use zip::{CompressionMethod, ZipArchive, ZipWriter};
+
+/// Deflate spends at least 2 bits on 258 bytes, so no honest member expands further.
+const MAX_EXPANSION: u64 = 1032;
+/// A member's whole entry has to fit in 64 KiB.
+const MAX_NAME_BYTES: usize = 65_000;
+const SUFFIX: &str = ".npy";
+/// A member's comment names the dtype that its header cannot. NumPy ignores comments.
+const DTYPE_COMMENT: &str = "dtype=";
+/// The most of an array that is held on the host on its way into an archive.
+const STAGING_BYTES: usize = 4 << 20;
+
+fn io_error(error: ZipError) -> io::Error {
+    match error {
+        ZipError::Io(cause) => cause,
+        other => io::Error::other(other),
+    }
+}
+
+/// The arrays, in the archive's order.
+pub fn load(path: &Path, Loader { context, wait }: Loader) -> Result<Vec<(String, Array)>> {
+    let file = OpenFile::open(path, false)?;
+    let unreadable = |error| read_error(path, "not a readable npz archive: ", &io_error(error));
+    let mut archive = ZipArchive::new(BufReader::new(file.reader(wait))).map_err(unreadable)?;
+    if archive.has_duplicate_names() {
+        return Err(Error::bad_file(path, "two members have one name"));
+    }
+    // Members that share their bytes could expand without limit.
+    if archive.has_overlapping_files().map_err(unreadable)? {
+        return Err(Error::bad_file(path, "members overlap, or claim more than the archive holds"));
+    }
+    let mut arrays = Vec::new();
+    for index in 0..archive.len() {
+        headroom::secure()?;
+        let mut member = archive.by_index(index).map_err(unreadable)?;
+        if !member.is_dir() {
+            let name = member.name().map_err(unreadable)?.into_owned();
+            let array = read_member(path, &format!("member {name:?}: "), &mut member)?;
+            let name = name.strip_suffix(SUFFIX).unwrap_or(&name).into();
+            try_push(&mut arrays, (name, packed(&context, array)?))?;
+        }
+    }
+    let starts = |index| {
+        let member = archive.by_index_data(index).map_err(unreadable)?;
+        Ok((member.central_header_start(), member.header_start()))
+    };
+    let starts = headroom::gather((0..archive.len()).map(starts))?;
+    check_directory(&mut file.reader(wait), archive.central_directory_start(), &starts)
+        .map_err(|cause| read_error(path, "the directory is damaged: ", &cause))?;
+    Ok(arrays)
+}
+
+fn read_member(path: &Path, context: &str, member: &mut ZipFile<impl Read>) -> Result<Array> {
+    let bad = |reason: String| Error::bad_file(path, format!("{context}{reason}"));
+    let unreadable = |cause| read_error(path, context, &cause);
+    let (size, held) = (member.size(), member.compressed_size());
+    let limit = if member.compression() == CompressionMethod::Stored { 1 } else { MAX_EXPANSION };
+    if size > held.saturating_mul(limit) {
+        return Err(bad(format!(
+            "it claims to expand from {held} to {size} bytes, above the limit of {limit} to 1"
+        )));
+    }
+    let header = Header::read(member).map_err(unreadable)?;
+    let dtype = match header.elements {
+        Elements::Known(dtype) => dtype,
+        Elements::Raw(width) => {
+            let named = member.comment().strip_prefix(DTYPE_COMMENT);
+            let mut candidates =
+                DTYPES.into_iter().filter(|&d| header::is_raw(d) && d.width() == width);
+            candidates.find(|dtype| named == Some(dtype.name())).ok_or_else(|| {
+                bad(format!(
+                    "{:?} only says raw bytes: unzip it, and pass ~dtype to Npy.load",
+                    header.descr
+                ))
+            })?
+        }
+    };
+    let stored = header.stored(dtype, size).map_err(|error| bad(error.to_string()))?;
+    let mut block = InitialisedBlock::zeroed(stored.bytes())?;
+    member.read_exact(block.bytes_mut()).map_err(unreadable)?;
+    let block = stored.in_host_order(block);
+    // The checksum is checked at the end.
+    io::copy(member, &mut io::sink()).map_err(unreadable)?;
+    Array::new(dtype, *stored.layout, block.into())
+}
+
+/// A file that reports only its first failure. A `ZipWriter` goes on writing as it is dropped, and
+/// would print a second one.
+struct Sink<'a> {
+    file: &'a File,
+    has_failed: bool,
+}
+
+impl Write for Sink<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.has_failed {
+            self.file.seek_relative(bytes.len() as i64)?;
+        } else {
+            self.file.write_all(bytes).inspect_err(|_| self.has_failed = true)?;
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Seek for Sink<'_> {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        self.file.seek(to)
+    }
+}
+
+/// Gives `emit` the bytes that an npy file has for `array`, in order.
+fn in_c_order(
+    transfer: Transfer,
+    array: View,
+    staging: &mut [u8],
+    emit: &mut impl FnMut(&[u8]) -> Result<()>,
+) -> Result<()> {
+    let dtype = array.dtype();
+    let len = array.numel() as usize * dtype.width();
+    if len <= staging.len() {
+        let layout = header::stored_layout(dtype, array.shape(), false)?;
+        transfer(View::of_bytes_mut(staging, dtype, &layout), array)?;
+        return emit(&staging[..len]);
+    }
+    let axis = array.shape().iter().position(|&extent| extent > 1).expect("several elements");
+    let (layout, extent) = (array.layout(), array.shape()[axis]);
+    for (start, end) in [(0, extent / 2), (extent / 2, extent)] {
+        let half = layout.narrow(axis, Range { start, count: end - start, step: 1 })?;
+        // SAFETY: a slice reaches only elements of the view.
+        let half = unsafe { array.with_dims(half.offset(), half.shape(), half.strides()) };
+        in_c_order(transfer, half, staging, emit)?;
+    }
+    Ok(())
+}
+
+pub fn save(
+    transfer: Transfer,
+    path: &Path,
+    compress: bool,
+    arrays: &[(&String, View)],
+) -> Result<()> {
+    require_distinct_names("arrays", arrays.iter().map(|(name, _)| *name))?;
+    for (name, _) in arrays {
+        require!(
+            !name.contains('\0'),
+            "the name {} has a NUL, where Python would cut it",
+            Quoted(name)
+        );
+        let len = name.len();
+        require!(
+            len <= MAX_NAME_BYTES,
+            "a name takes {len} bytes, above the limit of {MAX_NAME_BYTES}"
+        );
+    }
+    let draft = Draft::new(path)?;
+    let failed = |cause: io::Error| draft.error(&cause);
+    let sink = Sink { file: draft.file(), has_failed: false };
+    let mut archive = ZipWriter::new(BufWriter::new(sink));
+    for &(name, array) in arrays {
+        headroom::secure()?;
+        let (header, stored) = header::encode(array.dtype(), array.shape())?;
+        let method = if compress { CompressionMethod::Deflated } else { CompressionMethod::Stored };
+        // Well short of 4 GiB, since deflate may enlarge.
+        let is_large = stored.bytes() >= 1 << 31;
+        let mut options =
+            FullFileOptions::default().compression_method(method).large_file(is_large);
+        if header::is_raw(array.dtype()) {
+            options = options.with_file_comment(format!("{DTYPE_COMMENT}{}", array.dtype()));
+        }
+        archive.start_file(format!("{name}{SUFFIX}"), options).map_err(io_error).map_err(failed)?;
+        archive.write_all(&header).map_err(failed)?;
+        // Zeroed, for the bits that packed elements leave unwritten.
+        let mut staging = InitialisedBlock::zeroed(stored.bytes().min(STAGING_BYTES))?;
+        in_c_order(transfer, array, staging.bytes_mut(), &mut |bytes| {
+            archive.write_all(bytes).map_err(failed)
+        })?;
+    }
+    archive.finish().map_err(io_error).and_then(|mut file| file.flush()).map_err(failed)?;
+    draft.commit()
+}

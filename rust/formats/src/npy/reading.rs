@@ -1,0 +1,29 @@
+//! What reading an npy file and reading an archive's member share.
+
+use nx_array_core::{Error, LayoutBuf, Result};
+use nx_array_loops::Context;
+use nx_array_memory::Array;
+use nx_array_memory::host::{Contents, DEFAULT_ALIGNMENT, HostBlock};
+use std::io;
+use std::path::Path;
+
+/// A failure to read is the file's fault, unless the system reported it. A seek to an offset that
+/// the file made up gives `EINVAL`.
+pub(super) fn read_error(path: &Path, context: &str, cause: &io::Error) -> Error {
+    match cause.raw_os_error() {
+        None | Some(libc::EINVAL) => Error::bad_file(path, format!("{context}{cause}")),
+        Some(_) => Error::system(path, cause),
+    }
+}
+
+/// A copy takes no more memory than its dtype needs, whatever the file gave each element.
+pub(super) fn packed(context: &Context, array: Array) -> Result<Array> {
+    if !array.dtype().is_packed() {
+        return Ok(array);
+    }
+    let (dtype, layout) = (array.dtype(), LayoutBuf::contiguous(array.layout().shape())?);
+    let block = HostBlock::new(dtype.bytes(layout.numel()), DEFAULT_ALIGNMENT, Contents::Zeros)?;
+    let copy = Array::new(dtype, layout, block.into())?;
+    context.copy(copy.view(&copy.buffer().claim()?), array.view(&array.buffer().claim()?))?;
+    Ok(copy)
+}

@@ -1,0 +1,131 @@
+//! Between a header's entries and arrays.
+
+use super::header;
+use super::json::{Header, METADATA, Metadata};
+use crate::file::OpenFile;
+use crate::load::{self, Mode, Stored};
+use crate::services::Loader;
+use crate::writer::{Writer, require_distinct_names};
+use nx_array_core::error::Quoted;
+use nx_array_core::fallible::{try_collect, try_to_string};
+use nx_array_core::layout::check_rank;
+use nx_array_core::{Dtype, Error, LayoutBuf, Result, Shape, invalid, require};
+use nx_array_memory::Array;
+use nx_array_memory::headroom::gather;
+use safetensors::Dtype as Format;
+use safetensors::tensor::TensorInfo;
+use std::path::Path;
+
+const FORMATS: [(Dtype, Format); 17] = [
+    (Dtype::Float64, Format::F64),
+    (Dtype::Float32, Format::F32),
+    (Dtype::Float16, Format::F16),
+    (Dtype::Bfloat16, Format::BF16),
+    (Dtype::Float8E4m3fn, Format::F8_E4M3),
+    (Dtype::Float8E5m2, Format::F8_E5M2),
+    (Dtype::Float4E2m1fn, Format::F4),
+    (Dtype::Int64, Format::I64),
+    (Dtype::Uint64, Format::U64),
+    (Dtype::Int32, Format::I32),
+    (Dtype::Uint32, Format::U32),
+    (Dtype::Int16, Format::I16),
+    (Dtype::Uint16, Format::U16),
+    (Dtype::Int8, Format::I8),
+    (Dtype::Uint8, Format::U8),
+    (Dtype::Complex64, Format::C64),
+    (Dtype::Bool, Format::BOOL),
+];
+
+fn whole_bytes(dtype: Dtype, shape: &[i64]) -> Result<usize> {
+    let numel = nx_array_core::layout::count(shape)?;
+    require!(
+        (numel as usize * dtype.bits()).is_multiple_of(8),
+        "{dtype} {} does not fill whole bytes, as the format requires",
+        Shape(shape)
+    );
+    Ok(dtype.bytes(numel))
+}
+
+fn stored(info: &TensorInfo, data: u64) -> Result<Stored> {
+    let known = FORMATS.iter().find(|(_, format)| *format == info.dtype);
+    let &(dtype, _) = known.ok_or_else(|| invalid!("nx_array has no dtype for {}", info.dtype))?;
+    check_rank(info.shape.len())?;
+    let shape: Vec<i64> = info.shape.iter().map(|&n| n.try_into().unwrap_or(i64::MAX)).collect();
+    let (needed, (start, end)) = (whole_bytes(dtype, &shape)?, info.data_offsets);
+    require!(
+        needed == end - start,
+        "{} {} takes {needed} bytes, but its offsets span {}",
+        info.dtype,
+        Shape(&shape),
+        end - start
+    );
+    Ok(Stored {
+        dtype,
+        layout: Box::new(LayoutBuf::contiguous(&shape)?),
+        offset: data + start as u64,
+        is_big_endian: false,
+    })
+}
+
+pub fn metadata(path: &Path, loader: Loader) -> Result<Metadata> {
+    Ok(header::read(&OpenFile::open(path, false)?, loader.wait)?.0.metadata)
+}
+
+/// The tensors, in the header's order.
+pub fn load(path: &Path, mode: Mode, loader: Loader) -> Result<Vec<(String, Array)>> {
+    let file = mode.open(path)?;
+    let (Header { tensors, .. }, data) = header::read(&file, loader.wait)?;
+    let entries = tensors.iter().map(|(name, info)| {
+        stored(info, data)
+            .map_err(|error| Error::bad_file(path, format!("tensor {}: {error}", Quoted(name))))
+    });
+    let arrays = load::arrays(file, mode, gather(entries)?, None, loader)?;
+    try_collect(tensors.into_iter().map(|(name, _)| name).zip(arrays))
+}
+
+fn tensor_info(dtype: Dtype, shape: &[i64]) -> Result<TensorInfo> {
+    let Some(&(_, format)) = FORMATS.iter().find(|(known, _)| *known == dtype) else {
+        let way_out = match dtype {
+            Dtype::Complex128 => "cast it to complex64, or bitcast it to float64",
+            Dtype::Bit => "cast it to bool, or bitcast it to uint8",
+            _ => "cast it to int8, or bitcast it to uint8",
+        };
+        return Err(invalid!("safetensors has no {dtype}: {way_out}"));
+    };
+    let data_offsets = (0, whole_bytes(dtype, shape)?);
+    Ok(TensorInfo {
+        dtype: format,
+        shape: shape.iter().map(|&n| n as usize).collect(),
+        data_offsets,
+    })
+}
+
+/// Starts a file of these tensors. The header keeps their order; the data goes widest first, so
+/// that every tensor is aligned with no gaps.
+pub fn writer<'a>(
+    path: &Path,
+    metadata: &[(String, String)],
+    tensors: impl ExactSizeIterator<Item = (&'a String, Dtype, &'a [i64])> + Clone,
+) -> Result<Writer> {
+    require_distinct_names("tensors", tensors.clone().map(|(name, ..)| name))?;
+    require_distinct_names("metadata entries", metadata.iter().map(|(key, _)| key))?;
+    let pair = |(key, value): &(String, String)| Ok((try_to_string(key)?, try_to_string(value)?));
+    let entry = |(name, dtype, shape): (&String, Dtype, &[i64])| {
+        require!(name != METADATA, "a tensor cannot be named {METADATA:?}");
+        let locate = |error| invalid!("tensor {}: {error}", Quoted(name));
+        Ok((try_to_string(name)?, tensor_info(dtype, shape).map_err(locate)?))
+    };
+    let metadata = Metadata(gather(metadata.iter().map(pair))?);
+    let mut header = Header { metadata, tensors: gather(tensors.map(entry))? };
+    let mut widest_first = try_collect(header.tensors.iter_mut().map(|(_, it)| it).enumerate())?;
+    widest_first.sort_unstable_by_key(|(k, info)| (std::cmp::Reverse(info.dtype.bitsize()), *k));
+    let mut reached = 0;
+    for (_, info) in widest_first {
+        info.data_offsets = (reached, reached + info.data_offsets.1);
+        reached = info.data_offsets.1;
+        require!(reached < 1 << 62, "the tensors take more than 2^62 bytes");
+    }
+    let bytes = header::encode(&header)?;
+    let entries = header.tensors.iter().map(|(_, info)| stored(info, bytes.len() as u64));
+    Writer::new(path, &bytes, gather(entries)?)
+}

@@ -1,0 +1,5 @@
+//! Elementwise kernels: copies, casts, operations and users' maps.
+
+mod plan;
+mod program;
+mod run;

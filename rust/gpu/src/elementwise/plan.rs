@@ -1,0 +1,109 @@
+//! Choosing how a kernel walks its operands.
+
+use super::program::{Tile, UNROLLED, Walk, tile_pitch};
+use crate::parameters::{GROUP, axis_words};
+use nx_array_core::axes::{Dim, ordered_axes};
+use nx_array_core::{MAX_OPERANDS, View};
+
+/// The most that one instruction loads or stores.
+const VECTOR_BYTES: usize = 16;
+/// The least that memory reads or writes.
+const SECTOR_BYTES: i64 = 32;
+const SHARED_BYTES: i64 = 32 << 10;
+/// With a shorter axis, most of a tile's threads would idle.
+const SHORTEST_TILED: i64 = 12;
+/// Leaves room for the threads past the end.
+const NARROW_LIMIT: i64 = (1 << 31) - (1 << 16);
+
+fn as_vectors(
+    operands: &[View],
+    dims: &[Dim],
+    firsts: &[i64],
+    words: &mut Vec<u64>,
+) -> Option<(Walk, i64)> {
+    let [run] = dims else { return None };
+    let widths = || operands.iter().map(|operand| operand.dtype().width());
+    let len = (VECTOR_BYTES / widths().min()?).min(2 * VECTOR_BYTES / widths().max()?);
+    let address = |k: usize| {
+        operands[k].base() as u64 + firsts[k] as u64 * operands[k].dtype().width() as u64
+    };
+    let mut constant = 0;
+    for (k, operand) in operands.iter().enumerate() {
+        let is_aligned =
+            address(k).is_multiple_of((len * operand.dtype().width()).min(VECTOR_BYTES) as u64);
+        match run.steps[k] {
+            _ if operand.dtype().is_packed() => return None,
+            0 => constant |= 1 << k,
+            1 if is_aligned => {}
+            _ => return None,
+        }
+    }
+    // Each array is passed twice: as elements, and as vectors of them.
+    for _ in 0..2 {
+        words.extend((0..operands.len()).flat_map(|k| [address(k), 0]));
+    }
+    words.push(run.extent as u64);
+    Some((Walk::Vectors { len: len as i64, constant }, (run.extent - 1) / (GROUP * len as i64) + 1))
+}
+
+/// If an input runs along another axis than the output, moves that axis to second last.
+fn as_tiles(operands: &[View], dims: &mut [Dim]) -> Option<Tile> {
+    let last = dims.len() - 1;
+    let is_finer =
+        |dim: &Dim, k: usize| (1..dims[last].steps[k].abs()).contains(&dim.steps[k].abs());
+    let finest = |k: usize| {
+        (0..last)
+            .filter(|&axis| is_finer(&dims[axis], k))
+            .min_by_key(|&axis| dims[axis].steps[k].abs())
+    };
+    let rows = (1..operands.len()).find_map(finest)?;
+    let shortest = dims[rows].extent.min(dims[last].extent);
+    let wanting = || (1..operands.len()).filter(|&k| is_finer(&dims[rows], k));
+    let bytes = |tile: Tile, k: usize| {
+        (tile.side + tile.margin)
+            * tile_pitch(tile.side, operands[k].dtype())
+            * operands[k].dtype().width() as i64
+    };
+    let sector = (SECTOR_BYTES / operands[0].dtype().width() as i64).max(4);
+    let is_skewed =
+        dims[last].steps[0] == 1 && dims[last].extent > 256 && dims[rows].steps[0] % sector != 0;
+    let large = Tile { side: 64, margin: if is_skewed { sector } else { 0 }, staged: 0 };
+    let fits = shortest > 32 && wanting().map(|k| bytes(large, k)).sum::<i64>() <= SHARED_BYTES;
+    let (tile, mut room) =
+        (if fits { large } else { Tile { side: 32, margin: 0, staged: 0 } }, SHARED_BYTES);
+    let fitting = wanting().take_while(|&k| {
+        room -= bytes(tile, k);
+        room >= 0
+    });
+    let staged = fitting.fold(0, |staged, k| staged | 1 << k);
+    (shortest >= SHORTEST_TILED).then(|| {
+        dims[rows..last].rotate_left(1);
+        Tile { staged, ..tile }
+    })
+}
+
+/// Chooses the walk, appends its words, and returns it with the number of groups.
+pub(super) fn plan(operands: &[View], words: &mut Vec<u64>) -> (Walk, i64) {
+    let (count, numel, mut firsts) = (operands.len(), operands[0].numel(), [0; MAX_OPERANDS]);
+    let mut dims = ordered_axes(operands, &mut firsts);
+    let firsts = &firsts[..count];
+    if let Some(planned) = as_vectors(operands, &dims, firsts, words) {
+        return planned;
+    }
+    let highest = |k: usize| {
+        firsts[k] + dims.iter().map(|dim| dim.steps[k].max(0) * (dim.extent - 1)).sum::<i64>()
+    };
+    let (is_wide, rank) =
+        ((0..count).map(highest).fold(numel, i64::max) > NARROW_LIMIT, dims.len());
+    let tiled = as_tiles(operands, &mut dims);
+    words.extend(operands.iter().flat_map(|operand| [operand.base() as u64, 0]));
+    words.extend(firsts.iter().map(|&first| first as u64).chain(axis_words(&dims, count)));
+    let Some(tile) = tiled else {
+        words.push(numel as u64);
+        return (Walk::Strided { rank, is_wide }, (numel - 1) / (GROUP * UNROLLED) + 1);
+    };
+    let along = |extent: i64| (extent - 1) / tile.side + 1;
+    let planes: i64 = dims[..rank - 2].iter().map(|dim| dim.extent).product();
+    let groups = planes * along(dims[rank - 2].extent) * along(dims[rank - 1].extent + tile.margin);
+    (Walk::Tiles { rank, is_wide, tile }, groups)
+}

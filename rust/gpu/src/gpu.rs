@@ -1,0 +1,136 @@
+//! One GPU: its memory, and the order of its commands.
+
+use crate::block_cache::{Block, BlockCache};
+use nx_array_core::{Error, Result, View};
+use nx_array_device::{ALIGNMENT, Command, Device, Queue, Variants};
+use nx_array_memory::host::Contents;
+use nx_array_memory::ledger::{LEDGER, Touch};
+use nx_array_memory::process::Lock;
+use nx_array_memory::{Buffer, Location, Memory, Site};
+
+pub struct Gpu {
+    /// In the ledger.
+    pub(crate) number: u32,
+    pub(crate) device: &'static dyn Device,
+    blocks: BlockCache,
+    /// Held from a command's submission until its fence is in the ledger.
+    submitting: Lock<()>,
+    pub(crate) idle_channels: Lock<Vec<ChannelParts>>,
+    pub(crate) built_ins: Variants<Vec<i64>>,
+}
+
+/// These are slow to make, so they are used again and never freed. An address is 0 until needed.
+#[derive(Clone, Copy)]
+pub(crate) struct ChannelParts {
+    pub queue: Queue,
+    /// On the host.
+    pub staging: usize,
+    /// Where strided elements are gathered or scattered, on the GPU.
+    pub scratch: u64,
+}
+
+/// The first byte, if the view is whole bytes in C order.
+pub(crate) fn whole_run(view: &View) -> Option<u64> {
+    let bits = view.dtype().bits() as i64;
+    let is_whole =
+        view.is_contiguous() && view.offset() * bits % 8 == 0 && view.numel() * bits % 8 == 0;
+    is_whole.then(|| view.base() as u64 + (view.offset() * bits / 8) as u64)
+}
+
+impl Gpu {
+    /// Enters the device in the ledger, under a number that no other has.
+    pub fn new(number: u32, device: &'static dyn Device) -> Gpu {
+        LEDGER.add_gpu(number, device);
+        Gpu {
+            number,
+            device,
+            blocks: BlockCache::default(),
+            submitting: Lock::default(),
+            idle_channels: Lock::default(),
+            built_ins: Variants::default(),
+        }
+    }
+
+    pub fn location(&self) -> Location {
+        Location::Gpu(self.number)
+    }
+
+    /// Code, queues and a launch's local memory need room on the card too. So whichever request
+    /// finds none is made again, once the idle blocks have been given back.
+    pub(crate) fn retrying<T>(&self, request: impl Fn() -> Result<T>) -> Result<T> {
+        match request() {
+            Err(Error::OutOfMemory) => self.free_idle_blocks().and_then(|()| request()),
+            outcome => outcome,
+        }
+    }
+
+    fn free_idle_blocks(&self) -> Result<()> {
+        let mut idle = self.blocks.drain();
+        self.device.finish(Queue::MAIN)?;
+        // SAFETY: nobody holds these blocks, and the kernels that did have ended.
+        idle.try_for_each(|address| unsafe { self.device.free(address) })
+    }
+
+    /// Submits a command. In the main queue it is also recorded, as touching those bytes.
+    ///
+    /// # Safety
+    /// As for [`Device::submit`]. In the main queue, it is enough that the bytes are now valid
+    /// and in `touches`, since blocks are freed only behind that queue.
+    pub(crate) unsafe fn submit(
+        &self,
+        queue: Queue,
+        command: Command,
+        touches: &[Touch],
+    ) -> Result<()> {
+        // SAFETY: the caller's promise.
+        let submit = || self.retrying(|| unsafe { self.device.submit(queue, command) });
+        if queue != Queue::MAIN {
+            return submit();
+        }
+        let _in_order = self.submitting.lock();
+        submit()?;
+        match self.device.fence() {
+            Ok(fence) => LEDGER.record(self.number, fence, touches),
+            // Work that has ended needs no record.
+            Err(_) => self.device.finish(Queue::MAIN)?,
+        }
+        Ok(())
+    }
+
+    pub(crate) fn block(&'static self, len: usize) -> Result<Block> {
+        self.blocks.take(len, |size| self.retrying(|| self.device.allocate(size)))
+    }
+
+    /// # Safety
+    /// The bytes are in a block of this GPU that the caller holds.
+    pub unsafe fn clear(&self, address: u64, len: usize) -> Result<()> {
+        let touch = Touch { start: address, end: address + len as u64, written: true };
+        // SAFETY: the caller's promise.
+        unsafe { self.submit(Queue::MAIN, Command::Clear { address, len }, &[touch]) }
+    }
+
+    pub fn allocate(
+        &'static self,
+        len: usize,
+        alignment: usize,
+        contents: Contents,
+    ) -> Result<Buffer> {
+        let block = self.block(len + alignment.saturating_sub(ALIGNMENT))?;
+        let address = block.address.next_multiple_of(alignment as u64);
+        // SAFETY: the block holds `len` bytes from the aligned address.
+        unsafe {
+            if contents == Contents::Zeros && len > 0 {
+                self.clear(address, len)?;
+            }
+            let site = Site::own(self.location(), address as usize);
+            Ok(Buffer::whole(Memory::backed(site, len, Box::new(block)), true))
+        }
+    }
+
+    /// Makes the device fail, for the tests of that.
+    pub fn trap(&self) -> Result<()> {
+        let everything = Touch { start: 0, end: u64::MAX, written: true };
+        // SAFETY: it touches nothing.
+        unsafe { self.submit(Queue::MAIN, Command::Trap, &[everything]) }
+    }
+}

@@ -1,0 +1,66 @@
+//! Launching kernels: users', and the library's own.
+
+use crate::gpu::Gpu;
+use crate::parameters::GROUP;
+use nx_array_core::{Result, View};
+use nx_array_device::{Call, Code, Command, Direction, Fault, Launch, Queue};
+use nx_array_kernel::emit::{self, Checks};
+use nx_array_kernel::{Geometry, Program};
+use nx_array_memory::ledger::Touch;
+
+/// The first word of the key of one of the library's kernels.
+pub(crate) enum Family {
+    Conversion,
+    Fill,
+    Operation,
+    Reduction,
+}
+
+/// A call of one of the library's kernels, which go by their groups' positions along x.
+pub(crate) fn in_groups(code: Code, groups: i64, words: &[u64]) -> Call<'_> {
+    let geometry = Geometry { grid: [groups * GROUP, 1, 1], group: [GROUP, 1, 1] };
+    Call { code, geometry, words, fault: 0 }
+}
+
+impl Gpu {
+    /// Compiles one of the library's kernels.
+    pub(crate) fn compile(&self, program: &Program) -> Result<Code> {
+        let source = emit::kernel(program, self.device.dialect(), Checks::Private)?;
+        self.retrying(|| self.device.compile(&source))
+    }
+
+    /// Runs a kernel that checks some accesses, to its end.
+    ///
+    /// # Safety
+    /// As for [`Gpu::submit`].
+    pub(crate) unsafe fn run_checked(
+        &'static self,
+        call: Call,
+        touches: &[Touch],
+    ) -> Result<Fault> {
+        let (fault, len) = (Fault::default(), size_of::<Fault>());
+        let record = self.block(len)?;
+        let (to, from) = (fault.address(), record.address);
+        // SAFETY: the caller's promise, and both records last until the queue has finished.
+        unsafe {
+            self.clear(from, len)?;
+            self.submit(Queue::MAIN, Command::Launch(Call { fault: from, ..call }), touches)?;
+            let fetch = Command::Copy { direction: Direction::ToHost, to, from, len };
+            self.device.submit(Queue::MAIN, fetch).and(self.device.finish(Queue::MAIN))?;
+        }
+        Ok(fault)
+    }
+
+    /// Starts a user's kernel, which has a thread. `arrays` are the launch's, and are on this GPU.
+    pub fn launch(&'static self, launch: &Launch, arrays: &[View]) -> Result<()> {
+        let call = self.retrying(|| launch.call(self.device))?;
+        let touches: Vec<Touch> = arrays.iter().map(Touch::of).collect();
+        // SAFETY: the words are the claimed arrays', and each access was proved or is checked.
+        unsafe {
+            match launch.may_fault() {
+                true => launch.report(self.run_checked(call, &touches)?),
+                false => self.submit(Queue::MAIN, Command::Launch(call), &touches),
+            }
+        }
+    }
+}

@@ -1,0 +1,22 @@
+//! How every operation runs on a GPU, whoever made it.
+//!
+//! Kernels go in order into the device's main queue, and return at once; the ledger records the
+//! bytes that each touches. Copies to and from the host go through *channels*, which have queues
+//! of their own, and wait only for the kernels that they conflict with.
+//!
+//! The library's own kernels are written here in the kernel language. Their accesses are not
+//! checked: whatever plans a launch gives them only views' own extents and steps.
+//!
+//! This crate is **unstable**. Its interface is the OCaml library.
+
+mod block_cache;
+mod channel;
+mod definitions;
+mod elementwise;
+mod gpu;
+mod launch;
+mod parameters;
+mod reduce;
+
+pub use channel::{Channel, STAGING_BYTES};
+pub use gpu::Gpu;

@@ -1,0 +1,83 @@
+//! The parameters of the library's kernels, and walking the axes that they describe.
+
+use nx_array_core::Result;
+use nx_array_core::axes::Dim;
+use nx_array_kernel::Program;
+use nx_array_kernel::body::{Body, add, div, mul, sub};
+use nx_array_kernel::ir::{Expr, Space, Type, Var};
+
+/// Threads in a group.
+pub(crate) const GROUP: i64 = 256;
+
+/// Splits a flat `index` over the axes, the last fastest, and adds each operand's steps to its
+/// `positions`.
+pub(crate) fn walk(
+    body: &mut Body,
+    index: &Expr,
+    axes: &[AxisParameters],
+    positions: &[Expr],
+) -> Vec<Expr> {
+    let (mut rest, mut positions) = (index.clone(), positions.to_vec());
+    for (k, axis) in axes.iter().enumerate().rev() {
+        let mut own = rest.clone();
+        if k > 0 {
+            rest = body.bind("rest", div(&own, &axis.extent));
+            own = body.bind("index", sub(&own, &mul(&rest, &axis.extent)));
+        }
+        for (position, step) in positions.iter_mut().zip(&axis.steps) {
+            *position = body.bind("position", add(position, &mul(&own, step)));
+        }
+    }
+    positions
+}
+
+pub(crate) struct AxisParameters {
+    pub extent: Expr,
+    pub steps: Vec<Expr>,
+}
+
+/// A kernel's parameters, in the order of its launch's words.
+#[derive(Default)]
+pub(crate) struct Parameters(Vec<Var>);
+
+impl Parameters {
+    pub(crate) fn declare(&mut self, var: Var) -> Expr {
+        self.0.push(var.clone());
+        (&var).into()
+    }
+
+    pub(crate) fn value(&mut self, name: &str, ty: &Type) -> Expr {
+        self.declare(Var::named(name, ty.clone()))
+    }
+
+    pub(crate) fn values(&mut self, name: &str, ty: &Type, count: usize) -> Vec<Expr> {
+        (0..count).map(|_| self.value(name, ty)).collect()
+    }
+
+    /// Two words: the address, and a length that is not used.
+    pub(crate) fn array(&mut self, element: Type, is_written: bool) -> Expr {
+        let ty = Type::array(element, Space::Device { is_written }).expect("a storable type");
+        self.value(if is_written { "output" } else { "input" }, &ty)
+    }
+
+    /// For each axis: its extent, then each operand's step.
+    pub(crate) fn axes(&mut self, ty: &Type, rank: usize, operands: usize) -> Vec<AxisParameters> {
+        (0..rank)
+            .map(|_| AxisParameters {
+                extent: self.value("extent", ty),
+                steps: self.values("step", ty, operands),
+            })
+            .collect()
+    }
+
+    pub(crate) fn program(self, name: &str, body: Body) -> Result<Program> {
+        Program::new(name, &self.0, &body.giving(Expr::unit())?)
+    }
+}
+
+/// The words of [`Parameters::axes`].
+pub(crate) fn axis_words(dims: &[Dim], operands: usize) -> impl Iterator<Item = u64> + '_ {
+    dims.iter()
+        .flat_map(move |dim| [&dim.extent].into_iter().chain(&dim.steps[..operands]))
+        .map(|&n| n as u64)
+}

@@ -1,0 +1,276 @@
+//! Finding the affine form of an index.
+
+use super::polynomial::{self, Polynomial};
+use crate::interval::{Interval, interval};
+use crate::ir::{Binary, Expr, I32, Op, Position, Type, Var};
+use nx_array_core::{Layout, LayoutBuf, Result, invalid, require};
+use std::collections::BTreeMap;
+
+/// A variable that stands for more nodes than this is not inlined.
+const MAX_INLINED: usize = 512;
+
+/// How an expression varies, least first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Variation {
+    Uniform,
+    ByThread,
+    ByIteration,
+}
+
+/// How a variable varies, or `None` if it is rejected.
+pub type Classify<'a> = dyn Fn(&Var) -> Option<Variation> + 'a;
+
+/// Why an index has no form.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Fault {
+    NotAffine,
+    DataDependent,
+    UnknownVariable,
+    WideIndex,
+}
+
+pub const FAULTS: [Fault; 4] =
+    [Fault::NotAffine, Fault::DataDependent, Fault::UnknownVariable, Fault::WideIndex];
+
+/// A fault, and the part of the index that has it.
+pub type Obstacle = (Fault, Expr);
+
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Form {
+    /// No coefficient is zero.
+    terms: BTreeMap<Expr, Polynomial>,
+    constant: Polynomial,
+}
+
+/// What the immutable variables in scope stand for.
+#[derive(Default)]
+pub struct Lets(BTreeMap<Var, Expr>);
+
+impl Lets {
+    pub fn define(&mut self, var: &Var, value: &Expr) {
+        if !var.is_mutable && var.ty.dtype().is_some() {
+            let value = self.inline(value);
+            if value.size <= MAX_INLINED {
+                self.0.insert(var.clone(), value);
+            }
+        }
+    }
+
+    pub fn inline(&mut self, whole: &Expr) -> Expr {
+        let mut expr = whole;
+        while let Op::Let(var) = &expr.op
+            && !var.is_mutable
+            && !expr.args[0].has_effects
+        {
+            self.define(var, &expr.args[0]);
+            expr = &expr.args[1];
+        }
+        match &expr.op {
+            Op::Var(var) => self.0.get(var).unwrap_or(expr).clone(),
+            _ if expr.args.is_empty() || is_opaque(expr) => expr.clone(),
+            op => {
+                let args = expr.args.iter().map(|arg| self.inline(arg)).collect();
+                Expr::node(op.clone(), expr.ty.clone(), args).unwrap_or_else(|_| expr.clone())
+            }
+        }
+    }
+}
+
+/// Whether this node reads memory, or runs statements that might.
+pub(crate) fn is_opaque(expr: &Expr) -> bool {
+    !matches!(
+        expr.op,
+        Op::Literal(_)
+            | Op::Var(_)
+            | Op::Position(..)
+            | Op::Length
+            | Op::Neg
+            | Op::Not
+            | Op::Binary(_)
+            | Op::Intrinsic(_)
+            | Op::Cast
+            | Op::Bitcast
+            | Op::If
+            | Op::Field(_)
+            | Op::Make(_)
+    )
+}
+
+fn variation(expr: &Expr, classify: &Classify) -> Variation {
+    match &expr.op {
+        Op::Length => Variation::Uniform,
+        Op::Var(var) => classify(var).expect("unknown variables were refused"),
+        Op::Position(Position::Global | Position::Local | Position::Group, _) => {
+            Variation::ByThread
+        }
+        _ => {
+            expr.args.iter().map(|arg| variation(arg, classify)).max().unwrap_or(Variation::Uniform)
+        }
+    }
+}
+
+impl Form {
+    /// The form of an index whose immutable variables have been inlined.
+    pub fn of(index: &Expr, classify: &Classify) -> Result<Form, Obstacle> {
+        let is_wide = |expr: &Expr| expr.ty.dtype().is_some_and(|dtype| dtype.bits() >= 64);
+        let is_unknown = |expr: &Expr| {
+            expr.as_var().is_some_and(|var| var.ty.as_array().is_none() && classify(var).is_none())
+        };
+        let obstacle = (index.find(is_wide).map(|part| (Fault::WideIndex, part)))
+            .or_else(|| index.find(is_opaque).map(|part| (Fault::DataDependent, part)))
+            .or_else(|| index.find(is_unknown).map(|part| (Fault::UnknownVariable, part)));
+        match obstacle {
+            Some((fault, part)) => Err((fault, part.clone())),
+            None => Form::of_pure(index, classify),
+        }
+    }
+
+    fn of_pure(expr: &Expr, classify: &Classify) -> Result<Form, Obstacle> {
+        let part = |k: usize| Form::of_pure(&expr.args[k], classify);
+        let minus_one = Polynomial::constant(-1);
+        let combined = match expr.op {
+            Op::Literal(value) => Some(Form::uniform(Polynomial::constant(value))),
+            Op::Neg => part(0)?.scaled(&minus_one),
+            Op::Binary(Binary::Add) => part(0)?.plus(&part(1)?),
+            Op::Binary(Binary::Sub) => part(0)?.minus(&part(1)?),
+            Op::Binary(Binary::Mul) => part(0)?.times(&part(1)?),
+            _ => None,
+        };
+        if let Some(form) = combined {
+            return Ok(form);
+        }
+        match variation(expr, classify) {
+            Variation::Uniform => Ok(Form::uniform(Polynomial::factor(expr.clone()))),
+            Variation::ByIteration if expr.as_var().is_none() => {
+                Err((Fault::NotAffine, expr.clone()))
+            }
+            _ => Ok(Form {
+                terms: [(expr.clone(), Polynomial::constant(1))].into(),
+                ..Form::default()
+            }),
+        }
+    }
+
+    fn uniform(constant: Polynomial) -> Form {
+        Form { terms: BTreeMap::new(), constant }
+    }
+
+    /// `None` if a coefficient overflows.
+    pub fn of_terms(
+        terms: impl IntoIterator<Item = (Expr, Polynomial)>,
+        constant: Polynomial,
+    ) -> Option<Form> {
+        let mut form = Form::uniform(constant);
+        for (atom, coefficient) in terms {
+            let sum = form.terms.remove(&atom).unwrap_or_default().plus(&coefficient)?;
+            if !sum.is_zero() {
+                form.terms.insert(atom, sum);
+            }
+        }
+        Some(form)
+    }
+
+    fn plus(&self, other: &Form) -> Option<Form> {
+        Form::of_terms(
+            self.terms.clone().into_iter().chain(other.terms.clone()),
+            self.constant.plus(&other.constant)?,
+        )
+    }
+
+    fn minus(&self, other: &Form) -> Option<Form> {
+        self.plus(&other.scaled(&Polynomial::constant(-1))?)
+    }
+
+    fn scaled(&self, by: &Polynomial) -> Option<Form> {
+        let terms = self
+            .terms
+            .iter()
+            .map(|(atom, coefficient)| Some((atom.clone(), coefficient.times(by)?)));
+        Form::of_terms(terms.collect::<Option<Vec<_>>>()?, self.constant.times(by)?)
+    }
+
+    fn times(&self, other: &Form) -> Option<Form> {
+        let (any, uniform) = if other.terms.is_empty() { (self, other) } else { (other, self) };
+        uniform.terms.is_empty().then_some(())?;
+        if uniform.constant.is_a_sum() && !any.terms.is_empty() {
+            // Kept whole, a padded stride still divides the coefficients that it is part of.
+            return any.scaled(&Polynomial::factor(uniform.constant.to_expr(&I32).ok()?));
+        }
+        any.scaled(&uniform.constant)
+    }
+
+    pub fn terms(&self) -> &BTreeMap<Expr, Polynomial> {
+        &self.terms
+    }
+
+    pub fn constant(&self) -> &Polynomial {
+        &self.constant
+    }
+
+    pub fn coefficient(&self, atom: &Expr) -> Polynomial {
+        self.terms.get(atom).cloned().unwrap_or_default()
+    }
+
+    pub fn without(&self, atoms: &[Expr]) -> Form {
+        let mut rest = self.clone();
+        rest.terms.retain(|atom, _| !atoms.contains(atom));
+        rest
+    }
+
+    /// As an expression of the integer type `ty`.
+    pub fn to_expr(&self, ty: &Type) -> Result<Expr> {
+        let terms =
+            self.terms.iter().map(|(atom, c)| polynomial::times(atom.cast(ty)?, c.to_expr(ty)?));
+        let constant = (!self.constant.is_zero()).then(|| self.constant.to_expr(ty));
+        polynomial::total(terms.chain(constant), Expr::integer(ty, 0)?)
+    }
+
+    /// The layout with one axis for each of `axes`, an atom and its extent, in that order.
+    pub fn to_layout(&self, axes: &[(Expr, i64)], uniforms: &[(Expr, i64)]) -> Result<LayoutBuf> {
+        for (k, (atom, _)) in axes.iter().enumerate().take(nx_array_core::MAX_RANK + 1) {
+            require!(
+                axes[..k].iter().all(|(earlier, _)| earlier != atom),
+                "atom {atom} is two axes"
+            );
+        }
+        if let Some(atom) =
+            self.terms.keys().find(|atom| axes.iter().all(|(axis, _)| axis != *atom))
+        {
+            return Err(invalid!("atom {atom} has no extent"));
+        }
+        let given = |expr: &Expr| {
+            uniforms.iter().find(|(uniform, _)| uniform == expr).map(|&(_, value)| value)
+        };
+        let known = |expr: &Expr| {
+            given(expr)
+                .and_then(|value| i32::try_from(value).ok())
+                .map(|value| Interval::point(value.into()))
+        };
+        let value = |polynomial: &Polynomial| {
+            let value = polynomial
+                .evaluate(&|factor| given(factor).or_else(|| interval(factor, &known).as_point()));
+            value.ok_or_else(|| match polynomial.to_expr(&I32) {
+                Ok(shown) => invalid!("{shown} overflows, or has a uniform with no value"),
+                Err(error) => error,
+            })
+        };
+        let axes = axes.iter().map(|(atom, extent)| Ok((*extent, value(&self.coefficient(atom))?)));
+        LayoutBuf::of_axes(value(&self.constant)?, axes.collect::<Result<Vec<_>>>()?)
+    }
+
+    /// The positions of `layout`, with one of `atoms` for each axis.
+    pub fn of_layout(layout: &Layout, atoms: &[Expr]) -> Result<Form> {
+        require!(
+            atoms.len() == layout.rank(),
+            "{} atoms do not fit rank {}",
+            atoms.len(),
+            layout.rank()
+        );
+        let terms = atoms
+            .iter()
+            .cloned()
+            .zip(layout.strides().iter().map(|&stride| Polynomial::constant(stride)));
+        Ok(Form::of_terms(terms, Polynomial::constant(layout.offset()))
+            .expect("strides are below 2^53"))
+    }
+}

@@ -1,0 +1,123 @@
+//! Writing kernels from Rust, a statement at a time.
+
+use crate::ir::{Binary, Expr, Position, Space, Type, Var};
+use nx_array_core::{Dtype, Result};
+
+/// Unwraps an expression that the library built itself, so that an error in it is a bug.
+pub trait Sure {
+    fn sure(self) -> Expr;
+}
+
+impl Sure for Result<Expr> {
+    #[track_caller]
+    fn sure(self) -> Expr {
+        self.unwrap_or_else(|why| panic!("a generated kernel is ill-formed: {why}"))
+    }
+}
+
+macro_rules! operators {
+    ($($name:ident $op:ident)*) => {$(
+        #[track_caller]
+        pub fn $name(a: &Expr, b: &Expr) -> Expr {
+            a.binary(Binary::$op, b).sure()
+        }
+    )*};
+}
+operators!(add Add sub Sub mul Mul div Div rem Rem min Min max Max lt Lt le Le eq Eq);
+
+pub fn choose(test: &Expr, yes: &Expr, no: &Expr) -> Expr {
+    test.select(yes, no).sure()
+}
+
+pub fn both(a: &Expr, b: &Expr) -> Expr {
+    choose(a, b, &Expr::bool(false))
+}
+
+pub fn cast(value: &Expr, dtype: Dtype) -> Expr {
+    value.cast(&Type::Scalar(dtype)).sure()
+}
+
+/// A small number, of the type of `like`.
+pub fn number(like: &Expr, n: i64) -> Expr {
+    Expr::integer(&like.ty, n).or_else(|_| Expr::float(&like.ty, n as f64)).sure()
+}
+
+/// The thread's position along x.
+pub fn position(position: Position, ty: &Type) -> Expr {
+    Expr::position(position, 0).cast(ty).sure()
+}
+
+/// Statements in sequence.
+#[derive(Default)]
+pub struct Body(Vec<(Option<Var>, Expr)>);
+
+impl Body {
+    fn declare(&mut self, var: Var, value: Expr) -> Expr {
+        let read = (&var).into();
+        self.0.push((Some(var), value));
+        read
+    }
+
+    /// Computes `value` here, and returns the variable that holds it.
+    pub fn bind(&mut self, name: &str, value: Expr) -> Expr {
+        self.declare(Var::named(name, value.ty.clone()), value)
+    }
+
+    pub fn mutable(&mut self, name: &str, value: Expr) -> Expr {
+        self.declare(Var::mutable(name, value.ty.clone()), value)
+    }
+
+    /// Declares a threadgroup array.
+    pub fn shared(&mut self, name: &str, element: Type, len: i64) -> Expr {
+        let ty =
+            Type::array(element, Space::Threadgroup { len: len as usize }).expect("a small array");
+        self.declare(Var::named(name, ty), Expr::unit())
+    }
+
+    pub fn run(&mut self, statement: Expr) {
+        self.0.push((None, statement));
+    }
+
+    pub fn set(&mut self, place: &Expr, value: &Expr) {
+        self.run(place.assign(value).sure());
+    }
+
+    pub fn nested(inside: impl FnOnce(&mut Body) -> Result<()>) -> Result<Expr> {
+        let mut body = Body::default();
+        inside(&mut body)?;
+        body.giving(Expr::unit())
+    }
+
+    pub fn when(
+        &mut self,
+        test: &Expr,
+        inside: impl FnOnce(&mut Body) -> Result<()>,
+    ) -> Result<()> {
+        self.run(test.select(&Body::nested(inside)?, &Expr::unit())?);
+        Ok(())
+    }
+
+    pub fn each(
+        &mut self,
+        first: &Expr,
+        end: &Expr,
+        inside: impl FnOnce(&mut Body, &Expr) -> Result<()>,
+    ) -> Result<()> {
+        let i = Var::named("i", first.ty.clone());
+        self.run(Expr::for_each(
+            &i,
+            first,
+            end,
+            &Body::nested(|body| inside(body, &(&i).into()))?,
+        )?);
+        Ok(())
+    }
+
+    /// The statements, followed by `result`.
+    pub fn giving(self, result: Expr) -> Result<Expr> {
+        self.0.into_iter().try_rfold(result, |rest, (var, value)| match var {
+            Some(var) => Expr::binding(&var, &value, &rest),
+            None => value.then(&rest),
+        })
+    }
+}

@@ -1,0 +1,204 @@
+//! The emitter's state: names, types, and the lines so far. Its other files add methods to it.
+
+use super::dialect::Dialect;
+use super::interior::Interior;
+use super::scalars;
+use super::source::Checks;
+use super::text::identifier;
+use crate::ir::{Composite, Function, Type, Unique, Var};
+use crate::program::Program;
+use nx_array_core::{Dtype, Result, invalid};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// What a thread on the host keeps while it waits at a barrier. See `resumable.rs`.
+#[derive(Default)]
+pub(super) struct Frame {
+    /// The declaration of each field.
+    pub fields: Vec<String>,
+    /// `None` unless the function being emitted can be resumed.
+    pub current: Option<Resumable>,
+}
+
+pub(super) struct Resumable {
+    /// The field that says where the function stopped, or 0.
+    pub field: String,
+    /// The places where it may stop, so far.
+    pub stops: usize,
+    /// A statement that returns from it, with a value that nobody will look at.
+    pub leave: String,
+}
+
+pub(super) struct Emitter<'a> {
+    pub dialect: Dialect,
+    pub program: &'a Program,
+    pub checks: Checks<'a>,
+    /// Every name ends in a number of its own, so no two collide, and none is a keyword.
+    pub names_issued: usize,
+    pub variables: BTreeMap<Var, String>,
+    pub functions: BTreeMap<Unique<Function>, String>,
+    pub composites: BTreeMap<Unique<Composite>, String>,
+    /// Each comes after those that it contains.
+    pub type_definitions: String,
+    /// The types whose size and alignment Rust relies on, with those. The source asserts each.
+    pub assumed_layouts: BTreeSet<(String, (usize, usize))>,
+    /// The statements of the block being emitted.
+    pub lines: Vec<String>,
+    /// The helper being emitted, if it is not the kernel's body.
+    pub helper: Option<&'a str>,
+    /// Only for the C entry of a general kernel.
+    pub interior: Option<Interior>,
+    pub frame: Frame,
+}
+
+impl<'a> Emitter<'a> {
+    pub(super) fn new(program: &'a Program, dialect: Dialect, checks: Checks<'a>) -> Emitter<'a> {
+        Emitter {
+            dialect,
+            program,
+            checks,
+            names_issued: 0,
+            variables: BTreeMap::new(),
+            functions: BTreeMap::new(),
+            composites: BTreeMap::new(),
+            type_definitions: String::new(),
+            assumed_layouts: BTreeSet::new(),
+            lines: Vec::new(),
+            helper: None,
+            interior: None,
+            frame: Frame::default(),
+        }
+    }
+
+    pub(super) fn unsupported(
+        &self,
+        what: &str,
+        place: &dyn std::fmt::Display,
+    ) -> nx_array_core::Error {
+        let dialect = ["C", "CUDA", "Metal"][self.dialect as usize];
+        let helper = self.helper.map_or(String::new(), |name| format!("helper {name:?} of "));
+        invalid!(
+            "{dialect} cannot have {what}, as in {place}, in {helper}kernel {:?}",
+            self.program.name
+        )
+    }
+
+    pub(super) fn assume_layout(&mut self, ty: &str, size_and_alignment: (usize, usize)) {
+        self.assumed_layouts.insert((ty.into(), size_and_alignment));
+    }
+
+    pub(super) fn fresh(&mut self, name: &str) -> String {
+        self.names_issued += 1;
+        identifier(name, self.names_issued)
+    }
+
+    pub(super) fn name(&mut self, var: &Var) -> String {
+        if !self.variables.contains_key(var) {
+            let name = self.fresh(&var.name);
+            self.variables.insert(var.clone(), name);
+        }
+        self.variables[var].clone()
+    }
+
+    /// The type of a value, which is defined on first use. `place` is for the error.
+    pub(super) fn type_name(&mut self, ty: &Type, place: &dyn std::fmt::Display) -> Result<String> {
+        match ty {
+            Type::Unit => Ok("void".into()),
+            Type::Scalar(Dtype::Float64 | Dtype::Complex128) if self.dialect == Dialect::Metal => {
+                Err(self.unsupported("f64", place))
+            }
+            Type::Scalar(dtype) => Ok(scalars::type_name(*dtype).into()),
+            Type::Array(array) => self.type_name(&array.element, place),
+            Type::Composite(composite) => {
+                if !self.composites.contains_key(composite) {
+                    self.define_composite(composite)?;
+                }
+                Ok(self.composites[composite].clone())
+            }
+        }
+    }
+
+    pub(super) fn define_composite(&mut self, composite: &Unique<Composite>) -> Result<()> {
+        let mut cases = Vec::new();
+        for case in &composite.cases {
+            let mut members = Vec::new();
+            for (k, (name, ty)) in case.members.iter().enumerate() {
+                let own = self
+                    .type_name(ty, &format_args!("member {name:?} of type {:?}", composite.name))?;
+                members.push(format!(
+                    "{} {};",
+                    if own == "bool" { "i32" } else { &own },
+                    identifier(name, k)
+                ));
+            }
+            cases.push(members);
+        }
+        let mut body = String::new();
+        if composite.is_variant {
+            let case = |(k, members): (usize, &Vec<String>)| {
+                format!(
+                    "    struct {{ {} }} {};\n",
+                    members.join(" "),
+                    identifier(&composite.cases[k].name, k)
+                )
+            };
+            let union: String = cases
+                .iter()
+                .enumerate()
+                .filter(|(_, members)| !members.is_empty())
+                .map(case)
+                .collect();
+            body += "  i32 tag;\n";
+            if !union.is_empty() {
+                body += &format!("  union {{\n{union}  }} as;\n");
+            }
+        } else {
+            body.extend(cases[0].iter().map(|member| format!("  {member}\n")));
+        }
+        let aligned = match composite.is_vector {
+            true => self.dialect.aligned_to(composite.alignment),
+            false => String::new(),
+        };
+        // In C++ a member would hide a type of its name, and members are in lower case.
+        let mut name = self.fresh(&composite.name);
+        name[..1].make_ascii_uppercase();
+        self.type_definitions += &format!("typedef struct {aligned}{{\n{body}}} {name};\n\n");
+        self.assume_layout(&name, (composite.bytes, composite.alignment));
+        self.composites.insert(composite.clone(), name);
+        Ok(())
+    }
+
+    pub(super) fn line(&mut self, text: impl Into<String>) {
+        self.lines.push(text.into());
+    }
+
+    /// Runs `emit`, and returns its statements instead of appending them.
+    pub(super) fn apart<T>(
+        &mut self,
+        emit: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<(Vec<String>, T)> {
+        let outer = std::mem::take(&mut self.lines);
+        let result = emit(self)?;
+        Ok((std::mem::replace(&mut self.lines, outer), result))
+    }
+
+    /// Appends `head {`, and the statements indented. The caller closes it.
+    pub(super) fn open(&mut self, head: &str, inner: Vec<String>) {
+        self.line(format!("{head} {{"));
+        self.lines.extend(
+            inner
+                .into_iter()
+                .map(|line| if line.starts_with('#') { line } else { format!("  {line}") }),
+        );
+    }
+
+    pub(super) fn block(
+        &mut self,
+        head: &str,
+        emit: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        let (inner, ()) = self.apart(emit)?;
+        self.open(head, inner);
+        self.line("}");
+        Ok(())
+    }
+}

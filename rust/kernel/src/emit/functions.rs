@@ -1,0 +1,108 @@
+//! Functions, and what all entry points share.
+
+use super::dialect::Dialect;
+use super::emitter::Emitter;
+use crate::ir::{Expr, POSITIONS, Space, Type, Var};
+use crate::program::Helper;
+use nx_array_core::Result;
+
+/// A parameter's type, ready for a name to follow, and its name.
+pub(super) type Parameter = (String, String);
+
+pub(super) fn declarations(parameters: &[Parameter]) -> Vec<String> {
+    parameters.iter().map(|(ty, name)| format!("{ty}{name}")).collect()
+}
+
+impl<'a> Emitter<'a> {
+    /// What every function is given: where its thread is, and whether that has faulted.
+    pub(super) fn thread_type(&self) -> String {
+        let positions: Vec<String> =
+            POSITIONS.iter().map(|position| format!("{}[3]", position.text())).collect();
+        let fault = if self.dialect == Dialect::Metal { "" } else { "  i64 *fault;\n" };
+        let interior = if self.interior.is_some() { "  bool is_interior;\n" } else { "" };
+        let waiting = if self.has_frames() { "  bool is_waiting;\n" } else { "" };
+        format!(
+            "typedef struct {{\n  i32 {};\n  bool has_faulted;\n\
+             {fault}{interior}{waiting}}} nx_thread;\n\n",
+            positions.join(", ")
+        )
+    }
+
+    pub(super) fn all_parameters<'v>(
+        &mut self,
+        vars: impl IntoIterator<Item = &'v Var>,
+    ) -> Result<Vec<Parameter>> {
+        Ok(vars.into_iter().map(|var| self.parameters(var)).collect::<Result<Vec<_>>>()?.concat())
+    }
+
+    /// Defines a function, and returns the text of a call that passes variables of the same names.
+    fn define(&mut self, name: &str, vars: &[&Var], body: &Expr) -> Result<String> {
+        let thread =
+            format!("{}nx_thread *", self.dialect.address_space(Space::Private { len: 1 }));
+        let parameters =
+            [vec![(thread, "nx".into())], self.all_parameters(vars.iter().copied())?].concat();
+        let result = self.type_name(&body.ty, &"its result")?;
+        // The loop around a body vectorises only if that is inlined.
+        let inlined = if self.dialect == Dialect::C && self.helper.is_none() {
+            "__attribute__((always_inline)) "
+        } else {
+            ""
+        };
+        let head =
+            format!("NX_FN {inlined}{result} {name}({})", declarations(&parameters).join(", "));
+        let emit = |this: &mut Self| {
+            if body.ty == Type::Unit { this.statement(body) } else { this.give_back(body) }
+        };
+        self.block(&head, |this| match this.is_resumable(body) {
+            true => this.resumable(&result, emit),
+            false => emit(this),
+        })?;
+        self.line("");
+        Ok(format!(
+            "{name}({})",
+            parameters.into_iter().map(|(_, name)| name).collect::<Vec<_>>().join(", ")
+        ))
+    }
+
+    pub(super) fn define_helper(&mut self, helper: &'a Helper) -> Result<()> {
+        let function = &helper.function;
+        let name = self.fresh(&function.name);
+        self.helper = Some(&function.name);
+        self.define(
+            &name,
+            &function.parameters.iter().chain(&helper.captures).collect::<Vec<_>>(),
+            &function.body,
+        )?;
+        self.helper = None;
+        self.functions.insert(function.clone(), name);
+        Ok(())
+    }
+
+    pub(super) fn define_body(&mut self) -> Result<String> {
+        let program = self.program;
+        let vars: Vec<&Var> =
+            program.parameters.iter().chain(&program.features.threadgroup_arrays).collect();
+        self.define("nx_body", &vars, &program.body)
+    }
+
+    /// Declares `nx`, given the text of each position along an axis.
+    pub(super) fn start_thread(&mut self, position: impl Fn(usize) -> [String; 3]) {
+        self.line("nx_thread self = {");
+        for (k, known) in POSITIONS.iter().enumerate() {
+            self.line(format!("  /* {} */ {{{}}},", known.text(), position(k).join(", ")));
+        }
+        self.line(if self.dialect == Dialect::Metal { "  false};" } else { "  0, fault};" });
+        self.line(format!(
+            "{}nx_thread *nx = &self;",
+            self.dialect.address_space(Space::Private { len: 1 })
+        ));
+    }
+
+    pub(super) fn declare_threadgroup_arrays(&mut self, qualifier: &str) -> Result<()> {
+        for array in &self.program.features.threadgroup_arrays {
+            let declaration = self.sized_array(array)?;
+            self.line(format!("{qualifier}{declaration};"));
+        }
+        Ok(())
+    }
+}

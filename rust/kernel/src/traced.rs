@@ -1,0 +1,341 @@
+//! Numbers that record what is done to them. A definition of `nx_array_ops` that is applied to
+//! these writes its own source.
+//!
+//! A definition's values are `Copy`, and it makes constants out of nothing. So a [`Traced`] is only
+//! a place on a tape, and the tape belongs to the thread that is inside [`trace`].
+
+use crate::body::{Body, Sure, both, cast, choose};
+use crate::ir::{Binary, Expr, Type};
+use nx_array_core::Dtype;
+use nx_array_core::element::{Complex, Scalar};
+use nx_array_ops::native::Native;
+use nx_array_ops::number::{
+    Arithmetic, Float, Number, Ordered, Truth, Value, greater_float, integer_magnitude,
+    lesser_float,
+};
+use std::cell::RefCell;
+use std::marker::PhantomData;
+use std::ops::{Add, BitAnd, BitOr, Div, Mul, Neg, Not, Sub};
+
+#[derive(Default)]
+struct Tape {
+    body: Body,
+    /// The variable that holds each value.
+    values: Vec<Expr>,
+}
+
+thread_local! {
+    static TAPE: RefCell<Tape> = RefCell::default();
+}
+
+/// Runs `compute`, and appends to `body` what it does to traced values. Calls do not nest, and no
+/// traced value outlives one.
+pub fn trace<T>(body: &mut Body, compute: impl FnOnce() -> T) -> T {
+    TAPE.set(Tape { body: std::mem::take(body), values: Vec::new() });
+    let result = compute();
+    *body = TAPE.take().body;
+    result
+}
+
+/// The type with arithmetic that carries the values of `dtype`.
+fn carrier(dtype: Dtype) -> Type {
+    Type::Scalar(match dtype {
+        Dtype::Uint32 => Dtype::Int64,
+        _ if dtype.is_integer() && dtype.bits() < 32 => Dtype::Int32,
+        _ => dtype,
+    })
+}
+
+/// Converts `value` to `dtype`, which wraps a small integer, and returns its place on the tape.
+fn record(value: &Expr, dtype: Dtype) -> usize {
+    let carried = cast(value, dtype).cast(&carrier(dtype)).sure();
+    TAPE.with_borrow_mut(|Tape { body, values }| {
+        let is_a_leaf =
+            carried.as_literal().is_some() || carried.as_var().is_some_and(|var| !var.is_mutable);
+        values.push(if is_a_leaf { carried } else { body.bind("x", carried) });
+        values.len() - 1
+    })
+}
+
+fn read(place: usize) -> Expr {
+    TAPE.with_borrow(|tape| tape.values[place].clone())
+}
+
+/// Records `step` of some values. Not generic, so that each use of a primitive costs one call.
+fn derive(dtype: Dtype, places: &[usize], step: &dyn Fn(&[Expr]) -> Expr) -> usize {
+    record(&step(&places.iter().copied().map(read).collect::<Vec<_>>()), dtype)
+}
+
+fn binary(dtype: Dtype, op: Binary, a: usize, b: usize) -> usize {
+    derive(dtype, &[a, b], &|x| x[0].binary(op, &x[1]).sure())
+}
+
+fn intrinsic(dtype: Dtype, name: &str, a: usize) -> usize {
+    derive(dtype, &[a], &|x| Expr::intrinsic(name, x.to_vec()).sure())
+}
+
+fn negated(dtype: Dtype, a: usize) -> usize {
+    derive(dtype, &[a], &|x| x[0].negated().sure())
+}
+
+fn select(dtype: Dtype, places: [usize; 3]) -> usize {
+    derive(dtype, &places, &|x| choose(&x[0], &x[1], &x[2]))
+}
+
+/// Stands for a `T` that a kernel will compute.
+#[derive(Clone, Copy)]
+pub struct Traced<T>(usize, PhantomData<*const T>);
+
+impl<T> Traced<T> {
+    fn at(place: usize) -> Traced<T> {
+        Traced(place, PhantomData)
+    }
+}
+
+/// A traced value, or a complex number of them.
+pub trait Symbolic: Value<Truth = Traced<bool>, Index = Traced<i64>> {
+    const DTYPE: Dtype;
+
+    /// `value`, converted by the rule of `Ops.cast`.
+    fn of_expr(value: &Expr) -> Self;
+    /// An expression of type `DTYPE`.
+    fn to_expr(self) -> Expr;
+}
+
+impl<T: Native> Symbolic for Traced<T> {
+    const DTYPE: Dtype = T::Stored::DTYPE;
+
+    fn of_expr(value: &Expr) -> Self {
+        Traced::at(record(value, Self::DTYPE))
+    }
+
+    fn to_expr(self) -> Expr {
+        cast(&read(self.0), Self::DTYPE)
+    }
+}
+
+impl<F: Native> Symbolic for Complex<Traced<F>>
+where
+    Traced<F>: Float<Truth = Traced<bool>, Index = Traced<i64>>,
+    Complex<F>: Scalar,
+{
+    const DTYPE: Dtype = <Complex<F> as Scalar>::DTYPE;
+
+    fn of_expr(value: &Expr) -> Self {
+        let whole = read(record(value, Self::DTYPE));
+        let part = |k| Traced::of_expr(&whole.field(k).sure());
+        Complex { re: part(0), im: part(1) }
+    }
+
+    fn to_expr(self) -> Expr {
+        Expr::make(&Type::Scalar(Self::DTYPE), 0, vec![self.re.to_expr(), self.im.to_expr()]).sure()
+    }
+}
+
+/// A type that the host computes in, and what stands for it in a trace.
+pub trait Traceable {
+    type Symbol: Symbolic;
+}
+
+/// A definition's inputs, or a reducer's state.
+pub trait Tuple: Copy {
+    const DTYPES: &[Dtype];
+
+    fn of_exprs(values: &[Expr]) -> Self;
+    fn to_exprs(self) -> Vec<Expr>;
+}
+
+macro_rules! tuples {
+    ($(($($T:ident $k:tt),*))*) => {$(
+        impl<$($T: Symbolic),*> Tuple for ($($T,)*) {
+            const DTYPES: &[Dtype] = &[$($T::DTYPE),*];
+
+            fn of_exprs(values: &[Expr]) -> Self {
+                ($($T::of_expr(&values[$k]),)*)
+            }
+
+            fn to_exprs(self) -> Vec<Expr> {
+                vec![$(self.$k.to_expr()),*]
+            }
+        }
+    )*};
+}
+tuples!((A 0) (A 0, B 1) (A 0, B 1, C 2));
+
+impl<T: Native> Value for Traced<T> {
+    type Truth = Traced<bool>;
+    type Index = Traced<i64>;
+
+    fn select(test: Traced<bool>, yes: Self, no: Self) -> Self {
+        Traced::at(select(T::Stored::DTYPE, [test.0, yes.0, no.0]))
+    }
+}
+
+/// Defines methods that each record one binary operator of the IR.
+macro_rules! binaries {
+    ($($name:ident -> $result:ty = $op:ident;)*) => {$(
+        fn $name(self, other: Self) -> $result {
+            Traced::at(binary(<$result>::DTYPE, Binary::$op, self.0, other.0))
+        }
+    )*};
+}
+
+/// What integers and floats share, given the text of what they do not.
+macro_rules! numbers {
+    ($T:ty: magnitude $magnitude:expr, zero $zero:expr, ordered { $($ordered:item)* }) => {
+        impl Traceable for $T {
+            type Symbol = Traced<$T>;
+        }
+
+        impl Number for Traced<$T> {
+            binaries! { equals -> Traced<bool> = Eq; plus -> Self = Add; times -> Self = Mul; }
+
+            fn magnitude(self) -> Self {
+                $magnitude(self)
+            }
+        }
+
+        impl Arithmetic for Traced<$T> {
+            binaries! { minus -> Self = Sub; over -> Self = Div; }
+
+            fn zero() -> Self {
+                $zero
+            }
+
+            fn negated(self) -> Self {
+                Traced::at(negated(Self::DTYPE, self.0))
+            }
+        }
+
+        impl Ordered for Traced<$T> {
+            binaries! { is_below -> Traced<bool> = Lt; }
+            $($ordered)*
+        }
+    };
+}
+
+fn integer<T: Native>(value: i64) -> Traced<T> {
+    Traced::of_expr(&Expr::integer(&carrier(T::Stored::DTYPE), value).sure())
+}
+
+macro_rules! integers {
+    ($($T:ty),*) => {$(
+        numbers!($T: magnitude integer_magnitude, zero integer(0), ordered {
+            fn least() -> Self { integer(<$T>::MIN as i64) }
+            fn greatest() -> Self { integer(<$T>::MAX as i64) }
+        });
+    )*};
+}
+integers!(i64, u64, i32, u32, i16, u16, i8, u8);
+
+fn float_magnitude<T: Native>(a: Traced<T>) -> Traced<T> {
+    Traced::at(intrinsic(T::Stored::DTYPE, "fabs", a.0))
+}
+
+macro_rules! floats {
+    ($($T:ty),*) => {$(
+        numbers!($T: magnitude float_magnitude, zero Self::of(-0.0), ordered {
+            fn least() -> Self { Self::of(f64::NEG_INFINITY) }
+            fn greatest() -> Self { Self::of(f64::INFINITY) }
+            fn lesser(self, other: Self) -> Self { lesser_float(self, other) }
+            fn greater(self, other: Self) -> Self { greater_float(self, other) }
+        });
+
+        impl Traceable for Complex<$T> {
+            type Symbol = Complex<Traced<$T>>;
+        }
+
+        impl Add for Traced<$T> { type Output = Self; binaries! { add -> Self = Add; } }
+        impl Sub for Traced<$T> { type Output = Self; binaries! { sub -> Self = Sub; } }
+        impl Mul for Traced<$T> { type Output = Self; binaries! { mul -> Self = Mul; } }
+        impl Div for Traced<$T> { type Output = Self; binaries! { div -> Self = Div; } }
+
+        impl Neg for Traced<$T> {
+            type Output = Self;
+
+            fn neg(self) -> Self {
+                self.negated()
+            }
+        }
+
+        impl Float for Traced<$T> {
+            fn of(constant: f64) -> Self {
+                Self::of_expr(&Expr::float(&Type::Scalar(Self::DTYPE), constant).sure())
+            }
+
+            fn square_root(self) -> Self {
+                Traced::at(intrinsic(Self::DTYPE, "sqrt", self.0))
+            }
+
+            fn nearest_integer(self) -> Self {
+                Traced::at(intrinsic(Self::DTYPE, "rint", self.0))
+            }
+
+            fn or_bits(self, other: Self) -> Self {
+                let [a, b] = [self, other].map(|x| x.to_expr().bitcast().sure());
+                Self::of_expr(&a.binary(Binary::Or, &b).sure().bitcast().sure())
+            }
+        }
+    )*};
+}
+floats!(f64, f32);
+
+impl Traceable for bool {
+    type Symbol = Traced<bool>;
+}
+
+impl Truth for Traced<bool> {}
+
+impl BitAnd for Traced<bool> {
+    type Output = Self;
+
+    fn bitand(self, other: Self) -> Self {
+        Self::of_expr(&both(&self.to_expr(), &other.to_expr()))
+    }
+}
+
+impl BitOr for Traced<bool> {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self::select(self, Self::greatest(), other)
+    }
+}
+
+impl Not for Traced<bool> {
+    type Output = Self;
+
+    fn not(self) -> Self {
+        Self::of_expr(&self.to_expr().complement().sure())
+    }
+}
+
+impl Number for Traced<bool> {
+    binaries! { equals -> Self = Eq; }
+
+    fn plus(self, other: Self) -> Self {
+        self | other
+    }
+
+    fn times(self, other: Self) -> Self {
+        self & other
+    }
+
+    fn magnitude(self) -> Self {
+        self
+    }
+}
+
+impl Ordered for Traced<bool> {
+    fn least() -> Self {
+        Self::of_expr(&Expr::bool(false))
+    }
+
+    fn greatest() -> Self {
+        Self::of_expr(&Expr::bool(true))
+    }
+
+    fn is_below(self, other: Self) -> Self::Truth {
+        !self & other
+    }
+}

@@ -1,0 +1,47 @@
+//! Where the two sides of a copy are.
+
+use nx_array_core::Dtype;
+
+/// One axis of a copy, with each side's step in elements.
+#[derive(Clone, Copy, Default)]
+pub struct Axis {
+    pub extent: usize,
+    pub dst: isize,
+    pub src: isize,
+}
+
+/// An element of an operand or of a staging buffer.
+#[derive(Clone, Copy)]
+pub struct Place {
+    pub base: *mut u8,
+    pub position: i64,
+    pub dtype: Dtype,
+}
+
+impl Place {
+    /// The start of a buffer in which a sub-byte element has a byte to itself.
+    #[inline]
+    pub fn staging(base: *mut u8, dtype: Dtype) -> Place {
+        Place { base, position: 0, dtype: if dtype.is_packed() { Dtype::Uint8 } else { dtype } }
+    }
+
+    #[inline]
+    pub fn advanced(self, elements: i64) -> Place {
+        Place { position: self.position + elements, ..self }
+    }
+
+    /// Of an element that is at least a byte wide.
+    #[inline]
+    pub fn address(self) -> *mut u8 {
+        self.base.wrapping_offset(self.position as isize * self.dtype.width() as isize)
+    }
+}
+
+/// Two dimensions of a copy of whole-byte elements.
+#[derive(Clone, Copy)]
+pub(crate) struct Plane {
+    pub dst: *mut u8,
+    pub src: *const u8,
+    pub rows: Axis,
+    pub cols: Axis,
+}

@@ -1,0 +1,127 @@
+//! The rules of admission: what each operand must be, and which may share bytes.
+
+use crate::descriptor::Descriptor;
+use crate::site::Location;
+use nx_array_core::layout::DISTINCT;
+use nx_array_core::overlap::Budget;
+use nx_array_core::{Answer, MAX_OPERANDS, Result};
+
+/// Where a kernel's operands may be.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reach {
+    Host,
+    AnyDevice,
+}
+
+/// Steps that one call may spend on overlaps, besides a few for each operand. That is enough for
+/// about 1400 interleaved columns.
+const CALL_BUDGET: usize = 1 << 20;
+const BUDGET_PER_OPERAND: usize = 4 * MAX_OPERANDS;
+
+/// Room to sort the operands, which a call with many written ones needs.
+#[derive(Default)]
+pub(crate) struct Tables {
+    by_start: Vec<(u64, u64, usize)>,
+    open: [Vec<usize>; 2],
+}
+
+impl Tables {
+    pub(crate) fn for_operands(operands: &[Descriptor]) -> Result<Tables> {
+        let mut tables = Tables::default();
+        if operands.iter().filter(|operand| operand.is_written()).count() > MAX_OPERANDS {
+            tables.by_start.try_reserve_exact(operands.len())?;
+            for open in &mut tables.open {
+                open.try_reserve_exact(operands.len())?;
+            }
+        }
+        Ok(tables)
+    }
+}
+
+/// Claims and checks the operands. After a refusal, some may be left claimed.
+#[inline]
+pub(crate) fn claim_and_check(
+    operands: &mut [Descriptor],
+    reach: Reach,
+    tables: Option<&mut Tables>,
+) -> Result<(), Answer> {
+    // The header promises that any claim's refusal is reported before any operand's unfitness.
+    let mut fitness = Ok(());
+    for operand in &mut *operands {
+        operand.claim()?;
+        fitness = fitness.and_then(|()| is_fit(operand, reach));
+    }
+    fitness?;
+    let mut budget = CALL_BUDGET + BUDGET_PER_OPERAND * operands.len();
+    if let Some(tables) = tables.filter(|tables| tables.by_start.capacity() > 0) {
+        return sweep(operands, tables, &mut budget);
+    }
+    for written in 0..operands.len() {
+        if !operands[written].is_written() {
+            continue;
+        }
+        let (space, start, end) = operands[written].extent();
+        for other in 0..operands.len() {
+            let (other_space, other_start, other_end) = operands[other].extent();
+            let spans_meet = start.max(other_start) < end.min(other_end) && space == other_space;
+            if spans_meet && (other > written || !operands[other].is_written()) {
+                compare(operands, written, other, &mut budget)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+#[inline]
+fn is_fit(operand: &Descriptor, reach: Reach) -> Result<(), Answer> {
+    if operand.is_written() && operand.flags & DISTINCT == 0 {
+        return Err(Answer::RepeatedElements);
+    }
+    let is_off_host = operand.location() != Location::Host && !operand.is_empty();
+    if reach == Reach::Host && is_off_host { Err(Answer::OffHost) } else { Ok(()) }
+}
+
+/// Judges a written operand against another whose span meets its own.
+fn compare(
+    operands: &mut [Descriptor],
+    written: usize,
+    other: usize,
+    budget: &mut usize,
+) -> Result<(), Answer> {
+    *budget = budget.checked_sub(1).ok_or(Answer::Overlapping)?;
+    let (a, b) = (operands[written].footprint(), operands[other].footprint());
+    if !operands[other].is_written() && a.is_identical(&b) {
+        Descriptor::alias(operands, other, written);
+        return Ok(());
+    }
+    let granted = Budget::for_a_pair().0.min(*budget);
+    let mut left = Budget(granted);
+    let may_overlap = a.may_overlap(&b, &mut left);
+    *budget -= granted - left.0;
+    if may_overlap { Err(Answer::Overlapping) } else { Ok(()) }
+}
+
+/// Visits operands by address, and compares each only with those whose spans are still open.
+fn sweep(
+    operands: &mut [Descriptor],
+    tables: &mut Tables,
+    budget: &mut usize,
+) -> Result<(), Answer> {
+    let Tables { by_start, open } = tables;
+    let with_elements = operands.iter().enumerate().filter(|(_, operand)| !operand.is_empty());
+    by_start.extend(with_elements.map(|(k, operand)| (operand.extent().0, operand.extent().1, k)));
+    by_start.sort_unstable();
+    for &(space, start, k) in &*by_start {
+        let is_written = operands[k].is_written();
+        // `open[0]` holds the read operands, which only a written one has to meet.
+        for (kind, earlier) in open.iter_mut().enumerate().skip(usize::from(!is_written)) {
+            earlier.retain(|&j| operands[j].extent().0 == space && operands[j].extent().2 > start);
+            for &j in &*earlier {
+                let (written, other) = if kind == 0 { (k, j) } else { (j, k) };
+                compare(operands, written, other, budget)?;
+            }
+        }
+        open[usize::from(is_written)].push(k);
+    }
+    Ok(())
+}

@@ -1,0 +1,91 @@
+//! Arrays that Rust owns.
+
+use crate::buffer::Buffer;
+use crate::memory::{Claim, Memory};
+use crate::site::Location;
+use nx_array_core::error::Witness;
+use nx_array_core::{Dtype, Layout, LayoutBuf, Result, Shape, View, invalid, require};
+use std::sync::Arc;
+
+/// What a refusal says of an array.
+pub fn witness(dtype: Dtype, shape: &[i64], memory: &Memory) -> Witness {
+    let place = match memory.site().location {
+        Location::Host => String::new(),
+        gpu @ Location::Gpu(_) => format!(" on {gpu}"),
+        file @ Location::File(_) => format!(" in {file}"),
+    };
+    let description = format!("{dtype} {}{place}", Shape(shape));
+    Witness { description, death: memory.death().map(String::from) }
+}
+
+/// A dtype, a layout and a buffer that have passed [`Buffer::check`].
+#[derive(Clone)]
+pub struct Array {
+    dtype: Dtype,
+    layout: Box<LayoutBuf>,
+    buffer: Buffer,
+}
+
+impl Array {
+    pub fn new(dtype: Dtype, layout: LayoutBuf, buffer: Buffer) -> Result<Array> {
+        buffer.check(dtype, &layout)?;
+        Ok(Array { dtype, layout: Box::new(layout), buffer })
+    }
+
+    pub fn dtype(&self) -> Dtype {
+        self.dtype
+    }
+
+    pub fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    pub fn buffer(&self) -> &Buffer {
+        &self.buffer
+    }
+
+    pub fn with_layout(&self, layout: LayoutBuf) -> Result<Array> {
+        Array::new(self.dtype, layout, self.buffer.clone())
+    }
+
+    /// The elements, for as long as `claim` on this array's memory lasts.
+    pub fn view<'a>(&'a self, claim: &'a Claim) -> View<'a> {
+        assert!(Arc::ptr_eq(claim.memory(), self.buffer.memory()));
+        let base = self.buffer.address() as *mut u8;
+        // SAFETY: the array has passed the gate, and the claim keeps its bytes.
+        unsafe {
+            View::of_layout(base, self.dtype, &self.layout, self.buffer.is_writable())
+                .in_memory(&**claim.memory(), self.buffer.location() == Location::Host)
+        }
+    }
+
+    /// The same bits as another dtype. Narrowing appends an axis; widening consumes the last one.
+    pub fn bitcast(&self, to: Dtype) -> Result<Array> {
+        let (from, layout) = (self.dtype, self.layout());
+        let ratio = (from.bits().max(to.bits()) / from.bits().min(to.bits())) as i64;
+        if from.bits() >= to.bits() {
+            let axes = layout.axes().map(|(extent, stride)| (extent, stride * ratio));
+            let parts = (ratio > 1).then_some((ratio, 1));
+            let narrowed = LayoutBuf::of_axes(layout.offset() * ratio, axes.chain(parts))?;
+            return Array::new(to, narrowed, self.buffer.clone());
+        }
+        require!(
+            layout.shape().last() == Some(&ratio),
+            "{from} to {to} needs a last axis of extent {ratio}, but the shape is {}",
+            Shape(layout.shape())
+        );
+        let outer = layout.axes().take(layout.rank() - 1);
+        let skipped_bits = layout.offset() % ratio * from.bits() as i64;
+        let is_whole = layout.numel() == 0
+            || (layout.strides().last() == Some(&1)
+                && skipped_bits % 8 == 0
+                && outer.clone().all(|(_, stride)| stride % ratio == 0));
+        if !is_whole {
+            return Err(invalid!("{from} with {layout} does not lie in whole {to}: copy it first"));
+        }
+        let axes = outer.map(|(extent, stride)| (extent, stride / ratio));
+        let buffer =
+            self.buffer.view(skipped_bits / 8, self.buffer.size() as i64 - skipped_bits / 8)?;
+        Array::new(to, LayoutBuf::of_axes(layout.offset() / ratio, axes)?, buffer)
+    }
+}

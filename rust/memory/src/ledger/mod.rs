@@ -1,0 +1,20 @@
+//! The one record of pending and failed work, by byte span.
+//!
+//! Work on the host holds a [`Ticket`], and is ready when no conflicting span has an earlier one.
+//! A GPU runs its kernels in order, so each is recorded with a [`Fence`] that the GPU will pass.
+//! A [`Wait`] outlasts both kinds.
+
+mod bell;
+mod book;
+mod fences;
+mod global;
+mod shared;
+mod span;
+mod span_set;
+mod wait;
+
+pub use fences::{Fence, Timeline, Touch};
+pub use global::LEDGER;
+pub use shared::Ledger;
+pub use span::{Account, Span, Ticket};
+pub use wait::{Fences, Progress, Wait};

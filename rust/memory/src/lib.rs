@@ -1,0 +1,34 @@
+//! Memory on any device: who has claimed it, what work is pending on it, and who may enter.
+//!
+//! This crate is **unstable**. Kernel authors depend on `nx-array`.
+
+mod admission;
+mod arena;
+mod array;
+mod buffer;
+mod descriptor;
+pub mod door;
+mod family;
+mod file_id;
+pub mod headroom;
+pub mod host;
+pub mod ledger;
+mod memory;
+pub mod process;
+pub mod reaper;
+mod site;
+mod sync;
+mod views;
+mod work;
+
+pub use arena::Arena;
+pub use array::{Array, witness};
+pub use buffer::Buffer;
+pub use descriptor::Descriptor;
+pub use door::Door;
+pub use family::Family;
+pub use file_id::FileId;
+pub use memory::{Backing, Claim, Exclusive, Memory, Pin};
+pub use site::{Location, Site};
+pub use views::ClaimedView;
+pub use work::Work;

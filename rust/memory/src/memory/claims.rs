@@ -1,0 +1,319 @@
+//! A memory, and the two ways to hold one.
+//!
+//! It promises that its bytes stay while a [`Claim`] or a [`Pin`] is held, and that no claim begins
+//! once it is dead. It trusts its [`Backing`] to own the bytes that its [`Site`] names. It does not
+//! order the claimants' reads and writes: a claim is a count, not a lock.
+
+use super::state::{ClaimState, Last};
+use crate::family::{Family, Mortal};
+use crate::host::HostBlock;
+use crate::ledger::LEDGER;
+use crate::process::NoFork;
+use crate::reaper;
+use crate::site::{Location, Site};
+use nx_array_core::{Answer, Result};
+use std::any::Any;
+use std::borrow::Cow;
+use std::cell::UnsafeCell;
+use std::mem::ManuallyDrop;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+
+/// Whatever owns bytes that the host allocator does not. Dropping it gives them back.
+pub trait Backing: Any + Send + Sync {
+    /// Whether dropping it may take too long to do with OCaml's domain lock held.
+    fn is_slow_to_drop(&self) -> bool;
+
+    /// Bytes that dropping it gives back, and that the collector has not been told of otherwise.
+    fn weight(&self) -> usize {
+        0
+    }
+}
+
+pub(super) enum Storage {
+    Host(HostBlock),
+    Backed(Box<dyn Backing>),
+    /// Some of the bytes of another memory, which may die first.
+    Part(Pin),
+    /// The bytes of another memory, which stays claimed meanwhile.
+    Loan(Claim),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Role {
+    Owner,
+    /// Foreign code can reach the bytes without a claim.
+    Foreign,
+    /// Lent by an exclusive hold.
+    Lent,
+    /// Lent by a work to whoever does it.
+    Working,
+}
+
+pub struct Memory {
+    pub(super) state: ClaimState,
+    site: Site,
+    len: usize,
+    pub(super) role: Role,
+    /// Whether the losses recorded through this memory are forgotten with it.
+    keeps_losses: bool,
+    /// Bytes that OCaml's collector has not been told of yet.
+    unreported: AtomicUsize,
+    storage: UnsafeCell<Option<Storage>>,
+    death: OnceLock<Cow<'static, str>>,
+    pub(super) family: Option<Arc<Family>>,
+}
+
+// SAFETY: `storage` is read only under a claim or a pin, and taken only by the last holder.
+unsafe impl Sync for Memory {}
+
+impl Memory {
+    #[inline]
+    pub(super) fn new(site: Site, len: usize, role: Role, storage: Storage) -> Memory {
+        let (is_root, weight) = match &storage {
+            Storage::Host(_) => (true, len),
+            Storage::Backed(backing) => (true, backing.weight()),
+            Storage::Part(_) | Storage::Loan(_) => (false, 0),
+        };
+        Memory {
+            unreported: AtomicUsize::new(weight),
+            state: ClaimState::new(),
+            keeps_losses: role == Role::Working || (is_root && !site.is_in_file()),
+            site,
+            len,
+            role,
+            storage: UnsafeCell::new(Some(storage)),
+            death: OnceLock::new(),
+            family: None,
+        }
+    }
+
+    #[inline]
+    pub fn of_block(block: HostBlock) -> Arc<Memory> {
+        let (site, len) = (Site::own(Location::Host, block.as_ptr() as usize), block.size());
+        Arc::new(Memory::new(site, len, Role::Owner, Storage::Host(block)))
+    }
+
+    /// # Safety
+    /// `len` bytes at `site` stay valid until `backing` drops, on whichever thread that is.
+    pub unsafe fn backed(site: Site, len: usize, backing: Box<dyn Backing>) -> Arc<Memory> {
+        let role = if site.account.is_foreign() { Role::Foreign } else { Role::Owner };
+        Arc::new(Memory::new(site, len, role, Storage::Backed(backing)))
+    }
+
+    #[inline]
+    pub fn site(&self) -> &Site {
+        &self.site
+    }
+
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.len
+    }
+
+    /// Bytes to tell the collector of: the memory's own the first time, and then none.
+    #[inline]
+    pub fn report(&self) -> usize {
+        // The first call comes before the memory is shared, so there is no need to swap.
+        let weight = self.unreported.load(Relaxed);
+        self.unreported.store(0, Relaxed);
+        weight
+    }
+
+    /// Why it died.
+    pub fn death(&self) -> Option<&str> {
+        // The killer records the reason just after the fact.
+        self.state.is_dead().then(|| &**self.death.wait())
+    }
+
+    pub fn claims(&self) -> u64 {
+        self.state.claims()
+    }
+
+    pub fn claim(self: &Arc<Self>) -> Result<Claim, Answer> {
+        self.state.claim().map(|()| Claim(self.clone()))
+    }
+
+    /// A claim for a caller that keeps the memory reachable by other means.
+    #[inline]
+    pub fn claim_raw(&self) -> Result<(), Answer> {
+        self.state.claim()
+    }
+
+    /// # Safety
+    /// Once for each successful [`Memory::claim_raw`], after the last use of the bytes.
+    #[inline]
+    pub unsafe fn release_raw(&self) {
+        self.settle(self.state.release());
+    }
+
+    /// # Safety
+    /// The caller holds a claim, and the memory is inside an `Arc`.
+    pub unsafe fn claim_again(memory: *const Memory) -> Claim {
+        // SAFETY: the caller's claim shows that the `Arc` is alive.
+        let memory = unsafe {
+            Arc::increment_strong_count(memory);
+            Arc::from_raw(memory)
+        };
+        memory.state.claim_again();
+        Claim(memory)
+    }
+
+    #[inline]
+    fn take_if(&self, last: Last) -> Option<Storage> {
+        // SAFETY: only one caller is ever last, and no claim or pin can follow it.
+        if last.0 { unsafe { &mut *self.storage.get() }.take() } else { None }
+    }
+
+    #[inline]
+    pub(super) fn settle(&self, last: Last) {
+        if let Some(storage) = self.take_if(last) {
+            self.give_back(storage);
+        }
+    }
+
+    /// A loop, since loans form chains as long as the user likes, and dropping one would recurse.
+    fn give_back(&self, storage: Storage) {
+        let mut loan = self.dispose(storage);
+        while let Some(claim) = loan {
+            let (lender, last) = claim.release();
+            loan = lender.take_if(last).and_then(|storage| lender.dispose(storage));
+            if let Some(mut lender) = Arc::into_inner(lender)
+                && let Some(storage) = lender.storage.get_mut().take()
+            {
+                loan = lender.dispose(storage);
+            }
+        }
+    }
+
+    /// Gives back anything but a loan, which it returns.
+    #[inline]
+    fn dispose(&self, storage: Storage) -> Option<Claim> {
+        if self.keeps_losses {
+            LEDGER.forget_losses(self.site.account);
+        }
+        match storage {
+            Storage::Loan(claim) => return Some(claim),
+            Storage::Host(block) if block.is_slow_to_drop() => reaper::defer(Box::new(block)),
+            Storage::Backed(backing) if backing.is_slow_to_drop() => reaper::defer(backing),
+            _ => {}
+        }
+        None
+    }
+
+    /// # Safety
+    /// The caller holds a claim or a pin for as long as it uses the result.
+    pub(super) unsafe fn storage(&self) -> &Storage {
+        // SAFETY: nobody can be last meanwhile.
+        unsafe { &*self.storage.get() }.as_ref().expect("a held memory has its bytes")
+    }
+
+    /// What owns the bytes, if it is a `B`.
+    ///
+    /// # Safety
+    /// The caller holds a claim or a pin for as long as it uses the result.
+    pub unsafe fn backing<B: Backing>(&self) -> Option<&B> {
+        let mut memory = self;
+        loop {
+            // SAFETY: each memory holds the next one.
+            match unsafe { memory.storage() } {
+                Storage::Host(_) => return None,
+                Storage::Backed(backing) => return (&**backing as &dyn Any).downcast_ref(),
+                Storage::Part(Pin(whole)) | Storage::Loan(Claim(whole)) => memory = whole,
+            }
+        }
+    }
+
+    /// Records the reason if `end_life` succeeds.
+    pub(super) fn die<T>(
+        &self,
+        why: impl Into<Cow<'static, str>>,
+        end_life: impl FnOnce(&ClaimState) -> Result<T, Answer>,
+    ) -> Option<T> {
+        // A child forked between the two steps would wait for the reason for ever.
+        let _no_fork = NoFork::begin();
+        let ended = end_life(&self.state).ok()?;
+        self.death.get_or_init(|| why.into());
+        Some(ended)
+    }
+
+    /// Ends a memory whose scope is over.
+    pub fn kill(&self, why: &'static str) {
+        if let Some(last) = self.die(why, ClaimState::kill) {
+            self.settle(last);
+        }
+    }
+}
+
+impl Mortal for Memory {
+    fn die_with_family(&self, why: &'static str) {
+        self.kill(why);
+    }
+}
+
+impl Drop for Memory {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(storage) = self.storage.get_mut().take() {
+            self.give_back(storage);
+        }
+    }
+}
+
+/// A counted use of a memory.
+pub struct Claim(pub(super) Arc<Memory>);
+
+/// Keeps a memory's bytes without counting as a use.
+pub struct Pin(pub(super) Arc<Memory>);
+
+impl Claim {
+    #[inline]
+    pub fn memory(&self) -> &Arc<Memory> {
+        &self.0
+    }
+
+    pub fn pin(&self) -> Pin {
+        self.0.state.pin();
+        Pin(self.0.clone())
+    }
+
+    /// Ends the claim, and leaves it to the caller to give the bytes back.
+    fn release(self) -> (Arc<Memory>, Last) {
+        // SAFETY: moves the only field out of a value that is never dropped.
+        let memory = unsafe { std::ptr::read(&ManuallyDrop::new(self).0) };
+        let last = memory.state.release();
+        (memory, last)
+    }
+}
+
+impl Clone for Claim {
+    fn clone(&self) -> Claim {
+        self.0.state.claim_again();
+        Claim(self.0.clone())
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        self.0.settle(self.0.state.release());
+    }
+}
+
+impl Pin {
+    pub fn memory(&self) -> &Memory {
+        &self.0
+    }
+}
+
+impl Clone for Pin {
+    fn clone(&self) -> Pin {
+        self.0.state.pin();
+        Pin(self.0.clone())
+    }
+}
+
+impl Drop for Pin {
+    fn drop(&mut self) {
+        self.0.settle(self.0.state.unpin());
+    }
+}

@@ -1,0 +1,21 @@
+//! What each operation means, written once for every device.
+//!
+//! A definition is generic over the traits of [`number`]. At `f32` it is the body of one of the
+//! host's loops. At a type that records what is done to it, it is the source of a GPU's kernel.
+//!
+//! This crate has no statics, and is **unstable**. Kernel authors depend on `nx-array`.
+
+pub mod atomic;
+mod catalogue;
+mod complex;
+pub mod elementwise;
+pub mod family;
+pub mod native;
+pub mod number;
+pub mod reduced_axes;
+pub mod reduction;
+mod typing;
+
+pub use elementwise::Op;
+pub use reduction::Reduction;
+pub use typing::{Role, Typing, computed_as};

@@ -1,0 +1,53 @@
+//! The axes of a reduction, in the order in which every device walks them.
+
+use crate::reduction::Request;
+use nx_array_core::Layout;
+use nx_array_core::axes::{Dim, order_axes};
+
+/// What each of an axis's steps moves through: the input, the output, and the index that a
+/// reducer is given.
+pub const INPUT: usize = 0;
+pub const OUTPUT: usize = 1;
+pub const INDEX: usize = 2;
+
+/// In the input's memory order. Each list has at least one axis.
+pub struct ReducedAxes {
+    pub kept: Vec<Dim>,
+    pub reduced: Vec<Dim>,
+    pub firsts: [i64; 3],
+}
+
+impl ReducedAxes {
+    /// `src` has an element, and `dst` the reduced shape, with or without the reduced axes.
+    pub fn new(request: &Request, dst: &Layout, src: &Layout) -> ReducedAxes {
+        let keep_dims = dst.rank() == src.rank();
+        assert_eq!(dst.shape(), request.shape(src.shape(), keep_dims));
+        let mut dst_strides = dst.strides().iter().rev().copied();
+        let mut index_step = i64::from(request.uses_index);
+        let mut dims = Vec::with_capacity(src.rank());
+        for ((extent, stride), &is_reduced) in src.axes().rev().zip(request.is_reduced.iter().rev())
+        {
+            let own = if keep_dims || !is_reduced { dst_strides.next() } else { None };
+            if is_reduced {
+                dims.push(Dim::new(extent, [stride, 0, index_step]));
+                index_step *= extent;
+            } else {
+                dims.push(Dim::new(extent, [stride, own.expect("a kept axis"), 0]));
+            }
+        }
+        dims.reverse();
+        let mut firsts = [src.offset(), dst.offset(), 0];
+        order_axes(&mut dims, &mut firsts);
+        let (mut reduced, mut kept): (Vec<Dim>, _) =
+            dims.into_iter().partition(|dim| dim.steps[OUTPUT] == 0);
+        for dims in [&mut kept, &mut reduced].into_iter().filter(|dims| dims.is_empty()) {
+            dims.push(Dim::new(1, []));
+        }
+        ReducedAxes { kept, reduced, firsts }
+    }
+}
+
+/// How far apart an axis's elements are in the input. A broadcast axis counts as the coarsest.
+pub fn coarseness(dim: &Dim) -> i64 {
+    if dim.steps[INPUT] == 0 { i64::MAX } else { dim.steps[INPUT] }
+}

@@ -1,0 +1,69 @@
+//! Which dtypes an operation reads, computes in and gives.
+
+use nx_array_core::{Dtype, Error, Kind, invalid};
+
+/// The dtype in which elements of `dtype` are computed, on every device. Storing a result rounds a
+/// narrow float once, and keeps the low bits of a 4-bit integer.
+#[inline]
+pub fn computed_as(dtype: Dtype) -> Dtype {
+    match dtype {
+        Dtype::Int4 => Dtype::Int8,
+        Dtype::Uint4 => Dtype::Uint8,
+        Dtype::Bit => Dtype::Bool,
+        _ if dtype.kind() == Kind::Float && dtype.bits() < 32 => Dtype::Float32,
+        _ => dtype,
+    }
+}
+
+/// What a parameter or the result of a definition is: `N`, `N::Truth` or `N::Index`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    Number,
+    Truth,
+    Index,
+}
+
+/// The [`Role`] of a type that is written `N`, followed by `::` and this name if there is one.
+macro_rules! role {
+    () => {
+        $crate::Role::Number
+    };
+    ($name:ident) => {
+        $crate::Role::$name
+    };
+}
+pub(crate) use role;
+
+impl Role {
+    /// Its dtype, when that of `N` is `number`.
+    #[inline]
+    pub fn dtype(self, number: Dtype) -> Dtype {
+        match self {
+            Role::Number => number,
+            Role::Truth => Dtype::Bool,
+            Role::Index => Dtype::Int64,
+        }
+    }
+}
+
+/// The dtypes of one use of a definition.
+#[derive(Clone, Copy)]
+pub struct Typing {
+    /// What the elements that stand for `N` are loaded and stored as.
+    pub stored: Dtype,
+    /// The dtype of `N`.
+    pub computed: Dtype,
+    /// That of the array which gets the result.
+    pub result: Dtype,
+}
+
+/// The error for an operation that means nothing for a dtype.
+#[cold]
+pub(crate) fn meaningless(name: &str, dtype: Dtype) -> Error {
+    let why = match dtype.kind() {
+        Kind::Boolean => "cast it to an integer first",
+        Kind::Complex => "complex numbers have no order",
+        _ => "cast it to a float first",
+    };
+    invalid!("{name} is not defined for {dtype}: {why}")
+}

@@ -1,0 +1,52 @@
+//! Enumerations that are OCaml variants with no arguments.
+//!
+//! A case crosses as its place in a list. `test/stubs/test_enumerations.ml` compares the names in
+//! each list with the constructors of the OCaml type.
+
+use super::value::{from_values, of_int};
+use super::{IntoValue, Runtime, Value};
+use nx_array_core::dtype::DTYPES;
+use nx_array_core::error::ANSWERS;
+use nx_array_core::{Answer, Dtype, Result};
+use nx_array_formats::{MODES, Mode};
+use nx_array_kernel::affine::{FAULTS, Fault};
+use nx_array_kernel::emit::{DIALECTS, Dialect};
+use nx_array_kernel::ir::{ATOMICS, Atomic, BINARIES, Binary, POSITIONS, Position};
+use nx_array_ops::{Op, Reduction, atomic};
+
+macro_rules! enumerations {
+    ($($name:literal $T:ty = $all:expr;)*) => {
+        from_values! {
+            $(['a] $T = |rt, value| $all[i64::from_value(rt, value) as usize];)*
+        }
+
+        $(impl IntoValue for $T {
+            #[inline]
+            fn into_value(self, _: &mut Runtime) -> Result<Value> {
+                Ok(of_int(self as i64))
+            }
+        })*
+
+        /// For each enumeration, its cases in the order of its list, each with its own number.
+        pub(crate) fn listed() -> Vec<(String, Vec<(String, i64)>)> {
+            vec![$((
+                $name.into(),
+                $all.iter().map(|case| (format!("{case:?}"), *case as i64)).collect(),
+            )),*]
+        }
+    };
+}
+
+enumerations! {
+    "dtype" Dtype = DTYPES;
+    "answer" Answer = ANSWERS;
+    "load mode" Mode = MODES;
+    "operation" Op = Op::ALL;
+    "reduction" Reduction = Reduction::ALL;
+    "atomic operation" atomic::Op = atomic::OPS;
+    "dialect" Dialect = DIALECTS;
+    "position" Position = POSITIONS;
+    "binary" Binary = BINARIES;
+    "kernel atomic" Atomic = ATOMICS;
+    "affine fault" Fault = FAULTS;
+}

@@ -1,0 +1,139 @@
+//! The door, with a root for each operand that is an OCaml value.
+
+use crate::ffi::records::Arrays;
+use crate::ffi::{ArrayRef, Root, Runtime};
+use nx_array_core::{MAX_OPERANDS, Result};
+use nx_array_dispatch::{Caller, allocate};
+use nx_array_loops::simd::prefetch;
+use nx_array_memory::door::Slot;
+use nx_array_memory::{Descriptor, Door};
+use std::ops::{Deref, DerefMut};
+
+/// Faults in the pages of fresh memory.
+///
+/// # Safety
+/// The bytes are writable, and their contents do not matter.
+pub(crate) unsafe fn touch(start: *mut u8, len: usize) {
+    for byte in (0..len).step_by(4096).chain(len.checked_sub(1)) {
+        // SAFETY: the caller's promise.
+        unsafe { start.add(byte).write_volatile(0) };
+    }
+}
+
+/// Dropping it ends the operands' claims and roots.
+pub(crate) struct Rooted<'s>(Door<'s>);
+
+impl<'s> Rooted<'s> {
+    #[inline]
+    pub(crate) fn new(slots: &'s mut [Slot]) -> Rooted<'s> {
+        Rooted(Door::new(slots))
+    }
+
+    /// # Safety
+    /// Every slot is one that a forgotten `Rooted` described.
+    #[inline]
+    pub(crate) unsafe fn resume(slots: &'s mut [Slot]) -> Rooted<'s> {
+        // SAFETY: the caller's promise.
+        Rooted(unsafe { Door::resume(slots) })
+    }
+
+    /// Roots an operand's buffer, and describes it.
+    #[inline(always)]
+    pub(crate) fn push(&mut self, rt: &Runtime, array: ArrayRef, written: bool) {
+        // SAFETY: the array is current and has passed the gate, and the root keeps its memory.
+        unsafe {
+            let root = Root::new(rt, array.buffer_value.value()).into_word();
+            self.0.push_parts((array.dtype, array.layout, array.buffer), written, root);
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn push_output(&mut self, rt: &Runtime, out: Option<ArrayRef>) {
+        if let Some(out) = out {
+            self.push(rt, out, true);
+        }
+    }
+
+    /// Call it between operands when there may be many. Now and then it lets other domains collect,
+    /// and less often this one's threads run.
+    #[inline]
+    pub(crate) fn pause(&self, rt: &mut Runtime) {
+        let count = self.operands().len();
+        if count > 0 && count.is_multiple_of(MAX_OPERANDS) {
+            rt.let_collect();
+            if count.is_multiple_of(64 * MAX_OPERANDS) {
+                rt.released(|| ());
+            }
+        }
+    }
+
+    /// Ends the last operand's claim and root. `false` if there is none.
+    #[inline(always)]
+    fn dismiss_last(&mut self) -> bool {
+        let Some(root) = self.0.pop() else { return false };
+        // SAFETY: only `push` gives an operand a word other than 0, and the operand has just gone.
+        drop((root != 0).then(|| unsafe { Root::from_word(root) }));
+        true
+    }
+
+    #[cold]
+    fn dismiss_crowd(&mut self) {
+        // SAFETY: a door is dropped with the lock held. One with this many operands was filled
+        // across collections, so its user holds only rooted values.
+        let mut rt = unsafe { Runtime::assume("") };
+        while self.dismiss_last() {
+            self.pause(&mut rt);
+        }
+    }
+}
+
+impl Drop for Rooted<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if self.is_crowded() {
+            self.dismiss_crowd();
+        }
+        while self.dismiss_last() {}
+    }
+}
+
+impl<'s> Deref for Rooted<'s> {
+    type Target = Door<'s>;
+
+    #[inline]
+    fn deref(&self) -> &Door<'s> {
+        &self.0
+    }
+}
+
+impl<'s> DerefMut for Rooted<'s> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut Door<'s> {
+        &mut self.0
+    }
+}
+
+/// Runs `inside` on a door that has described any number of arrays. Each list comes with how many
+/// of its first arrays are written.
+pub(crate) fn with_all<T>(
+    rt: &mut Runtime,
+    lists: &[(&Arrays, usize)],
+    inside: impl FnOnce(&mut Runtime, &mut Door) -> Result<T>,
+) -> Result<T> {
+    let count: usize = lists.iter().map(|(arrays, _)| arrays.block(rt).len()).sum();
+    let table = allocate::on_host(rt, count * size_of::<Slot>())?;
+    let start = table.address() as *mut Slot;
+    // SAFETY: the buffer is aligned, holds that many slots, and is this function's alone.
+    let mut door = Rooted::new(unsafe {
+        rt.released_if(table.size() > 1 << 16, || touch(start.cast(), table.size()));
+        std::slice::from_raw_parts_mut(start, count)
+    });
+    for &(arrays, written) in lists {
+        for k in 0..arrays.block(rt).len() {
+            door.pause(rt);
+            Descriptor::prefetch(start.wrapping_add(door.operands().len() + 8).cast(), prefetch);
+            door.push(rt, arrays.block(rt).get(k), k < written);
+        }
+    }
+    inside(rt, &mut door)
+}

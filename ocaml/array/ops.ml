@@ -12,6 +12,7 @@ type op =
   | Abs
   | Sqrt
   | Round
+  | Floor
   | Equal
   | Less
   | Where
@@ -62,6 +63,7 @@ let neg ?out a = elementwise Neg out [| Any a |]
 let abs ?out a = elementwise Abs out [| Any a |]
 let sqrt ?out a = elementwise Sqrt out [| Any a |]
 let round ?out a = elementwise Round out [| Any a |]
+let floor ?out a = elementwise Floor out [| Any a |]
 let equal ?out a b = elementwise Equal out [| Any a; Any b |]
 let less ?out a b = elementwise Less out [| Any a; Any b |]
 

@@ -82,6 +82,9 @@ val sqrt : (float, 's) unary
 val round : (float, 's) unary
 (** [round a] is the nearest integer, ties to even. *)
 
+val floor : (float, 's) unary
+(** [floor a] is the greatest integer that is not above [a]. *)
+
 val equal : ('v, 's) test
 (** [equal a b] is [a = b] as numbers: NaN equals nothing, and [0. = -0.]. *)
 

@@ -49,6 +49,11 @@ elementwise!(
         a.nearest_integer()
     }
 
+    fn floor<N: Float>(a: N) -> N {
+        let nearest = a.nearest_integer();
+        N::select(a.is_below(nearest), nearest - N::of(1.0), nearest)
+    }
+
     fn equal<N: Number>(a: N, b: N) -> N::Truth {
         a.equals(b)
     }

@@ -17,7 +17,7 @@ type op =
   | Less
   | Where
 
-type reduction = Sum | Min | Max
+type reduction = Sum | Min | Max | Argmax
 
 external fill : ('v, 's) t -> 'v -> unit = "nx_ml_fill"
 
@@ -35,7 +35,7 @@ module Stubs = struct
     reduction ->
     ('w, 'r) t option ->
     int array option * bool ->
-    ('w, 'r) Dtype.t ->
+    ('x, 'q) Dtype.t ->
     ('v, 's) t ->
     ('w, 'r) t option = "nx_ml_reduce"
 
@@ -78,3 +78,7 @@ let min ?out ?axes ?keep_dims a =
 
 let max ?out ?axes ?keep_dims a =
   reduce Max ?out ?axes ?keep_dims (Strided.dtype a) a
+
+let argmax ?out ?axis ?keep_dims a =
+  let axes = Option.map (fun axis -> [ axis ]) axis in
+  reduce Argmax ?out ?axes ?keep_dims (Strided.dtype a) a

@@ -20,6 +20,7 @@ type ('v, 's) binary :=
   ?out:('v, 's) t -> ('v, 's) t -> ('v, 's) t -> ('v, 's) t
 
 type mask := (bool, Dtype.bool_elt) t
+type positions := (int64, Bigarray.int64_elt) t
 type ('v, 's) test := ?out:mask -> ('v, 's) t -> ('v, 's) t -> mask
 
 type ('v, 's) reduce :=
@@ -121,3 +122,11 @@ val max : ('v, 's) reduce
 (** [max a] reduces by {!maximum}.
 
     @raise Invalid_argument if a reduced axis is empty. *)
+
+val argmax :
+  ?out:positions -> ?axis:int -> ?keep_dims:bool -> ('v, 's) t -> positions
+(** [argmax ~axis a] is the position along [axis] of the first NaN, or else of
+    the first of the greatest elements. The two zeros tie. With no [axis], it is
+    the position among all the elements, in C order.
+
+    @raise Invalid_argument if there is no element to choose from. *)

@@ -72,6 +72,29 @@ reductions!(
         type Output = N;
         fold!(N::least(), N::greater);
     }
+
+    /// The index of the first NaN, or else of the first of the greatest. The two zeros tie.
+    impl<N: Ordered> Reducer<N> for argmax {
+        type Output = N::Index;
+        type State = (N, N::Index);
+        const USES_INDEX: bool = true;
+
+        #[inline(always)]
+        fn identity() -> Self::State { (N::least(), N::Index::greatest()) }
+
+        #[inline(always)]
+        fn lift(element: N, index: N::Index) -> Self::State { (element, index) }
+
+        #[inline(always)]
+        fn join((a, i): Self::State, (b, j): Self::State) -> Self::State {
+            let is_above = |x: N, y: N| y.is_below(x) | (y.equals(y) & !x.equals(x));
+            let keeps_a = is_above(a, b) | (!is_above(b, a) & i.is_below(j));
+            (N::select(keeps_a, a, b), N::Index::select(keeps_a, i, j))
+        }
+
+        #[inline(always)]
+        fn finish((_, index): Self::State) -> N::Index { index }
+    }
 );
 
 /// The constants of a [`Reducer`].

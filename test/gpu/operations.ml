@@ -45,7 +45,10 @@ let operations (type v s) (dtype : (v, s) Dtype.t) : (v, s) operation list =
   match Dtype.kind dtype with
   | Float ->
       let real : (v, s) operation list =
-        [ unary "sqrt" Ops.sqrt; unary "round" Ops.round ]
+        [
+          unary "sqrt" Ops.sqrt; unary "round" Ops.round;
+          unary "floor" Ops.floor;
+        ]
       in
       common @ signed @ ordered @ real
   | Complex -> common @ signed
@@ -156,7 +159,10 @@ let reductions (Dtype.Any dtype) =
   let order () =
     family 1 "min" spread Any_nan (fun axes a -> Ops.min ?axes a);
     family 2 "max" spread Any_nan (fun axes a ->
-        Ops.max ?axes ~keep_dims:true a)
+        Ops.max ?axes ~keep_dims:true a);
+    let argmax axes a = Ops.argmax ?axis:(Option.map List.hd axes) a in
+    family 3 "argmax" spread Bits argmax;
+    family 4 "argmax with ties" Inputs.mixed Bits argmax
   in
   match Dtype.kind dtype with
   | Complex -> sum dtype Inputs.small_integers
@@ -198,6 +204,11 @@ let register () =
       Twin.fresh ~expected:(Nx.zeros Float32 [| 3 |])
         (Ops.sum ~axes:[ 1 ] Float32 a);
       Check.invalid (fun () -> Ops.min a));
+  Target.always "argmax of a whole view counts in C order" (fun random ->
+      Inputs.strided
+      |> List.iter @@ fun (_, layout) ->
+         let a = Inputs.between random 0. 1. Float32 layout in
+         check_reduction Bits (fun _ a -> Ops.argmax a) None a);
   Target.always "sum of bytes into int64" (fun random ->
       check_reduction Bits
         (fun axes a -> Ops.sum ?axes Int64 a)

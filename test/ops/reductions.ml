@@ -124,4 +124,24 @@ let () =
         |> List.iter (fun out ->
             Check.that "the same bits" (Nx.equal fresh (sum ~out ())))
 
+let () =
+  test "argmax takes the first NaN, or else the first greatest" @@ fun () ->
+  let first values = Ops.argmax (vector Float32 values) in
+  holds [||] [| 1 |] (first [| 3.; nan; 9.; nan |]);
+  holds [||] [| 0 |] (first [| -0.; 0. |]);
+  holds [||] [| 0 |] (first [| neg_infinity; neg_infinity |]);
+  let a = vector Int8 [| 1; 9; 9; 4; 0 |] in
+  holds [||] [| 2 |] (Ops.argmax (reverse a));
+  holds [| 5 |] [| 0; 0; 0; 0; 0 |]
+    (Ops.argmax ~axis:0 (Nx.broadcast [| 40; 5 |] a));
+  Check.invalid ~saying:[ "Ops.argmax"; "no element" ] (fun () -> first [||])
+
+let () =
+  test "argmax counts in C order, across tiles and threads" @@ fun () ->
+  let a = Nx.zeros Float32 [| 700; 900 |] in
+  List.iter (fun index -> Nx.set a index 1.) [ [| 5; 800 |]; [| 600; 7 |] ];
+  holds [||] [| (5 * 900) + 800 |] (Ops.argmax a);
+  holds [| 1; 1 |] [| (7 * 700) + 600 |]
+    (Ops.argmax ~keep_dims:true (Nx.transpose a))
+
 let () = Check.run ()

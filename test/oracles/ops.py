@@ -114,6 +114,7 @@ ELEMENTWISE = {
     "abs": (1, np.abs, []),
     "sqrt": (1, np.sqrt, []),
     "round": (1, np.rint, []),
+    "floor": (1, np.floor, []),
     "equal": (2, np.equal, []),
     "less": (2, np.less, COMPLEX),
     "where": (3, np.where, []),
@@ -147,6 +148,9 @@ def expected_extreme(name, dtype, source, **axes):
         has_it = ((values == 0) & (np.signbit(values) == np.signbit(zero))).any(**axes)
         result = np.where(result == 0, np.where(has_it, zero, -zero), result)
     return identical(stored(dtype, result))
+
+
+RESULTS = {"equal": "bool", "less": "bool", "argmax": "int64"}
 
 
 class Session:
@@ -190,7 +194,7 @@ class Session:
             self.fail(f"expected an error that says {words}, got {answer}")
 
     def gives(self, oracle, name, dtype, operands, out=-1, **options):
-        (expected, check), result = oracle, "bool" if name in ("equal", "less") else dtype
+        (expected, check), result = oracle, RESULTS.get(name, dtype)
         if out < 0 and self.rng.random() < 0.5:
             operands = [*operands, Strided(self.rng, result, expected.shape, any_bits, True)]
             out = len(operands) - 1
@@ -215,7 +219,7 @@ class Session:
         shape, draw = random_shape(rng), self.pick(DRAWS)
         dtypes = ["bool", dtype, dtype] if name == "where" else [dtype] * count
         out = int(rng.integers(count)) if rng.random() < 0.2 else -1
-        out = out if dtypes[out] == ("bool" if name in ("equal", "less") else dtype) else -1
+        out = out if dtypes[out] == RESULTS.get(name, dtype) else -1
 
         def operand(k):
             own = shape
@@ -243,6 +247,8 @@ class Session:
         rng, shape = self.rng, random_shape(self.rng)
         axes = [int(k) - self.pick([0, len(shape)]) for k in rng.permutation(len(shape))]
         axes = None if rng.random() < 0.2 else tuple(axes[: rng.integers(len(shape) + 1)])
+        if name == "argmax":
+            axes = axes[:1] if axes else None
         keep_dims = bool(rng.integers(2))
         origin, draw = dtype, self.pick(DRAWS)
         if name == "sum":
@@ -257,6 +263,9 @@ class Session:
             oracle = expected_sum(dtype, source, draw, axis=axes, keepdims=keep_dims)
         elif 0 in (shape if axes is None else [shape[k] for k in axes]):
             return self.rejects([name, "no element"], *call, **options)
+        elif name == "argmax":
+            values, axis = source.values().astype(computed(dtype)), axes[0] if axes else None
+            oracle = identical(np.asarray(np.argmax(values, axis, keepdims=keep_dims)))
         else:
             oracle = expected_extreme(name, dtype, source, axis=axes, keepdims=keep_dims)
         self.gives(oracle, *call, **options)
@@ -278,9 +287,9 @@ def main(seed=0, rounds=25):
     session = Session(seed)
     for dtype in DTYPES * rounds:
         for name in ELEMENTWISE:
-            if dtype in FLOATS or name not in ("sqrt", "round"):
+            if dtype in FLOATS or name not in ("sqrt", "round", "floor"):
                 session.elementwise(name, dtype)
-        for name in ("sum", "sum", "sum", "min", "max"):
+        for name in ("sum", "sum", "sum", "min", "max", "argmax"):
             session.reduce(name, dtype)
         session.concat(dtype)
     session.driver.communicate()

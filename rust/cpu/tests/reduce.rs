@@ -92,6 +92,7 @@ fn jobs_that_threads_share() {
         (Reduction::sum, Dtype::Complex64, Dtype::Complex64),
         (Reduction::sum, Dtype::Int4, Dtype::Int4),
         (Reduction::max, Dtype::Float64, Dtype::Float64),
+        (Reduction::argmax, Dtype::Int8, Dtype::Int8),
     ] {
         for (shape, is_reduced) in jobs {
             let src = layouts::distinct(rng, shape);

@@ -64,7 +64,8 @@ let walks () =
 (* One pass, and then several. *)
 let reductions () =
   ignore (Nx.Ops.min ~axes:[ 0 ] (zeros Int4 [| 3; 5 |]));
-  ignore (Nx.Ops.sum Complex64 (zeros Bfloat16 [| 100_000 |]))
+  ignore (Nx.Ops.sum Complex64 (zeros Bfloat16 [| 100_000 |]));
+  ignore (Nx.Ops.argmax (zeros Bool [| 100_000 |]))
 
 let user_kernels () =
   let tiled =

@@ -36,6 +36,9 @@ let call (type v s) name (dtype : (v, s) Nx.Dtype.t) ?axes ~keep_dims out
   match (name, Nx.Dtype.kind dtype) with
   | "equal", _ -> Any (Ops.equal ?out:(out_as Bool) (at 0) (at 1))
   | "less", _ -> Any (Ops.less ?out:(out_as Bool) (at 0) (at 1))
+  | "argmax", _ ->
+      let axis = Option.map List.hd axes in
+      Any (Ops.argmax ?out:(out_as Int64) ?axis ~keep_dims (at 0))
   | name, kind ->
       let count = Array.length operands - Bool.to_int (Option.is_some out) in
       let out = out_as dtype in
@@ -52,6 +55,7 @@ let call (type v s) name (dtype : (v, s) Nx.Dtype.t) ?axes ~keep_dims out
         | "abs", _ -> Ops.abs ?out (at 0)
         | "sqrt", Float -> Ops.sqrt ?out (at 0)
         | "round", Float -> Ops.round ?out (at 0)
+        | "floor", Float -> Ops.floor ?out (at 0)
         | "where", _ ->
             Ops.where ?out (Nx.expect Bool operands.(0)) (at 1) (at 2)
         | "sum", _ -> Ops.sum ?out ?axes ~keep_dims dtype first

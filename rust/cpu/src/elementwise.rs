@@ -125,7 +125,7 @@ where
 pub fn elementwise(context: &Context, op: Op, operands: &[View]) -> Result<()> {
     let (dtype, level) = (operands[operands.len() - 1].dtype(), context.level);
     let (Typing { stored, computed, .. }, loops): (_, Loops) = op.at(dtype)?;
-    assert!(op.takes(dtype, operands.iter().map(View::dtype)));
+    assert!(op.takes(dtype, operands));
     // The engine gives a sub-byte element a whole byte, which is its computed form.
     let direct = match stored {
         _ if computed.width() == stored.width() => Some(loops.plain),

@@ -22,9 +22,12 @@ pub(crate) fn each_run_as(
     if conversions.iter().all(Option::is_none) {
         return context.each_run(operands, 1, body);
     }
+    // Results overwrite an input's block if one has their dtype, which is faster than a third.
+    let reused = (1..operands.len()).find(|&k| conversions[k].is_some() && wanted(k) == wanted(0));
     context.each_run(operands, 1, &|runs, len| {
         let mut blocks = [const { Block::new() }; MAX_OPERANDS];
         let mut staged = blocks.each_mut().map(Block::as_ptr);
+        staged[0] = staged[reused.unwrap_or(0)];
         for first in (0..len).step_by(BLOCK) {
             let count = BLOCK.min(len - first);
             let run = |k: usize| runs[k].wrapping_add(first * operands[k].dtype().width());

@@ -6,7 +6,7 @@
 use crate::catalogue::elementwise;
 use crate::number::{Arithmetic, Float, Number, Ordered, Value};
 use crate::typing::{Role, Typing, computed_as, meaningless};
-use nx_array_core::{Dtype, Result};
+use nx_array_core::{Dtype, Result, View};
 
 elementwise!(
     fn add<N: Number>(a: N, b: N) -> N {
@@ -107,10 +107,13 @@ impl Op {
         self.at(dtype).map(|(typing, ())| typing.result)
     }
 
-    /// Whether these are the dtypes of the output and then of the inputs.
-    #[inline]
-    pub fn takes(self, dtype: Dtype, operands: impl Iterator<Item = Dtype>) -> bool {
+    /// Whether these are an output and then the inputs, of the dtypes that go with `dtype`.
+    #[inline(always)]
+    pub fn takes(self, dtype: Dtype, operands: &[View]) -> bool {
         let Signature { inputs, result, .. } = self.signature();
-        operands.eq([result].into_iter().chain(*inputs).map(|role| role.dtype(dtype)))
+        let fits = |(role, input): (&Role, &View)| role.dtype(dtype) == input.dtype();
+        operands.len() == 1 + inputs.len()
+            && fits((result, &operands[0]))
+            && inputs.iter().zip(&operands[1..]).all(fits)
     }
 }

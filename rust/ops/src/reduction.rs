@@ -80,10 +80,14 @@ reductions!(
         const USES_INDEX: bool = true;
 
         #[inline(always)]
-        fn identity() -> Self::State { (N::least(), N::Index::greatest()) }
+        fn identity() -> Self::State {
+            (N::least(), N::Index::greatest())
+        }
 
         #[inline(always)]
-        fn lift(element: N, index: N::Index) -> Self::State { (element, index) }
+        fn lift(element: N, index: N::Index) -> Self::State {
+            (element, index)
+        }
 
         #[inline(always)]
         fn join((a, i): Self::State, (b, j): Self::State) -> Self::State {
@@ -93,7 +97,9 @@ reductions!(
         }
 
         #[inline(always)]
-        fn finish((_, index): Self::State) -> N::Index { index }
+        fn finish((_, index): Self::State) -> N::Index {
+            index
+        }
     }
 );
 

@@ -115,7 +115,7 @@ impl Gpu {
     pub fn elementwise(&'static self, op: Op, operands: &[View]) -> Result<()> {
         let dtype = operands[operands.len() - 1].dtype();
         let (Typing { stored, .. }, Formula(formula)) = op.at(dtype)?;
-        assert!(op.takes(dtype, operands.iter().map(View::dtype)));
+        assert!(op.takes(dtype, operands));
         let (signature, mut views) = (op.signature(), [operands[0]; 1 + MAX_INPUTS]);
         let roles = [&signature.result].into_iter().chain(signature.inputs);
         for ((view, operand), role) in views.iter_mut().zip(operands).zip(roles) {

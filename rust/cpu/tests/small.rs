@@ -1,0 +1,101 @@
+//! One small case of each loop, on each instruction set. There are few enough for Miri, which
+//! `test/soak/miri.sh` runs them under.
+
+mod common;
+mod levels;
+
+use common::layouts::{self, placed};
+use fastrand::Rng;
+use levels::{dissenter, numbers};
+use nx_array_core::dtype::DTYPES;
+use nx_array_core::element::{I4, Scalar, f16};
+use nx_array_core::{Dtype, Layout, LayoutBuf, View};
+use nx_array_cpu::{cast, elementwise, reduce};
+use nx_array_loops::Context;
+use nx_array_ops::{Op, Reduction, atomic};
+
+/// One of each width, and each way of being computed.
+const WIDTHS: [Dtype; 7] = [
+    Dtype::Bit,
+    Dtype::Int4,
+    Dtype::Uint8,
+    Dtype::Bfloat16,
+    Dtype::Float32,
+    Dtype::Int64,
+    Dtype::Complex128,
+];
+
+fn check_cast(rng: &mut Rng, (to, dst): (Dtype, &Layout), (from, src): (Dtype, &Layout)) {
+    let input = numbers(rng, from, src, 4);
+    let run =
+        |context: &Context, out: View| cast(context, out, View::of_bytes(input.get(), from, src));
+    assert_eq!(dissenter(rng, (to, dst), run), None, "{from} {src} to {to} {dst}");
+}
+
+#[test]
+fn copies_of_each_width_and_kind_of_layout() {
+    let (rng, shape) = (&mut Rng::with_seed(1), [18, 35]);
+    let dense = LayoutBuf::contiguous(&shape).unwrap();
+    for dtype in WIDTHS {
+        for strides in [[1, 19], [-35, -1], [70, 2], [0, 1]] {
+            check_cast(rng, (dtype, &dense), (dtype, &placed(1, &shape, &strides)));
+        }
+        let (channels, planes) = (placed(0, &[3, 70], &[1, 3]), placed(0, &[3, 70], &[70, 1]));
+        check_cast(rng, (dtype, &planes), (dtype, &channels));
+        let scattered = layouts::distinct(rng, &[3, 70]);
+        check_cast(rng, (dtype, &scattered), (dtype, &planes));
+    }
+}
+
+#[test]
+fn each_dtype_to_and_from_a_float() {
+    let (rng, run) = (&mut Rng::with_seed(2), placed(1, &[70], &[1]));
+    for dtype in DTYPES {
+        check_cast(rng, (dtype, &run), (Dtype::Float32, &run));
+        check_cast(rng, (Dtype::Float32, &run), (dtype, &run));
+    }
+}
+
+#[test]
+fn each_operation() {
+    let (rng, run) = (&mut Rng::with_seed(3), placed(1, &[67], &[1]));
+    for (&op, dtype) in Op::ALL.iter().flat_map(|op| [op; 3]).zip(DTYPES.into_iter().cycle()) {
+        let dtype = if op.result(dtype).is_ok() { dtype } else { Dtype::Float16 };
+        let dtypes = op.signature().inputs.iter().map(|role| role.dtype(dtype));
+        let inputs: Vec<_> = dtypes.map(|dtype| (numbers(rng, dtype, &run, 4), dtype)).collect();
+        let dissenter = dissenter(rng, (op.result(dtype).unwrap(), &run), |context, out| {
+            let views = inputs.iter().map(|(bytes, it)| View::of_bytes(bytes.get(), *it, &run));
+            elementwise(context, op, &[out].into_iter().chain(views).collect::<Vec<_>>())
+        });
+        assert_eq!(dissenter, None, "{op:?} of {dtype}");
+    }
+}
+
+#[test]
+fn each_reduction_along_rows_and_down_columns() {
+    let rng = &mut Rng::with_seed(4);
+    for (&reduction, dtype) in Reduction::ALL.iter().zip(WIDTHS[1..6].iter().cycle()) {
+        for (shape, axis) in [([2, 170], 1), ([19, 40], 0)] {
+            let src = placed(1, &shape, &[shape[1] + 1, 1]);
+            let request = reduction.request(*dtype, &shape, Some(&[axis])).unwrap();
+            let dst = layouts::distinct(rng, &request.shape(&shape, false));
+            let input = numbers(rng, *dtype, &src, 1000);
+            let dissenter = dissenter(rng, (request.typing.result, &dst), |context, out| {
+                reduce(context, &request, out, View::of_bytes(input.get(), *dtype, &src))
+            });
+            assert_eq!(dissenter, None, "{reduction:?} of {dtype} along {axis}");
+        }
+    }
+}
+
+#[test]
+fn atomics_change_only_their_element() {
+    let mut words = [0u16; 2];
+    let base = words.as_mut_ptr().cast();
+    // SAFETY: both elements are inside the two words.
+    unsafe {
+        atomic::apply(atomic::Op::Sub, base, 1, I4::from_i64(1), I4::from_i64(0));
+        atomic::apply(atomic::Op::Max, base, 1, f16::ONE, f16::ZERO);
+    }
+    assert_eq!(words, [0x00F0, f16::ONE.to_bits()]);
+}

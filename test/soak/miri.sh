@@ -1,0 +1,18 @@
+#!/usr/bin/env bash
+# Runs under Miri the crates that have no statics: core's tests, and the loops and the definitions
+# through the host's kernels. It needs `rustup toolchain install nightly --component miri,rust-src`.
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+if ! cargo +nightly miri --version >/dev/null 2>&1; then
+  echo "miri: skipped, since there is no nightly Rust with Miri"
+  exit
+fi
+
+# Addresses cross as integers in the C interface, so provenance cannot be strict.
+export MIRIFLAGS=-Zmiri-permissive-provenance CARGO_TARGET_DIR=target/miri
+miri() { cargo +nightly miri test --locked "$@"; }
+miri --package nx-array-core --test subbyte
+miri --package nx-array-cpu --test small
+if [[ $(uname -m) == x86_64 ]]; then
+  RUSTFLAGS='-C target-feature=+avx2,+f16c,+fma' miri --package nx-array-cpu --test small
+fi

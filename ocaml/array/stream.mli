@@ -1,8 +1,8 @@
 (** Passes over arrays that need not fit in memory, in chunks of whole rows.
 
-    While the function works on one chunk, the copy engine fetches the next and
-    writes back the one before. A pass takes three chunks of memory for each
-    array, whatever its size, layout and device.
+    While the function works on one chunk, a background copy fetches the next
+    and another writes back the one before. A pass takes three chunks of memory
+    for each array, whatever its size, layout and device.
 
     {b Chunks.} Rows are along axis 0, and come in order. The function gets
     contiguous arrays on [device], the host by default, that are dead once it

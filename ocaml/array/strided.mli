@@ -85,8 +85,8 @@ val equal : ('v, 's) t -> ('v, 's) t -> bool
 
 val donate : why:string -> ('v, 's) t -> ('v, 's) t option
 (** [donate ~why a] is the one live array on [a]'s memory: every earlier buffer
-    is dead, for the reason [why]. It is [None] when {!Claim.exclusive} would
-    be.
+    is dead, for the reason [why], of which 64 KiB are kept. It is [None] when
+    {!Claim.exclusive} would be.
 
     @raise Errors.Refused if [a] is dead. *)
 

@@ -29,5 +29,5 @@ val finish : t -> unit
 (** [finish w] ends [w]. Only a work's first ending counts. *)
 
 val fail : t -> string -> unit
-(** [fail w why] ends [w], and what it wrote is [Lost] for good. Work that is
-    collected before it has ended fails. *)
+(** [fail w why] ends [w], and what it wrote is [Lost] for good, with the
+    first 64 KiB of [why]. Work that is collected before it has ended fails. *)

@@ -26,7 +26,7 @@ val launch :
     [grid], in any order. Both are one to three sizes in threads, x first.
     [group] has at most 1024, and defaults to [[|256|]], or to [[|32; 8|]] for a
     grid of more axes. A kernel with a barrier or a threadgroup array needs a
-    grid of whole groups, and the host answers [Declined] for it.
+    grid of whole groups.
 
     Nothing outside an array is ever touched. An access that surely leaves its
     array is refused before anything runs. One that is not {!proved} is checked
@@ -80,9 +80,8 @@ val source : dialect -> Language.kernel -> source
     It is the same on every call.
 
     @raise Invalid_argument
-      saying where, if [C] meets a barrier or a threadgroup array, or [Metal]
-      meets [f64], an [i64] atomic, a store narrower than a byte, or more than
-      31 buffers. *)
+      saying where, if [Metal] meets [f64], an [i64] atomic, a store narrower
+      than a byte, or more than 31 buffers. *)
 
 val of_map : Language.map -> Language.kernel
 (** [of_map map] is [map] as a kernel, for {!source}: its parameters are the

@@ -18,13 +18,13 @@ impl AnyElement {
         AnyElement { dtype: T::DTYPE, bits: u128::from_le_bytes(bytes) }
     }
 
-    /// `T` is the type of its dtype.
+    /// `T` must be the element type of `self.dtype`.
     #[inline]
     pub fn get<T: Scalar>(self) -> T {
         bytemuck::pod_read_unaligned(&self.bits.to_le_bytes()[..size_of::<T>()])
     }
 
-    /// Converts by the rule.
+    /// Converts `x` to `dtype` as `Ops.cast` does.
     pub fn of_float(dtype: Dtype, x: f64) -> AnyElement {
         with_scalar!(dtype, T => AnyElement::of(<T as Scalar>::from_f64(x)))
     }

@@ -11,7 +11,7 @@ pub struct Dim {
 }
 
 impl Dim {
-    /// The operands after these do not move.
+    /// `given` has the steps of the first operands. The others get 0.
     #[inline]
     pub fn new(extent: i64, given: impl IntoIterator<Item = i64>) -> Dim {
         let mut steps = [0; MAX_OPERANDS];
@@ -36,6 +36,7 @@ pub fn order_axes(dims: &mut Vec<Dim>, firsts: &mut [i64]) {
             *step = -*step;
         }
     }
+    // Outermost first. An axis along which operand 0 does not move goes outside all the others.
     dims.sort_by_key(|dim| if dim.steps[0] == 0 { i64::MIN } else { -dim.steps[0] });
     dims.dedup_by(|inner, outer| {
         let merges =

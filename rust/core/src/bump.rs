@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 /// Blocks start on a page, so that what fits does not depend on where the block landed.
 pub const BLOCK_ALIGNMENT: usize = 4096;
 
-/// Too little room. `wanted` counts the padding when that is what does not fit.
+/// Too little room. `wanted` includes the alignment padding only if the bytes would fit without it.
 #[derive(Debug, PartialEq)]
 pub struct Full {
     pub wanted: usize,

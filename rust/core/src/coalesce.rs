@@ -2,14 +2,16 @@
 
 use crate::{Layout, LayoutBuf, Result, Shape, require};
 
-/// Whether an outer step continues an inner axis evenly.
+/// Whether an outer axis steps exactly over an inner one of this `step` and `extent`, so that the
+/// two can merge.
 #[inline]
 pub fn continues(outer_step: i64, step: i64, extent: i64) -> bool {
     step.checked_mul(extent) == Some(outer_step)
 }
 
 /// Coalesces `shape`, where `stride(k, axis)` is operand k's stride. Calls `emit` for each axis of
-/// the result, so at least once, with its extent and the axis whose strides it has, if not 0.
+/// the result, so at least once, with its extent and the original axis whose strides it takes. That
+/// is `None` if the shape has at most one element, and the strides are then 0.
 #[inline]
 pub fn coalesce(
     shape: &[i64],

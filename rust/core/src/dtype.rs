@@ -1,6 +1,6 @@
 //! The 21 element formats.
 
-/// The family of a dtype.
+/// What sort of values a dtype holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Float,
@@ -29,7 +29,7 @@ macro_rules! dtypes {
                 match self { $(Dtype::$variant => $name,)* }
             }
 
-            /// The width of one element.
+            /// The size of one element, in bits.
             #[inline]
             pub const fn bits(self) -> usize {
                 // A `match` can compile to an indirect jump.
@@ -102,7 +102,7 @@ impl Dtype {
         }
     }
 
-    /// A dtype of the same width and alignment, whose loads and stores change no bit.
+    /// A dtype of the same size and alignment, whose loads and stores change no bit.
     #[inline]
     pub const fn as_bits(self) -> Dtype {
         match self.bits() {

@@ -1,7 +1,8 @@
-//! One Rust type for each dtype, and the one rule that converts between them.
+//! One Rust type for each dtype, and the conversions between them that `Ops.cast` makes.
 //!
-//! Every element widens exactly to one of five *hubs*, and is made from any hub with at most one
-//! rounding. So the rule takes code linear in the number of dtypes.
+//! Every real element widens exactly to one of five *hubs*: `f32`, `f64`, `i32`, `i64` and `u64`.
+//! Every element is made from any hub with at most one rounding. So the conversions take code
+//! linear in the number of dtypes, and not in the number of pairs.
 
 use crate::Dtype;
 use crate::minifloat::{self, E2M1, E4M3, E5M2, F16, f64_to_odd, u64_to_odd};
@@ -43,7 +44,7 @@ pub trait Scalar: sealed::Sealed + Pod + Send + Sync {
         z.re.narrow()
     }
 
-    /// Converts by the rule.
+    /// Converts as `Ops.cast` does.
     #[inline(always)]
     fn convert<T: Scalar>(self) -> T {
         self.widen().narrow()
@@ -199,7 +200,7 @@ narrow_floats! {
     F4E2M1: Float4E2m1fn, u8, |x| E2M1.encode(x), |code| E2M1.decode(code);
 }
 
-/// `x as i32` within a range, in a form that vectorises, which `as` does not.
+/// Truncates `x`, saturating at `$dtype`'s range, with NaN giving 0. Unlike `as`, this vectorises.
 macro_rules! truncate {
     ($x:ident: $float:ty, $dtype:expr) => {{
         const RANGE: (i128, i128) = $dtype.integer_range();

@@ -1,4 +1,4 @@
-//! The door's answers, and everything else that can go wrong.
+//! The answers of the door, which admits a kernel's operands, and every other error.
 
 use std::path::Path;
 
@@ -43,7 +43,7 @@ pub const ANSWERS: [Answer; 10] = [
     Answer::ShapeMismatch,
 ];
 
-/// One variant for each OCaml exception. The caller adds the function's name.
+/// Each variant becomes an OCaml exception. The stubs add the name of the function that failed.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Error {
     Invalid(String),

@@ -6,7 +6,10 @@
 use crate::{MAX_NUMEL, MAX_RANK, Result, invalid, require};
 use std::fmt;
 
+/// The elements are adjacent and in C order, from any offset.
 pub const CONTIGUOUS: i32 = 1;
+/// No two indices share a position. The test is conservative, so a layout may lack this flag
+/// although that holds.
 pub const DISTINCT: i32 = 2;
 pub const EMPTY: i32 = 4;
 
@@ -95,7 +98,8 @@ pub fn is_c_order(shape: &[i64], strides: &[i64]) -> bool {
     })
 }
 
-/// Whether each axis steps over all that the finer ones reach.
+/// Whether each stride is longer than the reach of all the finer axes together. If so, no two
+/// indices share a position.
 fn is_nested(shape: &[i64], strides: &[i64]) -> bool {
     let mut axes = [(0, 0); MAX_RANK];
     let axes = &mut axes[..shape.len()];
@@ -278,7 +282,8 @@ impl Layout {
         self.flags() & DISTINCT != 0
     }
 
-    /// The position of an index, each of whose coordinates is read once.
+    /// The position of an index. Each coordinate is read only once, since the index may be an OCaml
+    /// array that another domain is writing.
     #[inline]
     pub fn position(&self, index: impl ExactSizeIterator<Item = i64>) -> Result<i64> {
         if index.len() != self.rank() {

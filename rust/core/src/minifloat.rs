@@ -37,7 +37,8 @@ impl Format {
         23 - self.mantissa
     }
 
-    /// The difference between `f32`'s exponent bias and this format's, in place.
+    /// The difference between `f32`'s exponent bias and this format's, shifted into `f32`'s
+    /// exponent field.
     const fn rebias(self) -> u32 {
         (128 - (1 << (self.exponent - 1))) << 23
     }
@@ -51,7 +52,8 @@ impl Format {
         }
     }
 
-    /// The `f32` whose last place is this format's smallest subnormal.
+    /// The `f32` whose last place is this format's smallest subnormal. Adding it to a small value
+    /// makes the hardware round that, and leaves the subnormal's code in the low bits.
     const fn subnormal_anchor(self) -> f32 {
         f32::from_bits(self.rebias() + ((1 + self.dropped_bits()) << 23))
     }
@@ -110,7 +112,8 @@ pub(crate) fn decode_bf16(code: u32) -> f32 {
     if x.is_nan() { f32::from_bits(x.to_bits() | QUIET_NAN) } else { x }
 }
 
-/// Narrows with rounding to odd, after which a second rounding to a narrower float is exact.
+/// Narrows with rounding to odd: it truncates, and sets the last bit if that was inexact. Rounding
+/// the result to a narrower float then gives what rounding `x` directly would.
 #[inline(always)]
 pub(crate) fn f64_to_odd(x: f64) -> f32 {
     let nearest = x as f32;
@@ -119,7 +122,7 @@ pub(crate) fn f64_to_odd(x: f64) -> f32 {
     f32::from_bits(truncated | u32::from(back > exact) | u32::from(back < exact))
 }
 
-/// Rounds to odd, so that a second rounding to a narrower float is exact.
+/// Rounds to odd, as [`f64_to_odd`] does.
 #[inline(always)]
 fn u64_to_odd_f64(x: u64) -> f64 {
     const BELOW_F64: u64 = 0x7FF;

@@ -50,8 +50,8 @@ pub fn broadcasts_to(from: &[i64], to: &[i64]) -> bool {
         && from.iter().rev().zip(to.iter().rev()).all(|(&from, &to)| from == to || from == 1)
 }
 
-// Products of strides saturate below. One that does belongs to an axis of extent 0 or 1, whose
-// stride the gate drops, or else the gate refuses it.
+// These methods multiply strides with saturation. That is safe: `LayoutBuf::new` ignores the stride
+// of an axis of extent 0 or 1, and refuses so large a stride on any other.
 impl Layout {
     /// `None` for a reshape that needs a copy.
     pub fn moved(&self, movement: &Move) -> Result<Option<LayoutBuf>> {
@@ -75,7 +75,8 @@ impl Layout {
         if self.numel() == 0 {
             return LayoutBuf::contiguous(shape).map(Some);
         }
-        // From the last axis on, each new axis takes its extent out of one evenly spaced run.
+        // From the last axis back, each new axis takes its extent out of a run of old axes that
+        // merge. `left` is the part of that run's extent that has not been taken yet.
         let mut old = self.axes().rev().filter(|(extent, _)| *extent > 1);
         let mut strides = vec![0; shape.len()];
         let (mut left, mut stride) = (1, 0);
@@ -96,7 +97,7 @@ impl Layout {
         LayoutBuf::new(self.offset(), shape, &strides).map(Some)
     }
 
-    /// A reshape in which one extent may be -1, and for which a copy is an error.
+    /// A reshape in which one extent may be -1. It fails if no view has that shape.
     pub fn reshape_inferring(&self, shape: &[i64]) -> Result<LayoutBuf> {
         check_rank(shape.len())?;
         let mut resolved = shape.to_vec();

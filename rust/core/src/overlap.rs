@@ -51,7 +51,8 @@ struct Term {
     last: i64,
 }
 
-/// An operand, or a piece of one: the first `axes` terms are in bytes, the rest still in bits.
+/// An operand, or a piece of one. Of its `rank` terms, the first `axes` have strides in bytes, and
+/// the rest still in bits.
 #[derive(Clone)]
 struct Piece {
     first_bit: i128,
@@ -111,6 +112,8 @@ impl Piece {
                 let last = ((self.first_bit % 8) as i64 + stride * last) / 8;
                 self.terms[axis] = Term { stride: 1, last };
             } else {
+                // Every `period` steps make whole bytes, so cut the axis into one piece for each
+                // phase.
                 let period = 8 >> stride.trailing_zeros();
                 return (0..period.min(last + 1)).any(|phase| {
                     let mut piece = self.clone();
@@ -163,6 +166,7 @@ fn meet(a: &Piece, b: &Piece, budget: &mut Budget) -> bool {
         let below = levels[top];
         let reach = below.reach + term.stride * term.last;
         if top == 0 && term.stride <= slack + 1 {
+            // These steps are no longer than the interval, so they only widen it.
             slack += reach;
         } else if top > 0
             && term.stride % below.term.stride == 0

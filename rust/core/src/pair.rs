@@ -1,4 +1,5 @@
-//! The two sides of a copy, cut into pieces.
+//! The two sides of a copy, cut into pieces. The *current piece* is all of it at first, and a part
+//! of it inside the callback of `halves` or `in_pieces`.
 
 use crate::axes::{Dim, ordered_axes, volume};
 use crate::{Dtype, LayoutBuf, Result, View};
@@ -11,7 +12,7 @@ pub struct Pair<'a> {
 }
 
 impl<'a> Pair<'a> {
-    /// The views have an element.
+    /// The views must not be empty.
     pub fn new(sides: [View<'a>; 2]) -> Pair<'a> {
         assert!(sides[0].shape() == sides[1].shape() && sides[0].dtype() == sides[1].dtype());
         let mut firsts = [0; 2];
@@ -73,7 +74,8 @@ impl<'a> Pair<'a> {
         Ok(())
     }
 
-    /// Calls `copy` on pieces of at most `limit` bytes, with each piece's layout in C order.
+    /// Calls `copy` on pieces of at most `limit` bytes, each with a contiguous layout of its shape,
+    /// for a staging buffer.
     pub fn in_pieces(
         &mut self,
         limit: usize,

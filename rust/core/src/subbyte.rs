@@ -7,7 +7,8 @@
 
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
-/// Replaces the masked bits of an atomic byte. A macro, so that the model checker runs this text.
+/// Replaces the masked bits of an atomic byte. It is a macro so that the tests can run the same
+/// code on loom's atomics.
 #[macro_export]
 #[doc(hidden)]
 macro_rules! put_masked {
@@ -44,7 +45,7 @@ pub unsafe fn store(base: *mut u8, bits: usize, p: i64, value: u8) {
     put_masked!(unsafe { AtomicU8::from_ptr(base.add(byte)) }, mask << shift, value << shift);
 }
 
-/// What to store for an element that has a byte to itself, where a bit is "not zero".
+/// The bits to store for an element that is given as a whole byte. For `bit`, any byte but 0 is 1.
 #[inline(always)]
 pub fn code(bits: usize, byte: u8) -> u8 {
     if bits == 1 { u8::from(byte != 0) } else { byte & 15 }

@@ -16,7 +16,8 @@ pub struct View<'a> {
     offset: i64,
     shape: &'a [i64],
     strides: &'a [i64],
-    /// The claimed memory that the elements are in. Its type belongs to a later crate.
+    /// The claimed `Memory` that the elements are in. It is `Any` because `nx_array_memory` depends
+    /// on this crate.
     memory: Option<&'a (dyn Any + Sync)>,
 }
 
@@ -67,7 +68,8 @@ impl<'a> View<'a> {
         unsafe { View::of_layout(bytes.as_mut_ptr(), dtype, layout, true) }
     }
 
-    /// Names the memory that the elements are in. Off the host, `base` is not an address here.
+    /// Names the memory that the elements are in. Off the host, `base` is a GPU's address or a file
+    /// offset, and must not be dereferenced.
     ///
     /// # Safety
     /// The elements are where `is_on_host` says, in `memory`, which stays claimed for `'a`.
@@ -171,7 +173,8 @@ impl<'a> View<'a> {
 /// That element is valid host memory.
 #[inline(always)]
 pub unsafe fn load<T: Scalar>(base: *const u8, position: i64) -> T {
-    // SAFETY: the caller's promise. Volatile, so that a racing write cannot make one load two.
+    // SAFETY: the caller's promise. Volatile, so that the compiler cannot load twice and see two
+    // values when another thread writes.
     unsafe {
         if T::DTYPE.is_packed() {
             bytemuck::pod_read_unaligned(&[subbyte::load(base, T::DTYPE.bits(), position)])

@@ -65,7 +65,8 @@ fn compile(command: &[String], text: &str, folder: &Path) -> Result<Vec<u8>> {
     let (source, object) = (folder.join("kernel.c"), folder.join("compiled.so"));
     std::fs::write(&source, text).map_err(|cause| Error::system(&source, &cause))?;
     // A program that ignores SIGCHLD, or reaps every child, keeps the exit status from us. So a
-    // shell waits for the compiler and prints it. The command is its arguments, never its script.
+    // shell waits for the compiler and prints it. The command is passed as the shell's arguments,
+    // so the shell never parses it.
     let mut shell = Command::new("/bin/sh")
         .args(["-c", r#"(exec "$@") 2>&1; printf '\n%s' "$?""#, "sh"])
         .args(command)

@@ -135,7 +135,7 @@ unsafe fn run(call: Call) -> Result<()> {
     with_stack_for(code, || context.run_tasks(tasks as usize, &run_slab))
 }
 
-/// Runs a user's kernel, whose arrays are on the host and which has a thread.
+/// Runs a user's kernel. Its arrays are on the host, and its grid is not empty.
 pub fn launch(launch: &Launch) -> Result<()> {
     let fault = Fault::default();
     let call = Call { fault: fault.address(), ..launch.call(&HOST)? };

@@ -91,7 +91,8 @@ impl Job {
 
 #[derive(Default)]
 struct Board {
-    /// One entry for each helper that a job still wants.
+    /// One entry for each worker that a job still wants. A worker takes an entry, and joins that
+    /// job.
     seats: Vec<Arc<Job>>,
     workers: usize,
     sleepers: usize,
@@ -101,7 +102,7 @@ struct Board {
 struct Pool {
     board: Mutex<Board>,
     posted: Condvar,
-    /// Lets a worker spin without the lock.
+    /// Counts the jobs posted, so that an idle worker can spin on it without the lock.
     postings: AtomicUsize,
 }
 

@@ -22,7 +22,8 @@ pub(crate) fn each_run_as(
     if conversions.iter().all(Option::is_none) {
         return context.each_run(operands, 1, body);
     }
-    // Results overwrite an input's block if one has their dtype, which is faster than a third.
+    // If a converted input has the results' dtype, they overwrite its block, which is faster than
+    // using one more.
     let reused = (1..operands.len()).find(|&k| conversions[k].is_some() && wanted(k) == wanted(0));
     context.each_run(operands, 1, &|runs, len| {
         let mut blocks = [const { Block::new() }; MAX_OPERANDS];

@@ -6,12 +6,13 @@ use nx_array_core::Result;
 use nx_array_memory::ledger::Fence;
 use std::collections::VecDeque;
 
-/// Asking whether an event has passed takes time, so they are taken back this many at once.
+/// Asking whether an event has passed takes time, so events are recycled this many at once.
 const BATCH: usize = 128;
 
 #[derive(Default)]
 pub(crate) struct Fences {
-    /// The last one whose event has been taken back.
+    /// The number of the last fence whose event has been recycled. It and all before it have
+    /// passed.
     passed: u64,
     /// The events of the fences after that.
     events: VecDeque<Handle>,
@@ -44,7 +45,8 @@ impl Fences {
         unsafe {
             match fence.0.checked_sub(self.passed + 1) {
                 Some(k) => context.query(|driver| (driver.cuEventQuery)(self.events[k as usize])),
-                // The answer is known, but any query reports a failure since then.
+                // The fence has passed, but a query still reports any failure of the GPU since
+                // then.
                 None => context.query(|driver| (driver.cuStreamQuery)(0)).map(|_| true),
             }
         }

@@ -5,7 +5,7 @@ use nx_array_kernel::Geometry;
 use nx_array_kernel::emit::{Dialect, Source};
 use nx_array_memory::ledger::{Fence, Timeline};
 
-/// Of every allocation's address.
+/// Every allocation's address is a multiple of this.
 pub const ALIGNMENT: usize = 256;
 
 /// A compiled entry point. Only the device that made it knows what the number means.
@@ -17,7 +17,7 @@ pub struct Code(pub usize);
 pub struct Queue(pub usize);
 
 impl Queue {
-    /// The one that fences are in. Every device has it from the start.
+    /// The queue that fences refer to. Every device has it from the start.
     pub const MAIN: Queue = Queue(0);
 }
 
@@ -52,7 +52,7 @@ pub enum Command<'a> {
         len: usize,
     },
     Launch(Call<'a>),
-    /// Makes the device fail, for the tests of that.
+    /// Makes the device fail, so that tests can see how failure is handled.
     Trap,
 }
 
@@ -83,8 +83,8 @@ pub trait Device: Timeline {
     /// command touches stays valid until it has run.
     unsafe fn submit(&self, queue: Queue, command: Command) -> Result<()>;
 
-    /// A fence behind all that is in the main queue. It is later than those taken before the last
-    /// command.
+    /// A fence that passes once everything now in the main queue has run. It is greater than any
+    /// fence taken before that queue's latest command.
     fn fence(&self) -> Result<Fence>;
 
     /// Waits until all that is in the queue has run.

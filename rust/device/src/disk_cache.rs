@@ -70,7 +70,7 @@ pub fn load<T>(
     let key = [key.as_bytes(), &[0]].concat();
     let path = || Some(folder()?.join(format!("{:016x}.{extension}", checksum(&key))));
     let cached = path().and_then(|path| read(&path, &key)).map(|binary| load(&binary));
-    // Compiling again would find no more room.
+    // After `OutOfMemory`, a fresh binary would not load either.
     if let Some(outcome @ (Ok(_) | Err(Error::OutOfMemory))) = cached {
         return outcome;
     }

@@ -22,7 +22,8 @@ pub struct Kernel {
     pub analysis: Analysis,
     /// By device and proofs.
     variants: Variants<(i64, Proofs)>,
-    /// A loop launches with the same numbers again and again.
+    /// The last launch's geometry, `i32` arguments and array lengths, with its proofs. A loop
+    /// launches with the same ones again and again.
     last_check: Lock<Option<(Geometry, Vec<i64>, Proofs)>>,
 }
 
@@ -159,8 +160,8 @@ impl Kernel {
 }
 
 impl Launch<'_> {
-    /// The call that runs it on `device`, which compiles it the first time. The caller gives it a
-    /// fault's address.
+    /// The call that runs it on `device`, which compiles it the first time. If it may fault, the
+    /// caller must set `Call::fault`.
     pub fn call(&self, device: &'static dyn Device) -> Result<Call<'_>> {
         let Kernel { program, analysis, variants, .. } = self.kernel;
         let code = variants.get((identity(device), self.proofs.clone()), || {

@@ -15,7 +15,8 @@ pub struct Map {
     is_element: Vec<bool>,
     pub program: Program,
     pub analysis: Analysis,
-    /// By whatever a device's code depends on. The host's key is empty.
+    /// Its compiled code. A GPU's key says the device, the walk and the dtypes; the host's is
+    /// empty.
     pub variants: Variants<Vec<i64>>,
 }
 

@@ -19,7 +19,7 @@ pub(crate) enum Backend {
 }
 
 impl Backend {
-    /// A file's is the host, where the door answers `OffHost`.
+    /// A file maps to the host, for which the door then refuses it as `OffHost`.
     #[inline]
     pub(crate) fn of(location: Location) -> Backend {
         location.gpu().map_or(Backend::Host, |number| Backend::Gpu(gpus::get(number)))

@@ -74,7 +74,7 @@ impl Job {
                 Ok(Err(error)) => self.work.fail(&error.to_string()),
                 Err(payload) => self.work.fail(&format!("panic: {}", panic_message(&*payload))),
             },
-            // The work has failed with the loss that it met.
+            // Work ahead of this one was lost, and `advance` has already failed this one too.
             Err(_) => {}
         }
     }
@@ -95,7 +95,8 @@ impl Copiers {
         }
     }
 
-    /// Threads never end, so one is enough for every job to run some time.
+    /// Makes sure that there is a thread. They never exit, so one is enough for every job to run in
+    /// the end.
     fn require_thread(&'static self) -> Result<()> {
         let mut board = lock(&self.board);
         if board.threads == 0 {

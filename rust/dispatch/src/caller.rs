@@ -25,7 +25,7 @@ pub trait Caller: Sized {
     /// Drops all that is unreachable.
     fn collect(&mut self) -> Result<()>;
 
-    /// Does a little of that, and returns how many whole cycles there have been.
+    /// Does a slice of collection, and returns how many major cycles have ended so far.
     fn collect_a_slice(&mut self) -> Result<i64>;
 
     /// Runs `work` with the lock released.
@@ -39,7 +39,7 @@ pub trait Caller: Sized {
         if is_long { self.released(work) } else { work() }
     }
 
-    /// Runs a kernel over so many elements.
+    /// Runs `work`, with the lock released if `elements` is enough to make it slow.
     #[inline]
     fn compute<T>(&mut self, elements: i64, work: impl FnOnce() -> T) -> T {
         self.released_if(elements > FEW_ELEMENTS, work)
@@ -68,7 +68,8 @@ pub trait Caller: Sized {
         }
     }
 
-    /// [`Caller::retrying`] for something large, once dead memories have made room for it.
+    /// [`Caller::retrying`] with the lock released, for a large allocation or a file. Each attempt
+    /// first frees the dead memories that the reaper holds.
     fn retrying_released<T>(&mut self, attempt: impl Fn() -> Result<T>) -> Result<T> {
         self.retrying(|caller| {
             caller.released(|| {

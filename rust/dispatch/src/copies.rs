@@ -8,7 +8,8 @@ use nx_array_memory::door::Reach;
 use nx_array_memory::ledger::Fences;
 use nx_array_memory::{Array, ClaimedView, Door, Location};
 
-/// A copy between devices would wait for kernels by itself, but could not be interrupted then.
+/// Waits for pending work. Between devices that includes a GPU's kernels: the copy would wait for
+/// them by itself, but a signal could not interrupt it there.
 fn wait(caller: &mut impl Caller, door: &Door, to: Location, from: Location) -> Result<()> {
     entry::wait(caller, door, if to == from { Fences::Skip } else { Fences::Await })
 }
@@ -23,7 +24,7 @@ fn run(caller: &mut impl Caller, dst: View, src: View) -> Result<()> {
 pub fn to_device(caller: &mut impl Caller, door: &mut Door, location: Location) -> Result<Array> {
     entry::claim(caller, door, Reach::AnyDevice)?;
     let src = door.operands()[0].view();
-    // Allocating first lets it overlap with the kernels that are awaited.
+    // Allocate before waiting, while the pending kernels still run.
     let copy = allocate::array(caller, location, src.dtype(), src.shape())?;
     wait(caller, door, location, src.location())?;
     run(caller, copy.view(&copy.buffer().claim()?), src)?;

@@ -24,7 +24,7 @@ pub(crate) fn is_in_use() -> bool {
     IS_IN_USE.load(Acquire)
 }
 
-/// A GPU that has been started, as that of any location has.
+/// The GPU must have been started, which holds for the number in any `Location::Gpu`.
 pub fn get(number: u32) -> &'static Gpu {
     STARTED.lock()[&number]
 }
@@ -47,7 +47,8 @@ pub fn cuda(index: i64) -> Result<u32> {
     if let Some(number) = u32::try_from(index).ok().filter(is_started) {
         return Ok(number);
     }
-    // Not under the lock, since it takes long. Two threads would open the same context.
+    // Not under `STARTED`'s lock, since it takes long. A race is harmless: both threads get the
+    // same context, and `register` keeps one device.
     let device = Cuda::open(index)?;
     Ok(register(index as u32, || Box::leak(Box::new(device))))
 }

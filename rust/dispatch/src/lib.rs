@@ -2,8 +2,9 @@
 //! waits for pending work, and runs the kernel.
 //!
 //! It knows OCaml only as a [`Caller`], so `cargo test` can drive all of it. A function that takes
-//! a
-//! `Door` expects its operands pushed, the written ones first, and admits them itself.
+//! a `Door` expects its operands pushed, the written ones first, and admits them itself.
+//!
+//! *The lock* is the caller's: for OCaml, the domain lock.
 //!
 //! This crate is **unstable**. Its interface is the OCaml library.
 

@@ -40,8 +40,9 @@ impl<'d> Call<'d> {
         self.backend.run(caller, elements, kernel)
     }
 
-    /// Runs a kernel on the caller's output, which must be of this kind, or on a fresh one. It
-    /// reads so many elements.
+    /// Runs a kernel on the caller's output, which must have this shape, or on a fresh array of
+    /// this dtype and shape. `elements` is how many the kernel reads, which decides whether to
+    /// release the lock.
     fn produce(
         &self,
         caller: &mut impl Caller,

@@ -1,7 +1,8 @@
 //! What an OCaml scope holds.
 //!
-//! A scope exists before anything is put in it, so that no signal can come between taking a claim
-//! and the handler that releases it. If that never runs, dropping the scope does the same.
+//! OCaml makes a scope and installs its exception handler before it puts anything in it, so a
+//! signal handler that raises cannot leak a claim. If `end` never runs, dropping the scope releases
+//! all that it holds.
 
 use crate::caller::Caller;
 use nx_array_core::{Result, invalid};

@@ -29,7 +29,8 @@ pub(crate) fn transfer(dst: View, src: View) -> Result<()> {
     }
 }
 
-/// A failure of the device itself is a loss, whether the work was pending or not.
+/// Turns a system error into `Lost`, so that a copy raises the same exception whether it ran at
+/// once or in the background.
 pub(crate) fn as_loss(error: Error) -> Error {
     match error {
         Error::System(cause) => Error::Lost(cause),

@@ -47,7 +47,8 @@ pub(crate) fn outlast(
     own: Option<&Arc<Work>>,
     mut advance: impl FnMut(Duration) -> Result<Progress>,
 ) -> Result<()> {
-    // Even the ledger's lock is taken with the caller's released, since it may be held for long.
+    // Even this first look releases the caller's lock, since another thread may hold the ledger's
+    // for long.
     match caller.released(|| advance(Duration::ZERO))? {
         Progress::Over => return Ok(()),
         Progress::BehindWork => make_way(caller, own),
@@ -66,8 +67,9 @@ pub(crate) fn outlast(
     }
 }
 
-/// This wait may be a handler's or a finaliser's inside `Work.start`, whose work cannot end before
-/// it returns. So that work gives its place up, and takes a new one afterwards.
+/// Avoids a deadlock. A signal handler or a finaliser may start this wait while the thread is
+/// inside `Work.start`, whose work cannot end until the handler returns. So that work gives its
+/// place up, and takes a new one afterwards.
 fn make_way(caller: &mut impl Caller, own: Option<&Arc<Work>>) {
     let mut interrupted = STARTING.with_borrow(Vec::clone);
     interrupted.retain(|work| own.is_none_or(|own| !Arc::ptr_eq(own, work)));
@@ -105,6 +107,7 @@ impl DroppedWorkSearch {
             let (last, spent) = self.round.get_or_insert((cycles + Self::CYCLES, Duration::ZERO));
             *spent += slice.elapsed();
             if cycles >= *last {
+                // Back off, and spend at most about a twentieth of the wait collecting.
                 self.rest = (2 * self.rest).min(Self::LONGEST_REST).max(20 * *spent);
                 (self.resumes_at, self.round) = (Instant::now() + self.rest, None);
             }

@@ -10,7 +10,8 @@ use nx_array_memory::{Door, Work};
 use std::sync::Arc;
 
 fn take_place(door: &Door) -> Result<Arc<Work>> {
-    // Nothing can be behind work that never took its place, so its outputs are spared.
+    // Check before enqueuing. Work that met the loss while it held a place would fail, and its own
+    // outputs would be lost too.
     LEDGER.check_not_lost(&door.spans()?)?;
     Work::start(door).map(Arc::new)
 }

@@ -20,8 +20,8 @@ const MAX_LINKS: usize = 40;
 
 /// Dropping it removes the temporary file.
 pub(crate) struct Draft {
-    /// The only descriptor. A network file system reports a failed write to the first `close`, and
-    /// nobody would look at that of a duplicate.
+    /// Shared, and not duplicated: a network file system reports a failed write only to the first
+    /// `close`, which has to be the one that `flush` checks.
     file: Arc<File>,
     /// `None` once it has been renamed.
     temporary: Option<PathBuf>,
@@ -120,7 +120,7 @@ impl Draft {
         Ok(())
     }
 
-    /// Learns of the writes that failed after they had returned.
+    /// Reports the writes that failed after their calls had returned.
     fn flush(&self, replaces_a_file: bool) -> io::Result<()> {
         // Without this, a crash soon after the rename could leave neither the old contents nor the
         // new.

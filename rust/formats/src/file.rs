@@ -59,7 +59,8 @@ impl OpenFile {
         Span { start, end, ..Site::opened(&self.id).span(0, false) }
     }
 
-    /// Reads from the start, each time after the pending writes of what it reads.
+    /// A reader that starts at byte 0. Each read first waits for the writes that are pending on its
+    /// bytes.
     pub(crate) fn reader<'a>(&'a self, wait: Wait<'a>) -> Reader<'a> {
         Reader { file: self, wait, position: 0 }
     }
@@ -68,8 +69,8 @@ impl OpenFile {
         Error::system(&self.path, cause)
     }
 
-    /// Repeats a system call, given how many bytes are done and how many it may move, until `len`
-    /// bytes from `offset` are.
+    /// Repeats `call(done, most)`, a read or a write, until it has moved `len` bytes. `offset` is
+    /// only for the error.
     fn move_all(
         &self,
         len: usize,

@@ -74,12 +74,12 @@ struct Copier<'a> {
     host: *mut u8,
     direction: Direction,
     buffer: Vec<u8>,
-    /// Some network and FUSE file systems cannot.
+    /// `false` once a mapping has failed, as it does on some network and FUSE file systems.
     can_map: bool,
     guard: Option<Guard>,
 }
 
-/// The views have one shape and dtype, and an element.
+/// The views have the same shape and dtype, and are not empty.
 pub fn copy(context: &Context, in_file: View, on_host: View, direction: Direction) -> Result<()> {
     let file: &OpenFile = in_file.backing().expect("a file's array");
     let origin = in_file.base() as u64;

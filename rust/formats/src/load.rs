@@ -94,7 +94,8 @@ pub(crate) fn arrays(
     Loader { context, wait }: Loader,
 ) -> Result<Vec<Array>> {
     let copy = |entry: &Stored| {
-        // The door does not know that a copy or a private mapping has anything to do with the file.
+        // A copy or a private mapping is not in the file's account of the ledger, so no later wait
+        // would see the file's pending writes.
         if entry.needs_copy(mode) || mode == Mode::MapPrivate {
             wait(file.span(entry.offset, entry.bytes() as u64))?;
         }
@@ -107,7 +108,8 @@ pub(crate) fn arrays(
         Mode::Copy | Mode::Open | Mode::OpenInPlace => file.into_buffer(),
     };
     let pin = whole.claim()?.pin();
-    // Dead from the start, so that the file is let go as soon as its last array is.
+    // Kill the whole now: only the arrays' pins keep it, so the file is released with the last of
+    // them.
     whole.memory().kill("its parts were handed out");
     let array = |(entry, copy): (Stored, Option<HostBlock>)| {
         let memory = match copy {

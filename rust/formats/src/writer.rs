@@ -27,7 +27,8 @@ pub(crate) fn require_distinct_names<'a>(
     }
 }
 
-/// A draft with its header written, and off-host arrays over the rest. They die with it.
+/// A draft with its header written, and an array opened in place over each entry's bytes. The
+/// arrays die when the writer is closed or dropped.
 pub struct Writer {
     draft: Lock<Option<Draft>>,
     arrays: Vec<Array>,

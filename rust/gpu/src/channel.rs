@@ -10,7 +10,7 @@ use std::time::Duration;
 /// The most that a channel moves at once.
 pub const STAGING_BYTES: usize = 8 << 20;
 
-/// What it has started has ended by the time that it has dropped.
+/// Copies one piece at a time. Dropping it waits for the copy in flight.
 pub struct Channel {
     gpu: &'static Gpu,
     parts: ChannelParts,

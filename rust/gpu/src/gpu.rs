@@ -9,7 +9,7 @@ use nx_array_memory::process::Lock;
 use nx_array_memory::{Buffer, Location, Memory, Site};
 
 pub struct Gpu {
-    /// In the ledger.
+    /// The number under which the ledger knows it.
     pub(crate) number: u32,
     pub(crate) device: &'static dyn Device,
     blocks: BlockCache,
@@ -91,7 +91,7 @@ impl Gpu {
         submit()?;
         match self.device.fence() {
             Ok(fence) => LEDGER.record(self.number, fence, touches),
-            // Work that has ended needs no record.
+            // With no fence to record, wait for the command instead.
             Err(_) => self.device.finish(Queue::MAIN)?,
         }
         Ok(())
@@ -127,7 +127,7 @@ impl Gpu {
         }
     }
 
-    /// Makes the device fail, for the tests of that.
+    /// Makes the device fail, so that tests can see how failure is handled.
     pub fn trap(&self) -> Result<()> {
         let everything = Touch { start: 0, end: u64::MAX, written: true };
         // SAFETY: it touches nothing.

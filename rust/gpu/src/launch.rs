@@ -8,7 +8,7 @@ use nx_array_kernel::emit::{self, Checks};
 use nx_array_kernel::{Geometry, Program};
 use nx_array_memory::ledger::Touch;
 
-/// The first word of the key of one of the library's kernels.
+/// The sorts of built-in kernel. This is the first word of a key in `Gpu::built_ins`.
 pub(crate) enum Family {
     Conversion,
     Fill,
@@ -16,7 +16,7 @@ pub(crate) enum Family {
     Reduction,
 }
 
-/// A call of one of the library's kernels, which go by their groups' positions along x.
+/// A call of one of the library's kernels, as `groups` whole groups along x.
 pub(crate) fn in_groups(code: Code, groups: i64, words: &[u64]) -> Call<'_> {
     let geometry = Geometry { grid: [groups * GROUP, 1, 1], group: [GROUP, 1, 1] };
     Call { code, geometry, words, fault: 0 }
@@ -51,7 +51,8 @@ impl Gpu {
         Ok(fault)
     }
 
-    /// Starts a user's kernel, which has a thread. `arrays` are the launch's, and are on this GPU.
+    /// Starts a user's kernel, whose grid is not empty. `arrays` are the launch's, and are on this
+    /// GPU.
     pub fn launch(&'static self, launch: &Launch, arrays: &[View]) -> Result<()> {
         let call = self.retrying(|| launch.call(self.device))?;
         let touches: Vec<Touch> = arrays.iter().map(Touch::of).collect();

@@ -1,4 +1,4 @@
-//! How every operation runs on a GPU, whoever made it.
+//! How every operation runs on a GPU, from any vendor.
 //!
 //! Kernels go in order into the device's main queue, and return at once; the ledger records the
 //! bytes that each touches. Copies to and from the host go through *channels*, which have queues

@@ -6,7 +6,7 @@ use crate::program::Program;
 use crate::stack;
 use std::collections::BTreeMap;
 
-/// The innermost conditions that are kept for an access.
+/// How many of the conditions around an access are kept, the innermost first.
 const MAX_FACTS: usize = 16;
 /// A larger comparison is not kept, since a check evaluates it again for each access under it.
 const MAX_FACT_NODES: usize = 512;
@@ -35,7 +35,8 @@ pub struct Access {
     pub(crate) form: Option<Form>,
     /// What the conditions around it imply.
     pub(crate) facts: Vec<Fact>,
-    /// The loops around it, outermost first, if nothing else can keep a thread from it.
+    /// The loops around it, outermost first, as indices into `Analysis::loops`. `None` if a
+    /// condition, a return or a call may keep a thread from reaching it.
     pub(crate) unguarded_in: Option<Vec<usize>>,
 }
 
@@ -148,7 +149,8 @@ impl Walker {
         let args = &condition.args;
         match condition.op {
             Op::Not => self.learn(context, &args[0], !outcome),
-            // One branch cannot have given this outcome, as with `&&` and `||`.
+            // `&&` and `||` are an `if` with a literal branch. If that literal is not `outcome`,
+            // the other branch was taken, and gave `outcome`.
             Op::If => {
                 for (taken, other) in [(1, 2), (2, 1)] {
                     if args[other].as_literal() == Some((!outcome).into()) {
@@ -195,6 +197,7 @@ impl Walker {
             if let Op::Let(var) = &expr.op {
                 self.lets.define(var, first);
             }
+            // After `if c then return`, the rest runs only where `c` is false.
             if first.op == Op::If && first.args[1].op == Op::Return {
                 let condition = self.lets.inline(&first.args[0]);
                 context = std::borrow::Cow::Owned(self.assuming(&context, &condition, false));

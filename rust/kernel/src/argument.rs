@@ -14,7 +14,7 @@ pub enum Argument {
 }
 
 impl Argument {
-    /// The word for a scalar parameter.
+    /// The 64-bit word that a launch passes for this argument to a scalar parameter.
     pub fn word(self, parameter: &Var) -> Result<u64> {
         Ok(match (self, parameter.ty.dtype()) {
             (Argument::Int(n), Some(Dtype::Int32)) => {

@@ -76,7 +76,7 @@ impl World<'_> {
         })
     }
 
-    /// The fact as "this is not negative", if neither side can wrap.
+    /// `greater - lesser - gap`, which the fact says is not negative. `None` if a side may wrap.
     fn surplus<'f>(&self, fact: &'f Fact) -> Option<Linear<'f>> {
         let (lesser, mut surplus) = (self.linear(&fact.lesser)?, self.linear(&fact.greater)?);
         let fits = |side: &Linear| side.range(&|atom| self.bounds(atom)).is_within(Interval::ANY);
@@ -99,6 +99,7 @@ impl World<'_> {
                 .iter()
                 .fold(self.bounds(atom), |bounds, surplus| alone.narrowed(bounds, surplus))
         };
+        // The conditions contradict each other, so no thread reaches the access.
         if index.terms.keys().any(|atom| narrowed(atom).is_empty()) {
             return true;
         }
@@ -110,7 +111,8 @@ impl World<'_> {
             || range.is_within(Interval::below(self.length(&access.element.args[0]).min(1 << 31)))
     }
 
-    /// An index outside the array at the corner where the form is greatest, or least.
+    /// Tries the thread and the iterations that make the form greatest, or least. If the index
+    /// there is outside the array, returns it and that thread.
     fn witness(
         &self,
         analysis: &Analysis,
@@ -158,7 +160,8 @@ impl Linear<'_> {
         Interval { low: saturated(low), high: saturated(high) }
     }
 
-    /// Narrows this one's `range` by `surplus >= 0`, if that varies as a multiple of it.
+    /// Narrows `range`, the bounds of `self`, using `surplus >= 0`. That works only if the terms of
+    /// `surplus` are a multiple of those of `self`.
     fn narrowed(&self, range: Interval, surplus: &Linear) -> Interval {
         let Some((own, theirs)) = self.terms.values().zip(surplus.terms.values()).next() else {
             return range;

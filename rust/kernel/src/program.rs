@@ -1,16 +1,17 @@
 //! A whole kernel, with its scopes resolved.
 //!
-//! A builder may use one subtree in several places. Resolving gives each use binders of its own,
-//! numbers the accesses, and finds what each helper takes from around its calls.
+//! A builder may use one subtree in several places. Resolving gives each use variables of its own,
+//! numbers the accesses, and finds the variables that each helper captures from its callers.
 
 use crate::ir::{Expr, Function, I32, MAX_NODES, Op, Space, Type, Unique, Var, Variable};
 use crate::stack;
 use nx_array_core::{Result, invalid, require};
 use std::collections::{BTreeMap, BTreeSet};
 
-/// What the smallest GPU that we emit for has.
+/// The threadgroup memory of the smallest GPU that we emit for.
 const MAX_THREADGROUP_BYTES: usize = 32 << 10;
-/// Arrays, records and variants of one thread, on the host's stack or in a GPU's local memory.
+/// The limit on one thread's arrays, records and variants, which live on the host's stack or in a
+/// GPU's local memory.
 const MAX_PRIVATE_BYTES: usize = 256 << 10;
 
 pub struct Helper {

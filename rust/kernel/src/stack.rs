@@ -1,4 +1,4 @@
-//! Enough stack, whichever thread calls: one of musl's has only 128 KiB.
+//! Making sure of enough stack on any thread. With musl, a thread has only 128 KiB by default.
 
 /// Runs `work` on this thread's stack if that has `bytes` left, and otherwise on a fresh one.
 #[inline]

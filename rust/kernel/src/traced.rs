@@ -1,8 +1,9 @@
 //! Numbers that record what is done to them. A definition of `nx_array_ops` that is applied to
 //! these writes its own source.
 //!
-//! A definition's values are `Copy`, and it makes constants out of nothing. So a [`Traced`] is only
-//! a place on a tape, and the tape belongs to the thread that is inside [`trace`].
+//! A definition's values are `Copy`, and its constants, such as `N::zero()`, take no context. So a
+//! [`Traced`] is only an index into a tape, and the tape is local to the thread that is inside
+//! [`trace`].
 
 use crate::body::{Body, Sure, both, cast, choose};
 use crate::ir::{Binary, Expr, Type};
@@ -37,7 +38,8 @@ pub fn trace<T>(body: &mut Body, compute: impl FnOnce() -> T) -> T {
     result
 }
 
-/// The type with arithmetic that carries the values of `dtype`.
+/// The type in which values of `dtype` are computed, since the IR has no arithmetic on small
+/// integers or on `uint32`.
 fn carrier(dtype: Dtype) -> Type {
     Type::Scalar(match dtype {
         Dtype::Uint32 => Dtype::Int64,

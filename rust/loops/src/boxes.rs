@@ -25,8 +25,9 @@ pub unsafe fn move_box(level: Level, dst: Place, src: Place, axes: impl Iterator
     }
     // SAFETY: the first `rank` were just written.
     let outer = unsafe { std::slice::from_raw_parts_mut(merged.as_mut_ptr().cast::<Axis>(), rank) };
-    // The rows are the axis along which a side is contiguous, if the columns are not; else the
-    // longest, so that the most is done in one call.
+    // For the rows, prefer an axis along which a side is contiguous when it is not along the
+    // columns: that makes a transposition. Failing that, if the columns are short, take the longest
+    // axis, so that one call does the most.
     let merit = |axis: &Axis| {
         let completes = (cols.src != 1 && axis.src == 1) || (cols.dst != 1 && axis.dst == 1);
         (completes, if cols.extent < 32 { axis.extent } else { 0 })

@@ -12,7 +12,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 /// A thread pool.
 ///
 /// # Safety
-/// `run` does what it says. Kernels turn a task's number into the addresses that it writes.
+/// `run` must call each task exactly once, and return only after all have ended. Kernels turn a
+/// task's number into the addresses that it writes.
 pub unsafe trait Workers: Sync {
     fn threads(&self) -> usize;
     /// Calls `task` on each of `0..tasks`, and returns, or resumes a panic, after they all have.
@@ -33,8 +34,9 @@ unsafe impl Workers for Serial {
     }
 }
 
-/// A kernel: given one address for each operand, it does that many contiguous, aligned elements.
-/// A sub-byte element has a byte to itself. An output is apart from an input, or is that input.
+/// A kernel's inner loop. It gets one address for each operand, and a count of contiguous, aligned
+/// elements to process. A sub-byte element has a byte to itself. An output shares no byte with an
+/// input, or is that input.
 pub type Body<'a> = dyn Fn(&[*mut u8], usize) + Sync + 'a;
 
 /// How loops run.
@@ -96,8 +98,9 @@ impl Context<'_> {
         self.run(operands, outputs, Some(body))
     }
 
-    /// Copies elements of one unpacked width: bit for bit, or packing and unpacking them.
-    /// `src` broadcasts to `dst`, and is apart from it or identical to it. Neither need be aligned.
+    /// Copies between dtypes of the same `Dtype::width`: bit for bit, or packing and unpacking
+    /// sub-byte elements. `src` broadcasts to `dst`, and is disjoint from it or identical to it.
+    /// Neither need be aligned.
     pub fn copy(&self, dst: View, src: View) -> Result<()> {
         let numel = check(&[dst, src], 1);
         assert_eq!(dst.dtype().width(), src.dtype().width());

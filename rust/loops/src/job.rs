@@ -27,8 +27,8 @@ fn gains_by_bypassing_the_cache(plan: &Plan, operands: &[View]) -> bool {
     let bytes: usize = operands.iter().map(|operand| operand.dtype().bytes(operand.numel())).sum();
     let address = |k: usize| place(&operands[k], plan.firsts[k]).address();
     let pace = |k: usize| operands[k].dtype().bits() * steps[k].unsigned_abs() as usize;
-    // An output that is also an input is in the cache already. And when an input goes by faster
-    // than the output, ordinary stores hide behind its loads.
+    // An output that is also an input is in the cache already. And when an input advances by more
+    // bytes than the output does, its loads hide the cost of ordinary stores.
     let spoils = |k: usize| address(k) == address(0) || (!plan.transposes && pace(k) > pace(0));
     bytes >= UNCACHED_BYTES && !(1..operands.len()).any(spoils)
 }
@@ -53,7 +53,8 @@ pub(crate) struct Job<'a> {
 #[repr(align(64))]
 struct Aligned<const BYTES: usize>(MaybeUninit<[u8; BYTES]>);
 
-/// Where each operand's elements are for the current tile, and their steps.
+/// Where the kernel finds each operand's part of the current tile, and whether that is its staging
+/// buffer.
 type Sources = [(Place, bool); MAX_OPERANDS];
 
 impl<'a> Job<'a> {
@@ -72,7 +73,8 @@ impl<'a> Job<'a> {
             && is_direct(&plan, 0)
             && gains_by_bypassing_the_cache(&plan, operands);
         if may_bypass {
-            // The lines at a run's two ends are stored in the usual way.
+            // The partial cache lines at a run's two ends are stored in the usual way, so long runs
+            // gain most.
             plan.lengthen_runs((PIECE_BYTES / dtype.width()) as i64);
         }
         let bypasses_cache = may_bypass && dtype.bytes(plan.run_len(&plan.tile)) >= 4 * CACHE_LINE;
@@ -121,12 +123,14 @@ impl<'a> Job<'a> {
         let mut extents = [0; MAX_RANK];
         let mut places = [Place::staging(scratch, Dtype::Uint8); MAX_OPERANDS];
         let mut sources: Sources = places.map(|place| (place, false));
-        // What each buffer holds, so that a broadcast operand is staged once and not for each tile.
+        // The offset that each buffer was last filled from, so that a broadcast operand is staged
+        // once and not for each tile.
         let mut staged_from = [None; MAX_OPERANDS];
         let mut runs = [std::ptr::null_mut(); MAX_OPERANDS];
         for _ in tiles {
             for axis in 0..rank {
                 let extent = tile[axis].min(dims[axis].extent - corner[axis]);
+                // A buffer that was filled for a smaller tile does not cover this one.
                 if std::mem::replace(&mut extents[axis], extent) < extent {
                     staged_from = [None; MAX_OPERANDS];
                 }
@@ -200,6 +204,7 @@ impl<'a> Job<'a> {
                 if k > 0 || !self.bypasses_cache {
                     prefetch_bytes(ahead, bytes);
                 } else if !ahead.addr().is_multiple_of(CACHE_LINE) {
+                    // Only the partial lines at the row's ends go through the cache.
                     prefetch_bytes(ahead.wrapping_add(bytes), 1);
                     prefetch_bytes(ahead, 1);
                 }

@@ -1,4 +1,4 @@
-//! Deciding the order of the axes, the shape of a tile, and which operands to stage.
+//! Deciding the order of the axes, the shape of a tile, and how much of a tile is one run.
 
 use crate::simd::CACHE_LINE;
 use nx_array_core::axes::{Dim, ordered_axes};
@@ -8,7 +8,8 @@ use nx_array_core::{MAX_OPERANDS, View};
 const TILE_BYTES: i64 = 16 << 10;
 /// Bytes of the widest operand in a tile that is transposed: it stays in L2.
 const TRANSPOSED_TILE_BYTES: i64 = 256 << 10;
-/// The same when no operand is staged. It is small enough to share out between threads.
+/// Bytes of the widest operand in a tile with nothing staged: few enough to share out between
+/// threads.
 const UNSTAGED_TILE_BYTES: i64 = 128 << 10;
 /// A transposed tile reads and writes memory in runs this long, which keeps DRAM efficient.
 const READ_RUN_BYTES: i64 = 512;
@@ -33,7 +34,7 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
-    /// Operand 0 gives the shape, which has an element, and the others broadcast to it.
+    /// Operand 0 gives the shape, which is not empty, and the others broadcast to it.
     pub(crate) fn new(operands: &[View]) -> Plan {
         let mut firsts = [0; MAX_OPERANDS];
         let dims = ordered_axes(operands, &mut firsts);
@@ -49,6 +50,8 @@ impl Plan {
         let last = self.dims.len() - 1;
         for (k, operand) in operands.iter().enumerate().skip(1) {
             let step = |axis: usize| self.dims[axis].steps[k].abs();
+            // An input that is finest along another axis than the output needs a long run there
+            // too.
             if (0..last).any(|axis| (1..step(last)).contains(&step(axis))) {
                 let mut own_order: Vec<usize> =
                     (0..=last).filter(|&axis| step(axis) != 0).collect();
@@ -118,7 +121,7 @@ impl Plan {
         tile[self.run_axis..].iter().product()
     }
 
-    /// Whether a tile is pieces of more rows than one set of the cache holds.
+    /// Whether a tile covers only part of each row, and has more rows than one cache set has ways.
     pub(crate) fn cuts_many_rows(&self) -> bool {
         self.tile[self.run_axis] < self.dims[self.run_axis].extent
             && self.volume() > CACHE_WAYS * self.run_len(&self.tile)

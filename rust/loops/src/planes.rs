@@ -89,6 +89,8 @@ impl Plane {
     unsafe fn copy_as<T: Copy>(self, level: Level) {
         let (rows, cols) = (self.rows, self.cols);
         let is_transpose = cols.dst == 1 && rows.src == 1;
+        // A transposition with 2 to 4 channels: `splits` separates interleaved ones, and `joins`
+        // interleaves them.
         let splits = if is_transpose && cols.src == rows.extent as isize { rows.extent } else { 0 };
         let joins = if is_transpose && rows.dst == cols.extent as isize { cols.extent } else { 0 };
         // Each pattern passes its steps as constants, which is what lets it vectorise.

@@ -1,4 +1,4 @@
-//! Between runs of sub-byte elements and one byte for each element.
+//! Unpacking runs of sub-byte elements to one byte each, and packing them again.
 
 use crate::Level;
 use nx_array_core::subbyte::{self, Run, sign_extend_nibble};
@@ -105,6 +105,7 @@ unsafe fn pack_bits(level: Level, to: *mut u8, from: *const u8, bytes: usize) {
         let done = if level.is_vector() { vector::pack_bits(to, from, bytes) } else { 0 };
         for i in done..bytes {
             let ones = nonzero_bytes(from.cast::<u64>().add(i).read_unaligned());
+            // The product gathers bit 0 of byte k into bit 56 + k.
             to.add(i).write((ones.wrapping_mul(DIAGONAL.swap_bytes()) >> 56) as u8);
         }
     }

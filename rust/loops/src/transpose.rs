@@ -90,15 +90,15 @@ impl Segments for Register {
     }
 }
 
-/// Copies a plane whose source is contiguous along rows and whose destination is contiguous along
-/// columns. `false`, with nothing done, if registers do not help.
+/// Copies a plane with `rows.src == 1` and `cols.dst == 1`, which is a transposition. `false`, with
+/// nothing done, if registers do not help.
 ///
 /// # Safety
 /// As for [`Plane::copy`].
 pub(crate) unsafe fn in_registers(level: Level, width: usize, plane: &Plane) -> bool {
     #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
     if level.is_vector() {
-        /// Apart for each width, so that each has all the registers.
+        /// A separate function for each width, so that each loop has all the registers to itself.
         #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2"))]
         unsafe fn sized<const K: usize>(plane: &Plane) -> bool {
             // SAFETY: the caller's promise.

@@ -18,10 +18,13 @@ pub enum Reach {
 const CALL_BUDGET: usize = 1 << 20;
 const BUDGET_PER_OPERAND: usize = 4 * MAX_OPERANDS;
 
-/// Room to sort the operands, which a call with many written ones needs.
+/// Scratch space for `sweep`. It is reserved only when so many operands are written that comparing
+/// every pair would be slow.
 #[derive(Default)]
 pub(crate) struct Tables {
+    /// The space, the first byte and the number of each operand.
     by_start: Vec<(u64, u64, usize)>,
+    /// The operands whose spans the sweep has not passed yet: the read ones, then the written ones.
     open: [Vec<usize>; 2],
 }
 
@@ -45,7 +48,8 @@ pub(crate) fn claim_and_check(
     reach: Reach,
     tables: Option<&mut Tables>,
 ) -> Result<(), Answer> {
-    // The header promises that any claim's refusal is reported before any operand's unfitness.
+    // `nx_array.h` promises that a claim's refusal, on any operand, is reported before one from
+    // `is_fit`.
     let mut fitness = Ok(());
     for operand in &mut *operands {
         operand.claim()?;

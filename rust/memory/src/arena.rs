@@ -18,7 +18,7 @@ impl Arena {
     /// Takes over a fresh allocation.
     pub fn new(block: Buffer) -> Result<Arena> {
         let pin = block.claim()?.pin();
-        // Dead from the start, so that the bytes go back as soon as the last part lets go.
+        // Kill the block now: only pins keep it, so its bytes go back with the last of them.
         block.memory().kill("it became an arena");
         let bump = Bump::new(block.address(), block.size());
         Ok(Arena { block: pin, bump, family: Family::new("its arena has ended") })

@@ -52,7 +52,7 @@ impl Array {
     pub fn view<'a>(&'a self, claim: &'a Claim) -> View<'a> {
         assert!(Arc::ptr_eq(claim.memory(), self.buffer.memory()));
         let base = self.buffer.address() as *mut u8;
-        // SAFETY: the array has passed the gate, and the claim keeps its bytes.
+        // SAFETY: the array has passed `Buffer::check`, and the claim keeps its bytes.
         unsafe {
             View::of_layout(base, self.dtype, &self.layout, self.buffer.is_writable())
                 .in_memory(&**claim.memory(), self.buffer.location() == Location::Host)

@@ -108,7 +108,8 @@ impl Buffer {
         self.memory.claim().map_err(|answer| self.refusal(answer))
     }
 
-    /// Runs `take` if this buffer may have its memory to itself. Only death is an error.
+    /// Runs `take` if this buffer is writable and covers its whole memory. `None` if it does not,
+    /// or if `take` fails; but a dead memory is an error.
     fn alone<T>(&self, take: impl FnOnce() -> Option<T>) -> Result<Option<T>> {
         let may = self.writable && self.len == self.memory.size();
         match may.then(take).flatten() {
@@ -130,7 +131,7 @@ impl Buffer {
         Ok(self.alone(|| self.memory.donate(why))?.map(|heir| self.through(heir, true)))
     }
 
-    /// The gate for arrays: the layout stays inside, and the elements are aligned.
+    /// The check that every array passes: the layout stays inside, and the elements are aligned.
     pub fn check(&self, dtype: Dtype, layout: &Layout) -> Result<()> {
         let needed = dtype.bytes(layout.span().1);
         require!(

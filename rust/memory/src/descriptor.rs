@@ -48,7 +48,8 @@ struct Private {
     memory: *const Memory,
     /// Whatever keeps `memory` reachable. Opaque here.
     root: usize,
-    /// The places, in the memory's space, of the buffer and of the bytes that the layout spans.
+    /// The buffer's first byte, and then the bytes that the layout spans, as offsets in `space`.
+    /// See `Site`.
     origin: u64,
     start: u64,
     end: u64,
@@ -56,7 +57,7 @@ struct Private {
 }
 
 const UNCLAIMED: u32 = 0;
-/// Unlikely in a descriptor that never passed the door.
+/// A magic number, so that an uninitialised descriptor is unlikely to look claimed.
 const CLAIMED: u32 = 0x6E78_A7C1;
 
 // SAFETY: a memory is `Sync`.
@@ -238,7 +239,8 @@ impl Descriptor {
     #[inline]
     pub fn view(&self) -> View<'_> {
         assert!(self.is_claimed());
-        // SAFETY: the array has passed the gate, and the claim lasts while `self` is borrowed.
+        // SAFETY: the array has passed `Buffer::check`, and the claim lasts while `self` is
+        // borrowed.
         unsafe {
             View::new(self.base, self.element_type(), self.offset, self.dims(), self.is_written())
                 .in_memory(self.memory(), self.location() == Location::Host)

@@ -1,7 +1,8 @@
-//! The one way in: all of a kernel's operands are claimed, or none.
+//! The *door*, which every kernel's operands pass. It claims them and checks that they may be used
+//! together, and admits all of them or none.
 //!
-//! Whoever pushes the operands checks their dtypes first. Whoever can release OCaml's domain lock
-//! waits for pending work afterwards.
+//! Two steps are left to the caller: checking the dtypes beforehand, and waiting for pending work
+//! afterwards, which means releasing OCaml's domain lock.
 
 pub use crate::admission::Reach;
 
@@ -24,7 +25,7 @@ pub fn slots<const N: usize>() -> [Slot; N] {
     [const { MaybeUninit::uninit() }; N]
 }
 
-/// Operands on their way in, or inside. Dropping it ends their claims.
+/// A kernel's operands, before and after they are admitted. Dropping it ends their claims.
 pub struct Door<'s> {
     slots: &'s mut [Slot],
     described: usize,
@@ -37,7 +38,7 @@ impl<'s> Door<'s> {
     }
 
     /// # Safety
-    /// Every slot is one that a forgotten door described.
+    /// Every slot was filled by a door that was then given to `mem::forget`.
     #[inline]
     pub unsafe fn resume(slots: &'s mut [Slot]) -> Door<'s> {
         Door { described: slots.len(), slots }
@@ -76,7 +77,7 @@ impl<'s> Door<'s> {
         unsafe { std::slice::from_raw_parts_mut(self.slots.as_mut_ptr().cast(), self.described) }
     }
 
-    /// Whether a visit to each operand takes too long to make with OCaml's domain lock held.
+    /// Whether there are so many operands that a loop over them should release OCaml's domain lock.
     #[inline]
     pub fn is_crowded(&self) -> bool {
         self.described > MAX_OPERANDS
@@ -134,8 +135,8 @@ impl Drop for Door<'_> {
     }
 }
 
-/// Runs `access` on a lone operand's base under a claim, if a door would admit it to the host and
-/// there is nothing to wait for. `None` says nothing more: ask a door for the reason.
+/// The fast path for one operand on the host: runs `access` on its base, under a claim. `None` if a
+/// door might refuse it or have to wait; the caller then uses a door to find out which.
 #[inline(always)]
 pub fn at_once<T>(
     (layout, buffer): (&Layout, &Buffer),

@@ -19,7 +19,8 @@ struct Files {
 
 static FILES: Lock<Files> = Lock::new(Files { known: BTreeMap::new(), issued: 0 });
 
-/// Held beside the descriptor or mapping that keeps the inode from being reused.
+/// A file's identity. Keep it only alongside an open descriptor or a mapping of the file, which
+/// stops the system from reusing the inode.
 pub struct FileId {
     inode: (u64, u64),
     number: u64,

@@ -16,14 +16,14 @@ use std::sync::atomic::{
 };
 
 const MIB: usize = 1 << 20;
-/// The reserve's size in MiB, and what to settle for.
+/// The reserve's size in MiB, and a smaller one to try if that cannot be mapped.
 const SIZES: [usize; 2] = [16, 4];
 /// With less than this to be had, memory has run out.
 const LEAST: usize = 2 * MIB;
 /// A mapping is aligned to a page, which leaves these bits for its size in MiB.
 const SIZE_BITS: usize = 0xFFF;
 
-/// 0 while there is none.
+/// The reserve's address, with its size in `SIZE_BITS`, or 0 while there is none.
 static RESERVE: AtomicUsize = AtomicUsize::new(0);
 
 /// Sets the reserve aside if it is not. An error means that the caller should allocate no more.
@@ -65,7 +65,8 @@ fn take() -> Result<()> {
     Ok(())
 }
 
-/// Whether a thread can be started. glibc aborts if one gets its stack, and then no more.
+/// Whether there is address space to start a thread. glibc aborts if a new thread gets its stack,
+/// but then cannot allocate.
 pub(crate) fn has_room_for_a_thread() -> bool {
     // SAFETY: just mapped.
     map(SIZES[0]).inspect(|&mapping| unsafe { unmap(mapping) }).is_some()

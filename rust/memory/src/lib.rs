@@ -1,4 +1,5 @@
-//! Memory on any device: who has claimed it, what work is pending on it, and who may enter.
+//! Memory on any device: the claims on it, the work that is pending on it, and the *door*, which
+//! claims and checks a kernel's operands.
 //!
 //! This crate is **unstable**. Kernel authors depend on `nx-array`.
 

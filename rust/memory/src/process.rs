@@ -55,8 +55,8 @@ fn watch_forks() {
     }
 }
 
-/// Keeps other threads from forking until it drops. Sections nest, and end innermost first. One
-/// must not fork, run OCaml code or wait for OCaml's domain lock.
+/// Keeps other threads from forking until it drops. Sections nest, and end innermost first. Inside
+/// one, a thread must not fork, run OCaml code or wait for OCaml's domain lock.
 pub struct NoFork(Option<RwLockReadGuard<'static, ()>>);
 
 impl NoFork {

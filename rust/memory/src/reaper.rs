@@ -27,13 +27,14 @@ struct Reaper {
 
 static REAPER: PerProcess<Reaper> = PerProcess::new();
 
-/// How long a loop that allocates has to revive a block.
+/// How long the reaper waits before it frees, so that a loop that allocates can `revive` a block.
 const GRACE: Duration = Duration::from_millis(10);
 
 pub fn defer(remains: Remains) {
     let reaper = REAPER.get();
     if !reaper.is_running.swap(true, Relaxed) && !spawn("nx-reaper", move || run(reaper)) {
-        // This one is dropped here. Giving it back may be what lets the next start the thread.
+        // There is no thread, so `remains` drops here. That may free enough for the next call to
+        // start one.
         return reaper.is_running.store(false, Relaxed);
     }
     reaper.outstanding.fetch_add(1, Release);
@@ -41,7 +42,8 @@ pub fn defer(remains: Remains) {
     reaper.arrived.notify_one();
 }
 
-/// Takes back a block that is still waiting, if one is `wanted`. Its pages need no faults.
+/// Takes back a block that is still waiting, if one is `wanted`. Reusing it avoids the page faults
+/// of a fresh one.
 pub fn revive(wanted: impl Fn(&HostBlock) -> bool) -> Option<HostBlock> {
     let reaper = REAPER.get();
     let mut waiting = lock(&reaper.waiting);

@@ -29,15 +29,17 @@ struct Running {
 
 struct Views {
     family: Arc<Family>,
-    /// Work on the views is ordered in accounts of its own, one for each of the operands'.
+    /// A fresh account for each of the operands' accounts, so that work on the views does not wait
+    /// for this work itself.
     accounts: BTreeMap<u64, Account>,
     index: Index,
 }
 
-/// A memory's address, and whether the work writes.
+/// The address of an operand's `Memory`, and whether the work writes that operand.
 type Group = (usize, bool);
 
-/// The operands by group and start, each with its number and the farthest end in its group so far.
+/// Finds the operand that covers a range of bytes. Its rows are sorted, and each is (group, start,
+/// operand's number, farthest end in the group up to this row).
 struct Index(Vec<(Group, u64, usize, u64)>);
 
 impl Index {
@@ -64,7 +66,7 @@ impl Index {
 }
 
 impl Work {
-    /// Takes its place on admitted operands.
+    /// Enqueues work on the door's admitted operands. It does not wait for its turn.
     pub fn start(door: &Door) -> Result<Work> {
         let (spans, claims) = (Arc::new(door.spans()?), door.claims()?);
         let ticket = LEDGER.enqueue(spans.clone(), headroom::secure)?;
@@ -101,8 +103,8 @@ impl Work {
         if let Some(views) = views {
             views.family.end();
         }
-        // Whoever waited may go on to donate, so the claims end before it wakes. Pins keep the
-        // addresses from being reused while the ledger still names them.
+        // A waiter may donate as soon as it wakes, which needs no claim to be left, so the claims
+        // end first. Pins keep the addresses from being reused while the ledger still names them.
         let pins: Vec<_> = claims.into_iter().map(|claim| claim.pin()).collect();
         LEDGER.retire(self.ticket, failure);
         drop(pins);

@@ -38,7 +38,7 @@ unsafe extern "C" fn supply(context: *mut c_void, _: c_int, operand: *mut sys::O
             .map_or(held, |_| ocaml_sys::field(held, supplier.taken).read_volatile());
         supplier.taken += 1;
         let dtype = source.dtype.map_or_else(|| sys::nx_array_dtype(array), |dtype| dtype as c_int);
-        // What is no array goes on to the door, which says so.
+        // A value that is not an array is passed on, for the door to report.
         if dtype != sys::NOT_AN_ARRAY && Dtype::from_code(dtype.into()).is_none() {
             // The installed library is newer than this crate.
             return Answer::Declined as c_int;

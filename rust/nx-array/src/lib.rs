@@ -55,7 +55,7 @@
 //! # Stability
 //!
 //! What is documented here keeps working in every later release. Hidden items, and the crates
-//! `nx-array-core` and `nx-array-loops`, are unstable.
+//! `nx-array-core`, `nx-array-loops` and `nx-array-ops`, are unstable.
 
 #![warn(missing_docs)]
 

@@ -28,7 +28,7 @@ pub struct Source {
 /// Whether `value` is a block with this tag.
 ///
 /// # Safety
-/// It is current.
+/// It is *current*: the collector has not run since it was read.
 pub(crate) unsafe fn has_tag(value: ocaml_interop::RawOCaml, tag: u8) -> bool {
     // SAFETY: a block has a header.
     ocaml_sys::is_block(value) && unsafe { ocaml_sys::tag_val(value) } == tag

@@ -40,7 +40,8 @@ impl<'c> Elements<'c> {
         Elements { base, dtype, offset, shape: shape.into(), strides, is_alias }
     }
 
-    /// Where the elements are. A sub-byte one counts as a byte, so that neighbours are apart.
+    /// Where the elements are. Addresses are scaled to give each sub-byte element a byte, so that
+    /// two in the same byte do not count as overlapping.
     fn footprint(&self) -> Footprint<'_> {
         let bits = 8 * self.dtype.width();
         let origin = self.base.addr() as u64 * (bits / self.dtype.bits()) as u64;

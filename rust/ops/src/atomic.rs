@@ -1,7 +1,8 @@
 //! Sequentially consistent operations on one element.
 //!
-//! A whole integer uses the hardware's own instruction. Any other element is replaced by a
-//! compare-and-swap of its word, or of the byte that it shares with its neighbours.
+//! Integers of a byte or more use the hardware's own instructions, except for `Min` and `Max`. Most
+//! other updates are a compare-and-swap loop on the element's word, or on the byte that it shares
+//! with its neighbours.
 
 use crate::number::{Arithmetic, Ordered};
 use bytemuck::{bytes_of, pod_read_unaligned};
@@ -59,7 +60,8 @@ fn arithmetic<H: Hub>(op: Op, a: H, b: H) -> H {
         };
         result.convert()
     }
-    // `Hub` cannot ask for this crate's traits, so this names each hub. It converts nothing.
+    // `Hub` is defined in the core crate, so it cannot require `Arithmetic` or `Ordered`. Naming
+    // each hub supplies them. `N` is then `H`, so the conversions in `at` do nothing.
     match H::DTYPE {
         Dtype::Float32 => at::<f32, H>(op, a, b),
         Dtype::Float64 => at::<f64, H>(op, a, b),

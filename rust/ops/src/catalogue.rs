@@ -1,7 +1,8 @@
-//! The macros that turn plain definitions into values that name them at run time.
+//! Macros that take a list of generic definitions, and add an enumeration to choose among them at
+//! run time.
 
-/// Defines the enumeration `$Enum`, with a variant and an empty type of each definition's name, and
-/// the trait `$Backend` of whatever can be made of them all.
+/// Defines `$Enum` with a variant for each definition, a marker type named after each, and the
+/// trait `$Backend`, for back ends that can instantiate them all.
 macro_rules! catalogue {
     ($Enum:ident, $Backend:ident: $($name:ident $family:ident),*) => {
         /// Each variant is named as its definition, and as its function in OCaml's `Ops`.
@@ -15,7 +16,7 @@ macro_rules! catalogue {
             pub struct $name {}
         )*
 
-        /// What has an [`Instance`](crate::family::Instance) of every definition here.
+        /// A back end with an [`Instance`](crate::family::Instance) of every definition here.
         pub trait $Backend: Sized $(+ $crate::family::$family<$name>)* {}
         impl<B: Sized $(+ $crate::family::$family<$name>)*> $Backend for B {}
 

@@ -107,7 +107,8 @@ impl Op {
         self.at(dtype).map(|(typing, ())| typing.result)
     }
 
-    /// Whether these are an output and then the inputs, of the dtypes that go with `dtype`.
+    /// Whether `operands` are the output and then the inputs, with the dtypes that this operation
+    /// needs when its last input is of `dtype`.
     #[inline(always)]
     pub fn takes(self, dtype: Dtype, operands: &[View]) -> bool {
         let Signature { inputs, result, .. } = self.signature();

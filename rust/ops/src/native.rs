@@ -8,7 +8,7 @@ use nx_array_core::element::{Bool, Complex, Scalar};
 
 /// A type that the host computes in.
 pub trait Native: Value<Truth = bool, Index = i64> {
-    /// How an array holds it. Only `bool` differs from that, since any byte may be stored.
+    /// How an array holds it: `Self`, except for `bool`, since an array's byte may have any value.
     type Stored: Scalar;
 
     fn load(stored: Self::Stored) -> Self;

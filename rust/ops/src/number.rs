@@ -67,12 +67,12 @@ pub trait Float:
     + Div<Output = Self>
     + Neg<Output = Self>
 {
-    /// The nearest value.
+    /// The value of this type that is nearest to `constant`.
     fn of(constant: f64) -> Self;
     fn square_root(self) -> Self;
     /// The nearest integer, ties to even.
     fn nearest_integer(self) -> Self;
-    /// The float that has the bits of both.
+    /// The bitwise "or" of the two floats.
     fn or_bits(self, other: Self) -> Self;
 }
 

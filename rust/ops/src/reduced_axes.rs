@@ -4,8 +4,8 @@ use crate::reduction::Request;
 use nx_array_core::Layout;
 use nx_array_core::axes::{Dim, order_axes};
 
-/// What each of an axis's steps moves through: the input, the output, and the index that a
-/// reducer is given.
+/// Indices into `Dim::steps` and `firsts`. Each axis steps through the input, the output, and the
+/// element index that `Reducer::lift` is given.
 pub const INPUT: usize = 0;
 pub const OUTPUT: usize = 1;
 pub const INDEX: usize = 2;
@@ -18,7 +18,7 @@ pub struct ReducedAxes {
 }
 
 impl ReducedAxes {
-    /// `src` has an element, and `dst` the reduced shape, with or without the reduced axes.
+    /// `src` is not empty. `dst` has the result's shape, with or without the reduced axes.
     pub fn new(request: &Request, dst: &Layout, src: &Layout) -> ReducedAxes {
         let keep_dims = dst.rank() == src.rank();
         assert_eq!(dst.shape(), request.shape(src.shape(), keep_dims));

@@ -21,7 +21,7 @@ pub trait Reducer<N: Value> {
     /// The result for no elements, or `None` if that is an error.
     const OF_NOTHING: Option<f64> = None;
 
-    /// Joining it changes no state.
+    /// The state that leaves any other unchanged when the two are joined.
     fn identity() -> Self::State;
     /// `index` is the element's place, in C order, among those that are reduced together.
     fn lift(element: N, index: N::Index) -> Self::State;

@@ -4,11 +4,12 @@ use nx_array_core::Result;
 use nx_array_cpu::Host;
 use nx_array_device::{Call, Command, Device, Fault, Queue};
 
-/// A suite compiles hundreds of kernels, and runs each on little data. Linking with the C library
-/// would take a third of that time, and the process has it already.
+/// The options favour compile time, since a suite compiles hundreds of kernels and runs each on
+/// little data. Linking with the C library would take a third of that time, and the process has it
+/// already.
 pub(crate) static HOST: Host = Host::new(&["-O0", "-pipe", "-nostdlib"]);
 
-/// A command, with its words apart.
+/// A command, and an owned copy of a launch's words, which the command could only borrow.
 pub(crate) struct Task(Command<'static>, Vec<u64>);
 
 impl Task {

@@ -81,6 +81,7 @@ unsafe fn read(
         return Ok(answer as c_int);
     }
     entry::wait(rt, &door, Fences::Skip)?;
+    // The claims and the roots stay in `out`, for `nx_done` to end.
     std::mem::forget(door);
     Ok(OK)
 }
@@ -89,7 +90,8 @@ unsafe fn read(
 unsafe fn read_listed(n: c_int, operands: *const Operand, out: *mut Slot) -> Result<c_int, Value> {
     match n as usize {
         0 => Ok(OK),
-        // SAFETY: the header's contract. Nothing collects before all of so few are rooted.
+        // SAFETY: the header's contract. With so few operands, nothing collects until all are
+        // rooted.
         count @ ..=MAX_OPERANDS => unsafe {
             guarded("nx_read", |rt| read(rt, count, |k| Ok(operands.add(k).read()), out))
         },
@@ -180,7 +182,8 @@ unsafe extern "C" fn nx_done(n: c_int, operands: *mut Descriptor) {
     if n <= 0 {
         return;
     }
-    // SAFETY: the header's contract. An admission ends whole, so its first operand speaks for it.
+    // SAFETY: the header's contract. Operands are claimed all or none, so the first and the last
+    // stand for them all.
     unsafe {
         if !(*operands).is_claimed() || !(*operands.add(n as usize - 1)).is_claimed() {
             eprintln!(

@@ -30,7 +30,7 @@ impl<'s> Rooted<'s> {
     }
 
     /// # Safety
-    /// Every slot is one that a forgotten `Rooted` described.
+    /// Every slot was filled by a `Rooted` that was then given to `mem::forget`.
     #[inline]
     pub(crate) unsafe fn resume(slots: &'s mut [Slot]) -> Rooted<'s> {
         // SAFETY: the caller's promise.
@@ -40,7 +40,8 @@ impl<'s> Rooted<'s> {
     /// Roots an operand's buffer, and describes it.
     #[inline(always)]
     pub(crate) fn push(&mut self, rt: &Runtime, array: ArrayRef, written: bool) {
-        // SAFETY: the array is current and has passed the gate, and the root keeps its memory.
+        // SAFETY: the array is current and has passed `Buffer::check`, and the root keeps its
+        // memory.
         unsafe {
             let root = Root::new(rt, array.buffer_value.value()).into_word();
             self.0.push_parts((array.dtype, array.layout, array.buffer), written, root);
@@ -54,8 +55,8 @@ impl<'s> Rooted<'s> {
         }
     }
 
-    /// Call it between operands when there may be many. Now and then it lets other domains collect,
-    /// and less often this one's threads run.
+    /// Call it between operands when there may be many. Now and then it joins a collection that
+    /// another domain is waiting for, and less often it lets this domain's other threads run.
     #[inline]
     pub(crate) fn pause(&self, rt: &mut Runtime) {
         let count = self.operands().len();

@@ -1,6 +1,6 @@
 //! Converting 32-bit elements to narrower ones, a whole register of results at a time.
 //!
-//! Left alone, the compiler narrows each eight results apart, and for some conversions one by one.
+//! Left alone, the compiler packs only eight results at a time, and for some conversions only one.
 
 use nx_array_core::element::Scalar;
 

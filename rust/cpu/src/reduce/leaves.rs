@@ -10,7 +10,7 @@ use nx_array_ops::reduction::Reducer;
 use std::hint::black_box;
 use std::marker::PhantomData;
 
-/// Rows of the computed dtype, each contiguous. There is a row, with an element.
+/// Rows of the computed dtype, each contiguous. `count` and `len` are at least 1.
 #[derive(Clone, Copy)]
 pub(super) struct Rows {
     pub start: *const u8,
@@ -51,7 +51,7 @@ impl<R: Reducer<T, State: State, Output: Native>, T: Native> Instance<R, T> for 
     }
 }
 
-/// Elements that one set of lanes takes. Rounding errors grow with it.
+/// Elements that go into one set of lanes before a fresh set starts. Rounding errors grow with it.
 const STRETCH: usize = 2048;
 const PREFETCH_BYTES: usize = 1024;
 
@@ -104,7 +104,8 @@ impl<R: Reducer<T, State: State, Output: Native>, T: Native> Loops<R, T> {
             Self::join_lanes(&mut lanes, LANES, |i| at(done + i));
             done += LANES;
         }
-        // Without the barrier, the compiler narrows the loops above to suit what follows.
+        // Without `black_box`, the compiler uses narrower vectors in the loops above, to suit the
+        // halving that follows.
         black_box(lanes)
     }
 

@@ -60,14 +60,16 @@ pub(super) struct Plan<'a> {
     pub narrowing: Option<Conversion>,
 }
 
+/// The innermost kept axis, as it would be if the output were contiguous.
 fn finest_kept_if_fresh(request: &Request, dst: &View, src: &View) -> Dim {
     let fresh = LayoutBuf::contiguous(dst.shape()).expect("a view's shape");
     let kept = ReducedAxes::new(request, &fresh, &src.layout()).kept;
     kept[kept.len() - 1]
 }
 
-/// Elements in a tile, and in its rows.
+/// The most elements in a tile.
 const TILE: i64 = 16384;
+/// The usual limit on the elements in one row of a tile.
 const ROW: i64 = 2048;
 /// A shorter row does not fill the vector registers.
 const SHORTEST_ROW: i64 = 32;

@@ -6,7 +6,7 @@ use nx_array_core::{Result, View};
 use nx_array_loops::Context;
 use nx_array_ops::reduction::Request;
 
-/// Reduces `src`, which has an element, into `dst`.
+/// Reduces `src`, which is not empty, into `dst`.
 pub fn reduce(context: &Context, request: &Request, dst: View, src: View) -> Result<()> {
     assert!(dst.is_writable() && dst.dtype() == request.typing.result);
     assert!(dst.is_on_host() && src.is_on_host() && src.numel() > 0);
@@ -23,6 +23,8 @@ pub fn reduce(context: &Context, request: &Request, dst: View, src: View) -> Res
             Ok(())
         });
     }
+    // Too few strips for the threads, so split the blocks too. A power of two of them is a whole
+    // subtree, which keeps the order of the joins the same.
     let share = (blocks as u64).div_ceil(tasks as u64).next_power_of_two() as i64;
     let subtrees = (blocks + share - 1) / share;
     let (partials, worker) =

@@ -118,7 +118,7 @@ impl Drop for Lease {
     }
 }
 
-/// So many rows like `array`'s, contiguous in `buffer`.
+/// An array like `array`, but with only as many rows as `rows`, and contiguous in `buffer`.
 fn like(array: &Array, rows: &Range<i64>, buffer: Buffer) -> Result<Array> {
     let mut shape = array.layout().shape().to_vec();
     if let Some(count) = shape.first_mut() {
@@ -127,7 +127,7 @@ fn like(array: &Array, rows: &Range<i64>, buffer: Buffer) -> Result<Array> {
     Array::new(array.dtype(), LayoutBuf::contiguous(&shape)?, buffer)
 }
 
-/// Zeroes what a share leaves over of its last byte, which would show an earlier chunk's bits.
+/// Zeroes the unused bits of a share's last byte, which would show an earlier chunk's.
 fn without_stale_padding(share: Array) -> Result<Array> {
     let (dtype, numel) = (share.dtype(), share.layout().numel());
     let spare = (share.buffer().size() * 8 / dtype.bits()) as i64 - numel;
@@ -152,7 +152,7 @@ impl Pass {
         &self.rings[side][(chunk % BUFFERS) as usize]
     }
 
-    /// A chunk where its array has it, and in its buffer.
+    /// The two ends of a chunk's transfer: its rows in the array, and the same rows in its buffer.
     fn ends(&self, side: usize, chunk: i64) -> Result<(Array, Array)> {
         let (array, rows) = (&self.request.arrays[side], self.request.plan.chunk(chunk));
         let range = moves::Range { start: rows.start, count: rows.end - rows.start, step: 1 };

@@ -53,6 +53,7 @@ impl Plan {
             Shape(widest.layout().shape()),
             widest.dtype().bytes(row_elements(widest))
         );
+        // Each factor of 2 in a row's bits halves the rows that it takes to fill whole bytes.
         let spare_twos = arrays.iter().map(|array| row_bits(array).trailing_zeros());
         let granule = 8 >> spare_twos.fold(3, u32::min);
         let chunk_rows = match fitting as i64 {

@@ -12,10 +12,12 @@ use std::io::{self, Read};
 const MAGIC: &[u8; 6] = b"\x93NUMPY";
 /// All that version 1 can hold. NumPy's own reader stops at 10,000.
 const MAX_HEADER_BYTES: u64 = 65_535;
-/// Without its padding, a header that we can use takes half of this. The parser takes about a
-/// microsecond for each byte, and an archive compresses long headers to almost nothing.
+/// The limit on a header without its padding. One that we can use takes at most half of it. The
+/// parser takes about a microsecond for each byte, and an archive compresses long headers to almost
+/// nothing.
 const MAX_PARSED_BYTES: usize = 512;
-/// A header that we can use opens two. The parser's time is exponential in their nesting.
+/// The limit on opening brackets, of which a header that we can use has two. The parser's time is
+/// exponential in their nesting.
 const MAX_BRACKETS: usize = 4;
 /// NumPy starts the data on a multiple of this.
 const DATA_ALIGNMENT: usize = 64;
@@ -41,7 +43,7 @@ fn type_code(dtype: Dtype) -> Option<&'static str> {
     })
 }
 
-/// Whether a file can only call this dtype's elements raw bytes.
+/// Whether NumPy has no name for this dtype, so that a file stores it as raw bytes.
 pub(super) fn is_raw(dtype: Dtype) -> bool {
     type_code(dtype).is_none()
 }

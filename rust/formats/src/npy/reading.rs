@@ -16,7 +16,8 @@ pub(super) fn read_error(path: &Path, context: &str, cause: &io::Error) -> Error
     }
 }
 
-/// A copy takes no more memory than its dtype needs, whatever the file gave each element.
+/// Packs a sub-byte array, which npy stores as one element in each byte. Any other is returned as
+/// it is.
 pub(super) fn packed(context: &Context, array: Array) -> Result<Array> {
     if !array.dtype().is_packed() {
         return Ok(array);

@@ -12,9 +12,12 @@ const SECTOR_BYTES: i64 = 32;
 const SHARED_BYTES: i64 = 32 << 10;
 /// With a shorter axis, most of a tile's threads would idle.
 const SHORTEST_TILED: i64 = 12;
-/// Leaves room for the threads past the end.
+/// The greatest position or count for which a kernel indexes in `i32`. It leaves room for the
+/// threads past the end.
 const NARROW_LIMIT: i64 = (1 << 31) - (1 << 16);
 
+/// The vector walk and its number of groups, if each operand is one aligned run or one element.
+/// Only then does it append the walk's words.
 fn as_vectors(
     operands: &[View],
     dims: &[Dim],
@@ -46,7 +49,8 @@ fn as_vectors(
     Some((Walk::Vectors { len: len as i64, constant }, (run.extent - 1) / (GROUP * len as i64) + 1))
 }
 
-/// If an input runs along another axis than the output, moves that axis to second last.
+/// If an input is finest along another axis than the output, chooses a tile to transpose it in, and
+/// moves that axis to second last.
 fn as_tiles(operands: &[View], dims: &mut [Dim]) -> Option<Tile> {
     let last = dims.len() - 1;
     let is_finer =
@@ -65,6 +69,7 @@ fn as_tiles(operands: &[View], dims: &mut [Dim]) -> Option<Tile> {
             * operands[k].dtype().width() as i64
     };
     let sector = (SECTOR_BYTES / operands[0].dtype().width() as i64).max(4);
+    // Long output rows that start at different places in a sector: see `Tile::margin`.
     let is_skewed =
         dims[last].steps[0] == 1 && dims[last].extent > 256 && dims[rows].steps[0] % sector != 0;
     let large = Tile { side: 64, margin: if is_skewed { sector } else { 0 }, staged: 0 };

@@ -26,7 +26,7 @@ pub(crate) enum Walk {
         rank: usize,
         is_wide: bool,
     },
-    /// Some inputs are read along the second last axis, and turned in shared memory.
+    /// Some inputs are read along the second last axis, and transposed in shared memory.
     Tiles {
         rank: usize,
         is_wide: bool,
@@ -37,8 +37,9 @@ pub(crate) enum Walk {
 #[derive(Clone, Copy)]
 pub(crate) struct Tile {
     pub side: i64,
-    /// 0, or the output's elements in a sector of memory. Then each row of the tile moves back to
-    /// start on a sector, since writing part of one costs a read, and that many more are staged.
+    /// 0, or the number of output elements in a sector of memory. If not 0, each row of the tile
+    /// shifts left to start on a sector, since writing part of one costs a read. The tile then
+    /// stages this many extra columns.
     pub margin: i64,
     /// One bit for each input that goes through shared memory.
     pub staged: u32,

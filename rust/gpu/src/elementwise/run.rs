@@ -72,7 +72,8 @@ impl Gpu {
         self.each_element(queue, recipe, &[dst, src])
     }
 
-    /// Copies by a kernel. Outside the main queue, the caller keeps the views valid meanwhile.
+    /// Copies by a kernel, in `queue`. Unless that is the main queue, the caller keeps the views
+    /// valid until it has run.
     pub(crate) fn copy_in(&'static self, queue: Queue, dst: View, src: View) -> Result<()> {
         self.convert(queue, as_bits(dst), as_bits(src))
     }

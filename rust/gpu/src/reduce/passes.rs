@@ -22,7 +22,8 @@ struct Side {
     addresses: Vec<u64>,
     first: i64,
     touch: Touch,
-    /// `None` for states. Else the array's dtype, and for an input those that it is converted to.
+    /// `None` for states. For an array, its dtype, followed for an input by those that it is
+    /// converted to.
     dtypes: Option<Vec<Dtype>>,
     _block: Option<Block>,
 }
@@ -37,9 +38,12 @@ impl Side {
 
 /// How a pass shares its work out.
 struct Division {
+    /// The threads that work on one output.
     team: i64,
     chunks: i64,
     groups: i64,
+    /// Whether neighbouring threads are in one team, as suits an input whose finest axis is a
+    /// reduced one.
     is_along: bool,
 }
 

@@ -193,7 +193,8 @@ impl Form {
         let (any, uniform) = if other.terms.is_empty() { (self, other) } else { (other, self) };
         uniform.terms.is_empty().then_some(())?;
         if uniform.constant.is_a_sum() && !any.terms.is_empty() {
-            // Kept whole, a padded stride still divides the coefficients that it is part of.
+            // Treat a sum such as `n + 1` as one factor. Multiplied out, `divided_by` could no
+            // longer divide a coefficient by that stride.
             return any.scaled(&Polynomial::factor(uniform.constant.to_expr(&I32).ok()?));
         }
         any.scaled(&uniform.constant)

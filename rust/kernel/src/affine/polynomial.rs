@@ -8,8 +8,8 @@ use std::collections::BTreeMap;
 const MAX_TERMS: usize = 32;
 const MAX_DEGREE: usize = 16;
 
-/// From each sorted product to its multiplier, which is never 0. Where arithmetic would overflow,
-/// the operations give `None`.
+/// Maps each product, as its sorted factors, to its multiplier, which is never 0. Where arithmetic
+/// would overflow, the operations give `None`.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Polynomial(BTreeMap<Vec<Expr>, i64>);
 

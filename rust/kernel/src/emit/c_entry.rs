@@ -102,6 +102,8 @@ impl Emitter<'_> {
         })
     }
 
+    /// The loops over one row of threads: one over its interior, if it has one, and one over the
+    /// rest. See `interior.rs`.
     fn c_row(&mut self, call: &str) -> Result<()> {
         let Some(interior) = self.interior.clone() else {
             return self.c_threads("first_x", "end_x", &[call]);

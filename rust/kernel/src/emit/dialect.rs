@@ -89,8 +89,9 @@ impl Dialect {
         )
     }
 
-    /// A statement that counts as an effect. C++ lets a compiler assume that a loop with none ends,
-    /// and drop a later check on that ground. C does not, if the loop's condition is a constant.
+    /// A statement that counts as a side effect. C++ lets a compiler assume that a loop with none
+    /// ends, and drop a later bounds check on that ground. C does not, if the loop's condition is a
+    /// constant.
     pub(super) fn effect_in_a_loop(self) -> Option<&'static str> {
         match self {
             Dialect::C => None,

@@ -39,7 +39,7 @@ pub(super) struct Emitter<'a> {
     pub composites: BTreeMap<Unique<Composite>, String>,
     /// Each comes after those that it contains.
     pub type_definitions: String,
-    /// The types whose size and alignment Rust relies on, with those. The source asserts each.
+    /// Each type whose layout Rust relies on, with its size and alignment. The source asserts them.
     pub assumed_layouts: BTreeSet<(String, (usize, usize))>,
     /// The statements of the block being emitted.
     pub lines: Vec<String>,

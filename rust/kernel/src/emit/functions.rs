@@ -42,7 +42,7 @@ impl<'a> Emitter<'a> {
         let parameters =
             [vec![(thread, "nx".into())], self.all_parameters(vars.iter().copied())?].concat();
         let result = self.type_name(&body.ty, &"its result")?;
-        // The loop around a body vectorises only if that is inlined.
+        // The entry point's loop vectorises only if the kernel's body is inlined into it.
         let inlined = if self.dialect == Dialect::C && self.helper.is_none() {
             "__attribute__((always_inline)) "
         } else {

@@ -83,7 +83,8 @@ impl Emitter<'_> {
         }
     }
 
-    /// The names that stand for a variable in a call: a device array's are two.
+    /// The names that stand for a variable in a call. A device array has two: its pointer and its
+    /// length.
     pub(super) fn passed(&mut self, var: &Var) -> Vec<String> {
         [Some(self.name(var)), var.ty.is_device_array().then(|| self.length(&var.into()))]
             .into_iter()
@@ -123,7 +124,8 @@ impl Emitter<'_> {
         }
     }
 
-    /// `settles` if statements will run between this and the access.
+    /// Evaluates an element's index. `settles` says that statements will run before the access, so
+    /// the index must be saved in a variable.
     fn locate(&mut self, element: &Expr, settles: bool) -> Result<Located> {
         let (Op::Element(number), [array, index]) = (&element.op, &element.args[..]) else {
             unreachable!("an element")

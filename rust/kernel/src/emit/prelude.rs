@@ -5,7 +5,7 @@ use super::Dialect;
 /// The installed header is the one C text of the conversions, for C stubs and for every dialect.
 const HEADER: &str = include_str!("../../../../ocaml/array/nx_dtype.h");
 
-/// How the prelude says what the header takes from C's own headers.
+/// Names in the header that emitted code does not have, each with the name to use instead.
 const RESPELLINGS: [(&str, &str); 5] = [
     ("uint32_t", "u32"),
     ("uint16_t", "u16"),

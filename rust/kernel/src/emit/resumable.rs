@@ -120,7 +120,8 @@ impl Emitter<'_> {
     }
 
     fn one_group(&mut self, call: &str) -> Result<()> {
-        // On a GPU these start with any contents. NaNs show a kernel that counts on zeros.
+        // On a GPU these start with any contents. Filling them with NaNs exposes a kernel that
+        // relies on zeros.
         for array in &self.program.features.threadgroup_arrays {
             let name = self.name(array);
             self.line(format!("__builtin_memset({name}, 0xFF, sizeof {name});"));
@@ -133,7 +134,8 @@ impl Emitter<'_> {
             this.line("frames[t].thread = self;");
             Ok(())
         })?;
-        // Turning round at each barrier shows a kernel that counts on the order of its threads.
+        // The threads run in reverse after each barrier, to expose a kernel that relies on their
+        // order.
         self.block("for (bool goes_on = 1, is_back = 0; goes_on; is_back = !is_back)", |this| {
             this.line("goes_on = 0;");
             this.block("for (i32 t = 0; t < threads; t++)", |this| {

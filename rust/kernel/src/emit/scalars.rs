@@ -4,7 +4,8 @@ use super::Dialect;
 use crate::ir::Binary;
 use nx_array_core::{Dtype, Kind};
 
-/// The type of a value. A narrow float, or a 4-bit integer, is its code.
+/// The type of a value. A narrow float, or a 4-bit integer, is held as its bits in an unsigned
+/// integer, except that Metal's `f16` is `half`.
 pub(super) fn type_name(dtype: Dtype) -> &'static str {
     match dtype {
         Dtype::Float64 => "f64",
@@ -55,7 +56,8 @@ pub(super) fn literal(dtype: Dtype, bits: i64) -> String {
     }
 }
 
-/// Applies `compute` to operands of `dtype`. An `f16` computes in `f32`, and rounds once.
+/// Applies `compute` to operands of `dtype`. An `f16` computes in `f32`, and is rounded back if
+/// `rounds`, which is false for a comparison.
 pub(super) fn computed(
     dtype: Dtype,
     operands: &[String],

@@ -28,6 +28,7 @@ pub enum Checks<'a> {
     All,
     /// Those that a launch's check did not prove, by number.
     Unproved(&'a [bool], &'a Analysis),
-    /// Those to private arrays: for programs that this library generates around a user's map.
+    /// Only those to private arrays, which a user's map may declare. This is for the library's own
+    /// GPU kernels, whose other accesses are in bounds by construction.
     Private,
 }

@@ -151,7 +151,8 @@ impl Drop for Node {
         let mut rest = self.is_link().then(|| self.args.pop()).flatten();
         while let Some(mut node) = rest.and_then(|Expr(shared)| Arc::into_inner(shared)) {
             rest = node.is_link().then(|| node.args.pop()).flatten();
-            // What is left of it is no link, so its own drop does not go on.
+            // `node` has lost its tail. Any op that is not a link keeps its own drop from popping
+            // again.
             node.op = Op::Barrier;
         }
     }

@@ -53,7 +53,7 @@ pub struct Composite {
     depth: usize,
 }
 
-/// The size and alignment of a C struct of members with these.
+/// The size and alignment of a C struct, given those of its members.
 fn struct_footprint(members: impl Iterator<Item = (usize, usize)>) -> (usize, usize) {
     let (end, alignment) = members.fold((0usize, 1), |(end, most), (bytes, own)| {
         (end.next_multiple_of(own) + bytes, own.max(most))

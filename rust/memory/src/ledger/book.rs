@@ -29,7 +29,8 @@ struct Pending {
     followers: Vec<Follower>,
 }
 
-/// Told of each account that gets a page, and of each that loses it.
+/// Told when an account gets a page and when its page is removed, to keep the ledger's lock-free
+/// counters up to date.
 pub(super) trait Index {
     fn opened(&self, account: Account);
     fn closed(&self, account: Account);
@@ -41,7 +42,8 @@ pub(crate) struct Book {
     pending: BTreeMap<Ticket, Pending>,
     issued: u64,
     pub(super) gpus: BTreeMap<u32, Kernels>,
-    /// The count of forks in the process that wrote in it last.
+    /// `process::forks()` when the book was last opened. Another value means that this is a forked
+    /// child.
     pub(super) forks: u64,
 }
 
@@ -76,7 +78,7 @@ impl Book {
         }
     }
 
-    /// A ticket that is behind all the work so far, and holds no place.
+    /// A ticket later than all the work so far, to compare with. Nothing is enqueued under it.
     pub(super) fn now(&self) -> Ticket {
         Ticket(self.issued + 1)
     }
@@ -106,7 +108,7 @@ impl Book {
         self.blocker(span, ticket, SpanSet::random_older_overlap).is_some()
     }
 
-    /// The error for the first span that has been lost `since` that ticket was next.
+    /// The error for the first span with a loss whose ticket is `since` or later.
     pub(super) fn loss(&self, spans: &[Span], since: Ticket) -> Result<()> {
         let reason = |span: &Span| {
             let page = self.pages.get(&span.account.id)?;

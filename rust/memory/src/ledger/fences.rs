@@ -16,7 +16,7 @@ pub struct Fence(pub u64);
 
 /// What the ledger needs of a device.
 pub trait Timeline: Sync {
-    /// As in messages.
+    /// The device's name, for messages.
     fn name(&self) -> &str;
 
     /// Whether the device has passed the fence, after waiting at most `patience`. Once the device
@@ -61,7 +61,7 @@ pub(super) struct Kernels {
     pub timeline: &'static dyn Timeline,
     /// Oldest first.
     latest: VecDeque<(Fence, Vec<Touch>)>,
-    /// Behind every kernel that is no longer listed.
+    /// The fence of the newest kernel that has dropped off the list.
     forgotten: Fence,
 }
 

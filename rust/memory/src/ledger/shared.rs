@@ -39,7 +39,7 @@ impl Ledger {
 
     pub(super) fn open(&self) -> Locked<'_, Book> {
         let mut book = self.book.lock();
-        // Whoever was doing the work is not in a forked child.
+        // The threads that were doing the work do not exist in a forked child.
         if std::mem::replace(&mut book.forks, forks()) != forks() {
             book.fail_all(self, "it was pending when the process forked");
         }
@@ -69,7 +69,7 @@ impl Ledger {
         self.open().loss(spans, Ticket::FIRST)
     }
 
-    /// A ticket that is behind all the work so far, and holds no place.
+    /// A ticket later than all the work so far, to compare with. Nothing is enqueued under it.
     pub fn now(&self) -> Ticket {
         self.open().now()
     }

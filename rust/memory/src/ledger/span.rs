@@ -1,4 +1,4 @@
-//! The words that the ledger is written in.
+//! The ledger's basic types: accounts, spans and tickets.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 #[derive(Clone, Copy, PartialEq)]
 pub struct Account {
     pub(crate) id: u64,
-    /// A loss that is recorded through this value lasts until an equal one is told to forget it.
+    /// Tells apart the memories that share an `id`. `forget_losses` forgets only the losses that
+    /// were recorded under the same keeper.
     pub(super) keeper: u64,
 }
 

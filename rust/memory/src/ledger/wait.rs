@@ -12,8 +12,8 @@ use std::time::{Duration, Instant};
 /// Whether a wait includes a GPU's kernels.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Fences {
-    /// For whoever only launches more kernels, which the GPU orders by itself, or makes a copy,
-    /// which waits piece by piece.
+    /// For a caller that only launches more kernels, which the GPU orders by itself, or copies
+    /// through a GPU's channel, which waits for the kernels on each piece.
     Skip,
     Await,
 }
@@ -21,7 +21,7 @@ pub enum Fences {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Progress {
     Over,
-    /// Behind a ticket, whose owner may have dropped it.
+    /// Waiting for a ticket. If its owner has dropped the work, only a collection will end it.
     BehindWork,
     /// Behind a kernel, which will end by itself.
     BehindGpu,
@@ -35,7 +35,8 @@ pub struct Wait<'a> {
     place: Option<Ticket>,
     /// Only losses since this count.
     since: Ticket,
-    /// How many spans are known to be clear. Work ahead only ever leaves, so they stay clear.
+    /// How many spans are known to be clear. No new work can come ahead of `place`, so they stay
+    /// clear.
     clear: usize,
     /// Once no ticket is left, the fence that each GPU has yet to pass.
     awaited: Option<BTreeMap<u32, Fence>>,

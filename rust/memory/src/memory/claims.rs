@@ -46,7 +46,7 @@ pub(super) enum Role {
     Foreign,
     /// Lent by an exclusive hold.
     Lent,
-    /// Lent by a work to whoever does it.
+    /// Lent by `Work::view`, to the code that does the work.
     Working,
 }
 
@@ -122,7 +122,7 @@ impl Memory {
 
     /// Why it died.
     pub fn death(&self) -> Option<&str> {
-        // The killer records the reason just after the fact.
+        // `die` sets the reason just after the dead flag, so this may have to wait a moment.
         self.state.is_dead().then(|| &**self.death.wait())
     }
 
@@ -172,7 +172,8 @@ impl Memory {
         }
     }
 
-    /// A loop, since loans form chains as long as the user likes, and dropping one would recurse.
+    /// Releases the storage, and that of each lender for which this was the last holder. It loops,
+    /// since a user can chain any number of loans, and dropping them would recurse.
     fn give_back(&self, storage: Storage) {
         let mut loan = self.dispose(storage);
         while let Some(claim) = loan {
@@ -186,7 +187,7 @@ impl Memory {
         }
     }
 
-    /// Gives back anything but a loan, which it returns.
+    /// Releases the storage, unless it is a loan: then it returns the claim on the lender.
     #[inline]
     fn dispose(&self, storage: Storage) -> Option<Claim> {
         if self.keeps_losses {
@@ -237,7 +238,8 @@ impl Memory {
         Some(ended)
     }
 
-    /// Ends a memory whose scope is over.
+    /// Makes the memory dead, even if it is held exclusively. Its bytes stay until the last claim
+    /// or pin ends.
     pub fn kill(&self, why: &'static str) {
         if let Some(last) = self.die(why, ClaimState::kill) {
             self.settle(last);

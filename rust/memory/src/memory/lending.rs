@@ -1,7 +1,7 @@
 //! Memories over the bytes of others.
 //!
-//! Everything that dies apart from its bytes is a memory of its own that holds on to another: a
-//! loaded tensor, an arena's array, a donation's result, and what a hold or a work lends.
+//! Whatever can die while its bytes live on is a memory of its own that holds another: a loaded
+//! tensor, an arena's array, a donation's result, and what an exclusive hold or a work lends.
 
 use super::claims::{Claim, Memory, Pin, Role, Storage};
 use super::state::ClaimState;
@@ -18,14 +18,16 @@ pub struct Exclusive {
 }
 
 impl Memory {
-    /// A claim for foreign code to keep, which would outlive an exclusive hold.
+    /// A claim for foreign code to keep. It is refused if an exclusive hold lent this memory, since
+    /// the claim could outlive the hold.
     pub fn export(self: &Arc<Self>) -> Result<Claim, Answer> {
         let claim = self.claim()?;
         let is_lent = claim.and_lenders().any(|claim| claim.0.role == Role::Lent);
         if is_lent { Err(Answer::HeldExclusive) } else { Ok(claim) }
     }
 
-    /// Kills the memory and, through a loan, the lender. Only an exclusive hold refuses.
+    /// Kills the memory. If a hold or a work lent it, this kills the lender too. It fails if the
+    /// memory is held exclusively.
     pub fn free(self: &Arc<Self>) -> Result<(), Answer> {
         let claim = match self.claim() {
             Err(Answer::DeadBuffer) => return Ok(()),
@@ -75,7 +77,8 @@ impl Claim {
         })
     }
 
-    /// A pin that may be kept for long: one on a loan would keep the lender claimed.
+    /// A pin on the first lender of these bytes, or on this memory if it is no loan. A pin on a
+    /// loan would keep the lender claimed for as long as it lasted.
     pub fn pin_bytes(&self) -> Pin {
         self.and_lenders().last().unwrap_or(self).pin()
     }
@@ -83,7 +86,8 @@ impl Claim {
     /// A memory over some of an exported one's bytes, for when foreign code hands them back.
     pub fn reimport(self, first: usize, len: usize) -> Arc<Memory> {
         assert!(first + len <= self.0.size());
-        // Borrowing from the first exporter keeps nothing of the round trips in between.
+        // Borrow from the memory that was first exported, so that repeated round trips build no
+        // chain of loans.
         let exporter = self.and_lenders().find(|claim| claim.0.role != Role::Foreign);
         let loan = exporter.or_else(|| self.and_lenders().last()).unwrap_or(&self).clone();
         Arc::new(Memory::new(

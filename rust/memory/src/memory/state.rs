@@ -13,7 +13,8 @@ const PIN: u64 = 1 << 31;
 const EXCLUSIVE: u64 = 1 << 62;
 const DEAD: u64 = 1 << 63;
 const CLAIMS: u64 = PIN - 1;
-/// The top bit of each count. Stopping there leaves room for every racing thread.
+/// The top bit of each count. Claims are refused once one is set, long before racing threads could
+/// overflow into the next field.
 const CROWDED: u64 = (PIN >> 1) | (EXCLUSIVE >> 1);
 
 /// Whether the caller was the last holder of a dead memory.
@@ -101,12 +102,13 @@ impl ClaimState {
         self.add_if(idle, EXCLUSIVE + CLAIM).map(drop)
     }
 
-    /// The claim that came with the hold is released on its own.
+    /// Clears the flag only. The claim that `begin_exclusive` took is released separately.
     pub(crate) fn end_exclusive(&self) -> Last {
         self.subtract(EXCLUSIVE)
     }
 
-    /// Kills an unclaimed memory, and leaves the caller a pin to hand to its heir.
+    /// Kills an unclaimed memory, and leaves the caller a pin, for the memory that takes over its
+    /// bytes.
     pub(crate) fn donate(&self) -> Result<(), Answer> {
         self.add_if(idle, DEAD + PIN).map(drop)
     }

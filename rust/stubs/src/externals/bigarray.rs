@@ -1,7 +1,7 @@
 //! Sharing bytes with Bigarray, both ways.
 //!
 //! An exported Bigarray has a finaliser of ours and a proxy that holds a claim. `Bigarray.sub` and
-//! `reshape` copy the one and share the other, as they do for `Unix.map_file`.
+//! `reshape` copy the finaliser and share the proxy, as they do for `Unix.map_file`.
 
 use crate::ffi::anchor::Anchor;
 use crate::ffi::custom::{Operations, payload};

@@ -13,8 +13,8 @@ use nx_array_memory::{Array, Location};
 /// Elements that are converted between two chances to collect.
 const BETWEEN_COLLECTIONS: usize = 2048;
 
-/// [`at_once`] or else the door, for one element. The first needs no root, since nothing can
-/// collect meanwhile. A macro, because the door outlives `$array`.
+/// Runs `$access` on one element: by [`at_once`] if it can, and else through the door. The first
+/// needs no root, since nothing can collect meanwhile. A macro, because the door outlives `$array`.
 macro_rules! on_element {
     ($rt:ident, $array:ident, $written:literal, |$base:ident| $access:expr) => {
         match at_once(

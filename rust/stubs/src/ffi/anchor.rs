@@ -1,7 +1,8 @@
 //! Roots that outlive the call that made them.
 //!
-//! A `Root` must not outlive its domain: boxroot can hand a pool to a domain that is
-//! ending, and then nothing scans it. The runtime's own global roots are slower, but last.
+//! A `Root` must not outlive its domain: boxroot can hand a pool of roots to a domain that is
+//! ending, and then nothing scans it. The runtime's own global roots are slower, but belong to no
+//! domain.
 
 use super::sys::{self, Value};
 use ocaml_interop::OCamlRuntime;
@@ -25,7 +26,8 @@ unsafe impl Send for Anchor {}
 // SAFETY: as above.
 unsafe impl Sync for Anchor {}
 
-/// Cells that are still registered, since removing a root takes a domain lock.
+/// The cells of dropped anchors. They stay registered until `remove_dropped`, since removing a root
+/// needs a domain lock.
 static DROPPED: AtomicPtr<Cell> = AtomicPtr::new(null_mut());
 
 impl Anchor {

@@ -52,7 +52,7 @@ fn exception(rt: &mut Runtime, failure: Result<Error, Box<dyn Any + Send>>) -> V
         }
     };
     built.unwrap_or_else(|_| {
-        // Whoever handles it needs room to.
+        // Give up the reserve, so that the exception's handler has memory to run in.
         headroom::spend();
         rt.named(c"nx_array.Out_of_memory")
     })

@@ -3,6 +3,9 @@
 //! Everything here trusts the types in the OCaml `external` declarations. A value that borrows the
 //! [`Runtime`] is not rooted; whatever lets the collector run takes `&mut Runtime`, so the borrow
 //! checker sees to it that no such value is used after it may have moved.
+//!
+//! A raw `Value` is *current* if the collector has not run since it was read, so that it still
+//! points at its block.
 
 #[macro_use]
 pub(crate) mod entry;

@@ -8,7 +8,7 @@ use nx_array_core::moves::{Move, Range, Window};
 use nx_array_core::{Dtype, Layout, LayoutBuf, Result};
 use nx_array_memory::{Array, Buffer, Location};
 
-/// An `Nx_array.t`: a record of a dtype, a layout and a buffer that have passed the gate.
+/// An `Nx_array.t`: a record of a dtype, a layout and a buffer that have passed `Buffer::check`.
 #[derive(Clone, Copy)]
 pub(crate) struct ArrayRef<'a> {
     pub dtype: Dtype,
@@ -25,7 +25,7 @@ impl<'a> ArrayRef<'a> {
     #[inline(always)]
     pub(crate) unsafe fn checked(rt: &'a Runtime, value: Value) -> Option<ArrayRef<'a>> {
         // SAFETY: each field is read only once its block is known to have it. A user's own record
-        // may hold a buffer too, so the gate's other promises are checked as far as tags can.
+        // may hold a buffer too, so the other two fields are checked as far as their tags allow.
         unsafe {
             let has_tag = |value: Value, tag| sys::is_block(value) && sys::tag_val(value) == tag;
             if !has_tag(value, 0) || sys::wosize_val(value) != 3 {
@@ -99,7 +99,7 @@ impl IntoValue for Array {
     }
 }
 
-/// A `Device.t`. A file's has its path, for its name.
+/// A `Device.t`. The string is a file's path, which names that device, and is otherwise unused.
 pub(crate) struct Device(pub Location, pub String);
 
 impl IntoValue for Device {

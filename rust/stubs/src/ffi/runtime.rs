@@ -10,7 +10,7 @@ use std::marker::PhantomData;
 
 /// Proof that this thread holds its domain's lock.
 pub(crate) struct Runtime {
-    /// The OCaml function that errors will name is these two, end to end.
+    /// Errors name the OCaml function as `name` followed by `name_suffix`.
     pub name: &'static str,
     pub name_suffix: &'static str,
     /// The exception that an [`Error::Interrupted`] stands for.
@@ -81,7 +81,8 @@ impl Runtime {
     }
 }
 
-/// Whatever releases the lock borrows the runtime mutably, which keeps it from every OCaml value.
+/// Releasing the lock borrows the runtime mutably, so no unrooted OCaml value can be used
+/// meanwhile.
 impl Caller for Runtime {
     /// Unlike ocaml-interop's version, this runs no signal handler, whose exception would jump over
     /// destructors and leak claims.

@@ -144,8 +144,8 @@ impl IntoValue for Root {
     }
 }
 
-/// A block in the major heap, whose fields are not yet written. Where the runtime's other functions
-/// would raise, this fails.
+/// A block in the major heap, whose fields are not yet written. It returns `OutOfMemory` where the
+/// runtime's other allocators would raise.
 pub(crate) fn alloc_major(_: &mut Runtime, words: usize, tag: u8) -> Result<Value> {
     // SAFETY: the lock is held.
     match unsafe { sys::caml_alloc_shr_noexc(words, tag.into()) } {

@@ -28,7 +28,8 @@ from_values! {
     };
 }
 
-/// Room for a launch's descriptors. The most that it may have would not fit a small stack.
+/// Room for a launch's descriptors, on the heap: `MAX_PARAMETERS` of them would not fit a small
+/// stack.
 fn slots_for(given: &[Given]) -> Vec<Slot> {
     let arrays = given.iter().take(MAX_PARAMETERS).filter(|given| given.1.is_some());
     arrays.map(|_| Slot::uninit()).collect()

@@ -98,7 +98,7 @@ impl std::fmt::Display for Quoted<'_> {
 }
 
 /// What a refusal says of one operand.
-pub struct Witness {
+pub struct OperandReport {
     pub description: String,
     pub death: Option<String>,
 }
@@ -120,16 +120,16 @@ impl Error {
 
     /// The refusal of `count` operands. Past the first few, only the first dead one is listed.
     #[cold]
-    pub fn refused(answer: Answer, count: usize, witness: impl Fn(usize) -> Witness) -> Error {
+    pub fn refused(answer: Answer, count: usize, report: impl Fn(usize) -> OperandReport) -> Error {
         let listed = count.min(crate::MAX_OPERANDS);
         let late_death = (listed..count)
             .take_while(|_| answer == Answer::DeadBuffer)
-            .map(&witness)
+            .map(&report)
             .find(|operand| operand.death.is_some());
         let mut operands: Vec<String> = (0..listed)
-            .map(&witness)
+            .map(&report)
             .chain(late_death)
-            .map(|Witness { description, death }| match death {
+            .map(|OperandReport { description, death }| match death {
                 Some(why) => format!("{description} is dead: {why}"),
                 None => description,
             })

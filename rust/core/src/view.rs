@@ -146,6 +146,24 @@ impl<'a> View<'a> {
         crate::LayoutBuf::new(self.offset, self.shape, self.strides).expect("a view's promise")
     }
 
+    /// The positions of its elements, in C order.
+    pub fn positions(&self) -> impl Iterator<Item = i64> + 'a {
+        let (shape, strides) = (self.shape(), self.strides());
+        let (mut index, mut next) = (vec![0; shape.len()], self.offset());
+        (0..self.numel()).map(move |_| {
+            let position = next;
+            for axis in (0..shape.len()).rev() {
+                index[axis] += 1;
+                next += strides[axis];
+                if index[axis] < shape[axis] {
+                    break;
+                }
+                next -= strides[axis] * std::mem::take(&mut index[axis]);
+            }
+            position
+        })
+    }
+
     /// The stride along an axis of a loop of `rank` axes that this view broadcasts to.
     #[inline]
     pub fn broadcast_stride(&self, axis: usize, rank: usize) -> i64 {

@@ -12,9 +12,14 @@ fn copy_run_at_every_phase_step_and_short_length() {
     let (mut src, mut before) = ([0; 256], [0; 32]);
     rng.fill(&mut src);
     rng.fill(&mut before);
+    // Miri is a thousand times slower, so it takes a sample.
+    let sparsely = |step| if cfg!(miri) { step } else { 1 };
     for (bits, step) in [1, 4].into_iter().flat_map(|bits| (-3..=3).map(move |step| (bits, step))) {
-        for (to, from) in (0..9).flat_map(|to| (200..209).map(move |from| (to, from))) {
-            for len in 0..50 {
+        for (to, from) in (0..9)
+            .step_by(sparsely(5))
+            .flat_map(|to| (200..209).step_by(sparsely(5)).map(move |from| (to, from)))
+        {
+            for len in (0..50).step_by(sparsely(11)) {
                 let (mut actual, mut expected) = (before, before);
                 for i in 0..len {
                     set_element(&mut expected, bits, to + i, element(&src, bits, from + i * step));
@@ -35,7 +40,7 @@ fn threads_that_write_neighbours_lose_nothing() {
         std::thread::scope(|scope| {
             for p in 0..2 {
                 scope.spawn(move || {
-                    for round in 0..500_000u32 {
+                    for round in 0..if cfg!(miri) { 200 } else { 500_000u32 } {
                         let value = round as u8 & ((1 << bits) - 1);
                         // SAFETY: both elements are in the byte.
                         let stored = unsafe {

@@ -4,7 +4,7 @@ use crate::staged::each_run_as;
 use nx_array_core::element::{Complex, Scalar, bf16};
 use nx_array_core::{Dtype, Result, View};
 use nx_array_loops::{Context, Level, blocks};
-use nx_array_ops::elementwise::Definition;
+use nx_array_ops::elementwise::{Definition, MAX_INPUTS};
 use nx_array_ops::family::Instance;
 use nx_array_ops::native::Native;
 use nx_array_ops::{Op, Typing};
@@ -140,5 +140,5 @@ pub fn elementwise(context: &Context, op: Op, operands: &[View]) -> Result<()> {
     let role = |k: usize| if k == 0 { signature.result } else { signature.inputs[k - 1] };
     // SAFETY: the runs are converted to the dtypes that the loop was chosen for.
     let body = |runs: &[*mut u8], len| unsafe { (loops.plain)(level, runs, len) };
-    each_run_as(context, operands, |k| role(k).dtype(computed), &body)
+    each_run_as::<{ 1 + MAX_INPUTS }>(context, operands, |k| role(k).dtype(computed), &body)
 }

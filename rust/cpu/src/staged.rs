@@ -1,18 +1,19 @@
 //! Running a loop that is compiled for other dtypes than its operands have.
 
-use crate::convert::{BLOCK, Block, Conversion};
-use nx_array_core::{Dtype, MAX_OPERANDS, Result, View};
+use crate::convert::{BLOCK, Conversion, ConversionBlock};
+use nx_array_core::{Dtype, Result, View};
 use nx_array_loops::{Body, Context};
 
 /// Runs `body` over the operands, of which the first is the output. It is given operand k as
-/// `wanted(k)`, through a block if that takes a conversion.
-pub(crate) fn each_run_as(
+/// `wanted(k)`, through a block if that takes a conversion. Each of the `MOST` operands that
+/// there may be costs a block of stack.
+pub(crate) fn each_run_as<const MOST: usize>(
     context: &Context,
     operands: &[View],
     wanted: impl Fn(usize) -> Dtype,
     body: &Body,
 ) -> Result<()> {
-    let mut conversions = [None; MAX_OPERANDS];
+    let mut conversions = [None; MOST];
     for (k, (slot, operand)) in conversions.iter_mut().zip(operands).enumerate() {
         let (own, wanted) = (operand.dtype(), wanted(k));
         let (from, to) = if k == 0 { (wanted, own) } else { (own, wanted) };
@@ -26,8 +27,8 @@ pub(crate) fn each_run_as(
     // using one more.
     let reused = (1..operands.len()).find(|&k| conversions[k].is_some() && wanted(k) == wanted(0));
     context.each_run(operands, 1, &|runs, len| {
-        let mut blocks = [const { Block::new() }; MAX_OPERANDS];
-        let mut staged = blocks.each_mut().map(Block::as_ptr);
+        let mut blocks = [const { ConversionBlock::new() }; MOST];
+        let mut staged = blocks.each_mut().map(ConversionBlock::as_ptr);
         staged[0] = staged[reused.unwrap_or(0)];
         for first in (0..len).step_by(BLOCK) {
             let count = BLOCK.min(len - first);

@@ -26,9 +26,13 @@ pub struct Cuda {
     functions: Variants<String>,
 }
 
+pub fn name(index: i64) -> String {
+    format!("cuda:{index}")
+}
+
 impl Cuda {
     pub fn open(index: i64) -> Result<Cuda> {
-        let (name, context) = (format!("cuda:{index}"), Context::open(index)?);
+        let (name, context) = (name(index), Context::open(index)?);
         Ok(Cuda { name, context, fences: Lock::default(), functions: Variants::default() })
     }
 

@@ -10,4 +10,4 @@ mod fences;
 mod nvrtc;
 
 pub use context::count;
-pub use device::Cuda;
+pub use device::{Cuda, name};

@@ -4,7 +4,7 @@ use crate::caller::Caller;
 use crate::gpus;
 use crate::scope::{Scope, Scoped};
 use nx_array_core::bump::{BLOCK_ALIGNMENT, Full};
-use nx_array_core::{Dtype, LayoutBuf, Result, invalid, require};
+use nx_array_core::{Dtype, LayoutBuf, Result, Shape, invalid, layout, require};
 use nx_array_memory::host::{Contents, DEFAULT_ALIGNMENT, HostBlock, LARGE, check_alignment};
 use nx_array_memory::{Arena, Array, Buffer, Location, reaper};
 use std::sync::Arc;
@@ -30,7 +30,7 @@ pub(crate) fn bytes(
             }
         }
         Location::Gpu(number) => caller.retrying(|caller| {
-            caller.released(|| gpus::get(number).allocate(len, alignment, contents))
+            caller.released(|| gpus::start(number)?.allocate(len, alignment, contents))
         }),
         Location::File(_) => Err(invalid!(
             "a file has no memory to allocate: Safetensors.write and Npy.write make new files"
@@ -102,6 +102,18 @@ pub fn array(
     let layout = LayoutBuf::contiguous(shape)?;
     let buffer = elements(caller, location, dtype, layout.numel())?;
     Array::new(dtype, layout, buffer)
+}
+
+/// An array on the host, which `count` values are to fill.
+pub fn for_values(
+    caller: &mut impl Caller,
+    dtype: Dtype,
+    shape: &[i64],
+    count: usize,
+) -> Result<Array> {
+    let needed = layout::count(shape)?;
+    require!(needed == count as i64, "shape {} takes {needed} values, not {count}", Shape(shape));
+    array(caller, Location::Host, dtype, shape)
 }
 
 /// `layout` is contiguous.

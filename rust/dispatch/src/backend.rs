@@ -30,7 +30,7 @@ impl Backend {
     pub(crate) fn admit(caller: &mut impl Caller, door: &mut Door) -> Result<Backend> {
         let operands = if gpus::is_in_use() { door.operands() } else { &[] };
         match operands.iter().map(Descriptor::location).find(|it| it.gpu().is_some()) {
-            None => entry::claim(caller, door, Reach::Host).map(|()| Backend::Host),
+            None => entry::admit(caller, door, Reach::Host).map(|()| Backend::Host),
             Some(gpu) => Backend::admit_on(caller, door, gpu),
         }
     }
@@ -40,7 +40,7 @@ impl Backend {
         {
             return Err(invalid!("operands are on {gpu} and on {other}: move one with to_device"));
         }
-        entry::claim(caller, door, Reach::AnyDevice).map(|()| Backend::of(gpu))
+        entry::admit(caller, door, Reach::AnyDevice).map(|()| Backend::of(gpu))
     }
 
     pub(crate) fn location(self) -> Location {

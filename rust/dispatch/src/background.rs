@@ -7,7 +7,7 @@ use crate::transfer::transfer;
 use nx_array_core::panics::{lock, panic_message};
 use nx_array_core::{Answer, Error, Result};
 use nx_array_memory::door::{Reach, slots};
-use nx_array_memory::ledger::{Fences, Progress};
+use nx_array_memory::ledger::{GpuWait, Progress};
 use nx_array_memory::process::{PerProcess, spawn};
 use nx_array_memory::{Array, Door, Memory, Work};
 use std::collections::VecDeque;
@@ -66,7 +66,7 @@ impl Job {
     }
 
     fn attempt(self: Arc<Job>) {
-        let progress = self.work.advance(&mut self.work.turn(Fences::Skip), Duration::ZERO);
+        let progress = self.work.advance(&mut self.work.turn(GpuWait::Skip), Duration::ZERO);
         match progress {
             Ok(Progress::BehindWork | Progress::BehindGpu) => self.schedule(true),
             Ok(Progress::Over) => match catch_unwind(AssertUnwindSafe(|| self.copy())) {

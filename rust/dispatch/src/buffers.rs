@@ -7,7 +7,7 @@ use crate::transfer::{as_loss, transfer};
 use crate::wait::wait_for;
 use nx_array_core::{Answer, Dtype, MAX_OPERANDS, Result};
 use nx_array_formats::OpenFile;
-use nx_array_memory::ledger::{Fences, LEDGER, Progress};
+use nx_array_memory::ledger::{GpuWait, LEDGER, Progress};
 use nx_array_memory::{Array, Buffer, Claim, Location};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -16,7 +16,7 @@ use std::time::Duration;
 pub fn claim_and_wait(caller: &mut impl Caller, buffer: &Buffer, written: bool) -> Result<Claim> {
     let (claim, span) = (buffer.claim()?, buffer.span(written));
     if span.gpu.is_some() || LEDGER.may_be_busy(span.account) {
-        wait_for(caller, &[span], Fences::Await)?;
+        wait_for(caller, &[span], GpuWait::Await)?;
     }
     Ok(claim)
 }
@@ -49,7 +49,7 @@ pub fn export(caller: &mut impl Caller, buffer: &Buffer) -> Result<Claim> {
 
 /// Whether a kernel is pending on a live buffer.
 fn has_pending_kernel(caller: &mut impl Caller, buffer: &Buffer) -> bool {
-    let look = || LEDGER.wait(&[buffer.span(true)], Fences::Await).advance(Duration::ZERO);
+    let look = || LEDGER.wait(&[buffer.span(true)], GpuWait::Await).advance(Duration::ZERO);
     buffer.location().gpu().is_some()
         && buffer.memory().death().is_none()
         && caller.released(look) == Ok(Progress::BehindGpu)

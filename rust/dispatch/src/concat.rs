@@ -17,8 +17,8 @@ pub(crate) fn joined_shape(pieces: &[Descriptor], axis: i64) -> Result<(usize, V
         let other = piece.shape();
         if other.len() != shape.len() || (0..shape.len()).any(|k| k != axis && other[k] != shape[k])
         {
-            let witness = |k: usize| [&pieces[0], piece][k].witness();
-            return Err(Error::refused(Answer::ShapeMismatch, 2, witness));
+            let report = |k: usize| [&pieces[0], piece][k].report();
+            return Err(Error::refused(Answer::ShapeMismatch, 2, report));
         }
         shape[axis] = shape[axis].saturating_add(other[axis]);
     }

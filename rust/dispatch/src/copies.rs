@@ -5,13 +5,13 @@ use crate::transfer::{self, as_loss};
 use crate::{allocate, entry};
 use nx_array_core::{Answer, Result, View};
 use nx_array_memory::door::Reach;
-use nx_array_memory::ledger::Fences;
+use nx_array_memory::ledger::GpuWait;
 use nx_array_memory::{Array, ClaimedView, Door, Location};
 
 /// Waits for pending work. Between devices that includes a GPU's kernels: the copy would wait for
 /// them by itself, but a signal could not interrupt it there.
 fn wait(caller: &mut impl Caller, door: &Door, to: Location, from: Location) -> Result<()> {
-    entry::wait(caller, door, if to == from { Fences::Skip } else { Fences::Await })
+    entry::wait(caller, door, if to == from { GpuWait::Skip } else { GpuWait::Await })
 }
 
 fn run(caller: &mut impl Caller, dst: View, src: View) -> Result<()> {
@@ -22,7 +22,8 @@ fn run(caller: &mut impl Caller, dst: View, src: View) -> Result<()> {
 
 /// A fresh contiguous copy of the one operand.
 pub fn to_device(caller: &mut impl Caller, door: &mut Door, location: Location) -> Result<Array> {
-    entry::claim(caller, door, Reach::AnyDevice)?;
+    entry::admit(caller, door, Reach::AnyDevice)?;
+    entry::wait(caller, door, GpuWait::Skip)?;
     let src = door.operands()[0].view();
     // Allocate before waiting, while the pending kernels still run.
     let copy = allocate::array(caller, location, src.dtype(), src.shape())?;
@@ -39,7 +40,7 @@ pub fn copy(caller: &mut impl Caller, door: &mut Door) -> Result<Array> {
 
 /// Copies the second operand to the first.
 pub fn transfer(caller: &mut impl Caller, door: &mut Door) -> Result<()> {
-    entry::claim(caller, door, Reach::AnyDevice)?;
+    entry::admit(caller, door, Reach::AnyDevice)?;
     let (dst, src) = (door.operands()[0].view(), door.operands()[1].view());
     if dst.shape() != src.shape() {
         return Err(door.refusal(Answer::ShapeMismatch));

@@ -5,13 +5,13 @@ use crate::scope::Scope;
 use crate::wait::wait_for;
 use nx_array_core::{Answer, Result, require};
 use nx_array_memory::door::Reach;
-use nx_array_memory::ledger::Fences;
+use nx_array_memory::ledger::GpuWait;
 use nx_array_memory::{Door, Pin};
 use nx_array_ops::atomic;
 
 /// Claims and checks the operands, with the lock released if they are many.
 #[inline(always)]
-pub fn admit(
+pub fn try_admit(
     caller: &mut impl Caller,
     door: &mut Door,
     reach: Reach,
@@ -27,38 +27,42 @@ pub fn admit(
     if door.is_crowded() { crowded(caller, door, reach) } else { door.admit(reach) }
 }
 
-/// [`admit`], with a refusal as an error.
+/// [`try_admit`], with a refusal as an error.
 #[inline(always)]
-pub(crate) fn claim(caller: &mut impl Caller, door: &mut Door, reach: Reach) -> Result<()> {
-    admit(caller, door, reach)?.map_err(|answer| door.refusal(answer))
+pub(crate) fn admit(caller: &mut impl Caller, door: &mut Door, reach: Reach) -> Result<()> {
+    try_admit(caller, door, reach)?.map_err(|answer| door.refusal(answer))
 }
 
 /// Waits for the work that is pending on admitted operands.
 #[inline(always)]
-pub fn wait(caller: &mut impl Caller, door: &Door, fences: Fences) -> Result<()> {
+pub fn wait(caller: &mut impl Caller, door: &Door, gpu_wait: GpuWait) -> Result<()> {
     #[cold]
-    fn slowly(caller: &mut impl Caller, door: &Door, fences: Fences) -> Result<()> {
-        let spans = || may_wait(door, fences).then(|| door.spans()).transpose();
+    fn slowly(caller: &mut impl Caller, door: &Door, gpu_wait: GpuWait) -> Result<()> {
+        let spans = || may_wait(door, gpu_wait).then(|| door.spans()).transpose();
         let spans = caller.retrying(|caller| caller.released_if(door.is_crowded(), spans))?;
-        spans.map_or(Ok(()), |spans| wait_for(caller, &spans, fences))
+        spans.map_or(Ok(()), |spans| wait_for(caller, &spans, gpu_wait))
     }
     #[inline(always)]
-    fn may_wait(door: &Door, fences: Fences) -> bool {
-        door.operands().iter().any(|operand| operand.may_have_work(fences))
+    fn may_wait(door: &Door, gpu_wait: GpuWait) -> bool {
+        door.operands().iter().any(|operand| operand.may_have_work(gpu_wait))
     }
-    if door.is_crowded() || may_wait(door, fences) { slowly(caller, door, fences) } else { Ok(()) }
+    if door.is_crowded() || may_wait(door, gpu_wait) {
+        slowly(caller, door, gpu_wait)
+    } else {
+        Ok(())
+    }
 }
 
 /// Admits operands that the host is about to touch, and waits for them.
 #[inline]
 pub fn enter_host(caller: &mut impl Caller, door: &mut Door) -> Result<()> {
-    claim(caller, door, Reach::Host)?;
-    wait(caller, door, Fences::Skip)
+    admit(caller, door, Reach::Host)?;
+    wait(caller, door, GpuWait::Skip)
 }
 
 /// Admits operands on any device, and keeps them claimed until the scope ends. It does not wait.
 pub fn hold(caller: &mut impl Caller, door: &mut Door, scope: &Scope) -> Result<Answer> {
-    if let Err(answer) = admit(caller, door, Reach::AnyDevice)? {
+    if let Err(answer) = try_admit(caller, door, Reach::AnyDevice)? {
         return Ok(answer);
     }
     let claims =

@@ -10,7 +10,7 @@ use nx_array_core::{Error, Result};
 use nx_array_formats::{Loader, Writer, npy, safetensors};
 use nx_array_memory::door::Reach;
 use nx_array_memory::headroom::gather;
-use nx_array_memory::ledger::{Fences, LEDGER, Span};
+use nx_array_memory::ledger::{GpuWait, LEDGER, Span};
 use nx_array_memory::{Array, Descriptor, Door, reaper};
 use std::cell::{OnceCell, RefCell};
 use std::path::Path;
@@ -27,7 +27,7 @@ pub fn loading<T>(caller: &mut impl Caller, load: impl Fn(Loader) -> Result<T>) 
                 // An older loss does not count: the file may have been written by other means
                 // since.
                 let (spans, start) = ([span], *began.get_or_init(|| LEDGER.now()));
-                let mut wait = LEDGER.wait(&spans, Fences::Skip).starting_at(start);
+                let mut wait = LEDGER.wait(&spans, GpuWait::Skip).starting_at(start);
                 let advance = |patience| wait.advance(patience);
                 if let Err(error) = caller.borrow_mut().retaken(|it| outlast(it, None, advance)) {
                     failure.get_or_init(|| error);
@@ -47,8 +47,8 @@ fn saving(
     door: &mut Door,
     save: impl Fn(&[Descriptor]) -> Result<()>,
 ) -> Result<()> {
-    entry::claim(caller, door, Reach::AnyDevice)?;
-    entry::wait(caller, door, Fences::Await)?;
+    entry::admit(caller, door, Reach::AnyDevice)?;
+    entry::wait(caller, door, GpuWait::Await)?;
     caller.retrying_released(|| save(door.operands()))
 }
 
@@ -106,7 +106,7 @@ impl Scoped<Writer> {
     pub fn commit(&self, caller: &mut impl Caller) -> Result<()> {
         let writer = self.get()?;
         caller.released(|| writer.close());
-        wait_for(caller, &[writer.span()], Fences::Skip)?;
+        wait_for(caller, &[writer.span()], GpuWait::Skip)?;
         caller.released(|| writer.commit())
     }
 }

@@ -4,6 +4,7 @@ use nx_array_core::Result;
 use nx_array_cuda::Cuda;
 use nx_array_device::Device;
 use nx_array_gpu::Gpu;
+use nx_array_memory::Location;
 use nx_array_memory::process::Lock;
 use nx_array_simulator::Simulator;
 use std::collections::BTreeMap;
@@ -24,9 +25,23 @@ pub(crate) fn is_in_use() -> bool {
     IS_IN_USE.load(Acquire)
 }
 
-/// The GPU must have been started, which holds for the number in any `Location::Gpu`.
+/// The GPU must have been started, as that of any memory has.
 pub fn get(number: u32) -> &'static Gpu {
     STARTED.lock()[&number]
+}
+
+/// Starts the GPU if need be: a location may have been unmarshalled from another process.
+pub fn start(number: u32) -> Result<&'static Gpu> {
+    let started = STARTED.lock().get(&number).copied();
+    started.map_or_else(|| cuda(number.into()).map(get), Ok)
+}
+
+/// It starts nothing.
+pub fn name(location: Location) -> String {
+    match location.gpu().and_then(cuda_index) {
+        Some(index) => nx_array_cuda::name(index.into()),
+        None => location.to_string(),
+    }
 }
 
 fn register(number: u32, device: impl FnOnce() -> &'static dyn Device) -> u32 {

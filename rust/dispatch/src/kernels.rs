@@ -9,14 +9,14 @@ use crate::ops::Call;
 use nx_array_core::{Answer, Error, Result, View};
 use nx_array_device::{Kernel, Map};
 use nx_array_kernel::{Argument, Geometry};
-use nx_array_memory::ledger::Fences;
+use nx_array_memory::ledger::GpuWait;
 use nx_array_memory::{Descriptor, Door};
 
 /// Admits a launch's arrays, which were pushed as [`Kernel::arrays`] asks.
 fn admit(caller: &mut impl Caller, door: &mut Door, kernel: &Kernel) -> Result<Backend> {
     for (operand, (dtype, _)) in door.operands().iter().zip(kernel.arrays()) {
         if operand.element_type() != dtype {
-            let (name, given) = (&kernel.program.name, operand.witness().description);
+            let (name, given) = (&kernel.program.name, operand.report().description);
             let message = format!(
                 "kernel {name:?} was given {given}, where it takes {dtype}. Cast it first."
             );
@@ -50,7 +50,7 @@ pub fn launch(
     arguments: &[Argument],
 ) -> Result<()> {
     let backend = admit(caller, door, kernel)?;
-    entry::wait(caller, door, Fences::Skip)?;
+    entry::wait(caller, door, GpuWait::Skip)?;
     let arrays = views(door);
     let run = || backend.launch(&kernel.prepare(geometry, arguments, &arrays)?, &arrays);
     backend.run(caller, i64::MAX, run)

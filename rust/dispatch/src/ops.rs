@@ -6,7 +6,7 @@ use crate::concat::joined_shape;
 use crate::{allocate, entry};
 use nx_array_core::moves::{broadcast_shapes, broadcasts_to};
 use nx_array_core::{Answer, AnyElement, Dtype, Result, View};
-use nx_array_memory::ledger::Fences;
+use nx_array_memory::ledger::GpuWait;
 use nx_array_memory::{Array, Descriptor, Door, Location};
 use nx_array_ops::elementwise::MAX_INPUTS;
 use nx_array_ops::{Op, Reduction};
@@ -36,7 +36,7 @@ impl<'d> Call<'d> {
         elements: i64,
         kernel: impl Fn() -> Result<()>,
     ) -> Result<()> {
-        entry::wait(caller, self.door, Fences::Skip)?;
+        entry::wait(caller, self.door, GpuWait::Skip)?;
         self.backend.run(caller, elements, kernel)
     }
 

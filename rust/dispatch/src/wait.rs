@@ -3,7 +3,7 @@
 use crate::caller::Caller;
 use nx_array_core::Result;
 use nx_array_memory::Work;
-use nx_array_memory::ledger::{Fences, LEDGER, Progress, Span};
+use nx_array_memory::ledger::{GpuWait, LEDGER, Progress, Span};
 use std::cell::RefCell;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -18,8 +18,8 @@ thread_local! {
 
 /// Waits for the work that is now pending on the spans.
 #[cold]
-pub(crate) fn wait_for(caller: &mut impl Caller, spans: &[Span], fences: Fences) -> Result<()> {
-    let mut wait = LEDGER.wait(spans, fences);
+pub(crate) fn wait_for(caller: &mut impl Caller, spans: &[Span], gpu_wait: GpuWait) -> Result<()> {
+    let mut wait = LEDGER.wait(spans, gpu_wait);
     outlast(caller, None, |patience| wait.advance(patience))
 }
 
@@ -32,7 +32,7 @@ pub(crate) fn wait_for_turn(caller: &mut impl Caller, work: &Arc<Work>) -> Resul
         }
     }
     STARTING.with_borrow_mut(|starting| starting.push(work.clone()));
-    let (_listed, mut turn) = (Listed, work.turn(Fences::Await));
+    let (_listed, mut turn) = (Listed, work.turn(GpuWait::Await));
     outlast(caller, Some(work), |patience| match work.has_ended() {
         true => Ok(Progress::Over),
         false => work.advance(&mut turn, patience),

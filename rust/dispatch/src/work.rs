@@ -18,7 +18,7 @@ fn take_place(door: &Door) -> Result<Arc<Work>> {
 
 /// Returns once it is the work's turn.
 pub fn start(caller: &mut impl Caller, door: &mut Door) -> Result<Arc<Work>> {
-    entry::claim(caller, door, Reach::AnyDevice)?;
+    entry::admit(caller, door, Reach::AnyDevice)?;
     loop {
         let work = caller.retrying(|caller| caller.released(|| take_place(door)))?;
         // Interrupted, it has written nothing: it gives its place up, and loses nothing.

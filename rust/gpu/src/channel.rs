@@ -84,7 +84,7 @@ impl Channel {
         // SAFETY: both sides have `len` bytes until the channel finishes.
         unsafe { self.gpu.submit(queue, copy, &[]) }?;
         if is_scratch {
-            self.with_scratch(&dst, |scratch| self.gpu.copy_in(queue, dst, scratch))?;
+            self.with_scratch(&dst, |scratch| self.gpu.copy_by_kernel(queue, dst, scratch))?;
         }
         Ok(())
     }
@@ -98,7 +98,7 @@ impl Channel {
             (self.prepare(&src, false)?, src.dtype().bytes(src.numel()));
         let (queue, to) = (self.parts.queue, self.parts.staging as u64);
         if is_scratch {
-            self.with_scratch(&src, |scratch| self.gpu.copy_in(queue, scratch, src))?;
+            self.with_scratch(&src, |scratch| self.gpu.copy_by_kernel(queue, scratch, src))?;
         }
         let copy = Command::Copy { direction: Direction::ToHost, to, from, len };
         // SAFETY: both sides have `len` bytes until the channel finishes.

@@ -9,7 +9,7 @@ use nx_array_kernel::{Geometry, Program};
 use nx_array_memory::ledger::Touch;
 
 /// The sorts of built-in kernel. This is the first word of a key in `Gpu::built_ins`.
-pub(crate) enum Family {
+pub(crate) enum BuiltIn {
     Conversion,
     Fill,
     Operation,

@@ -64,9 +64,9 @@ pub(crate) fn claim_and_check(
         if !operands[written].is_written() {
             continue;
         }
-        let (space, start, end) = operands[written].extent();
+        let (space, start, end) = operands[written].byte_range();
         for other in 0..operands.len() {
-            let (other_space, other_start, other_end) = operands[other].extent();
+            let (other_space, other_start, other_end) = operands[other].byte_range();
             let spans_meet = start.max(other_start) < end.min(other_end) && space == other_space;
             if spans_meet && (other > written || !operands[other].is_written()) {
                 compare(operands, written, other, &mut budget)?;
@@ -113,13 +113,17 @@ fn sweep(
 ) -> Result<(), Answer> {
     let Tables { by_start, open } = tables;
     let with_elements = operands.iter().enumerate().filter(|(_, operand)| !operand.is_empty());
-    by_start.extend(with_elements.map(|(k, operand)| (operand.extent().0, operand.extent().1, k)));
+    by_start.extend(
+        with_elements.map(|(k, operand)| (operand.byte_range().0, operand.byte_range().1, k)),
+    );
     by_start.sort_unstable();
     for &(space, start, k) in &*by_start {
         let is_written = operands[k].is_written();
         // `open[0]` holds the read operands, which only a written one has to meet.
         for (kind, earlier) in open.iter_mut().enumerate().skip(usize::from(!is_written)) {
-            earlier.retain(|&j| operands[j].extent().0 == space && operands[j].extent().2 > start);
+            earlier.retain(|&j| {
+                operands[j].byte_range().0 == space && operands[j].byte_range().2 > start
+            });
             for &j in &*earlier {
                 let (written, other) = if kind == 0 { (k, j) } else { (j, k) };
                 compare(operands, written, other, budget)?;

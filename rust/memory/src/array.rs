@@ -3,19 +3,19 @@
 use crate::buffer::Buffer;
 use crate::memory::{Claim, Memory};
 use crate::site::Location;
-use nx_array_core::error::Witness;
+use nx_array_core::error::OperandReport;
 use nx_array_core::{Dtype, Layout, LayoutBuf, Result, Shape, View, invalid, require};
 use std::sync::Arc;
 
 /// What a refusal says of an array.
-pub fn witness(dtype: Dtype, shape: &[i64], memory: &Memory) -> Witness {
+pub fn report(dtype: Dtype, shape: &[i64], memory: &Memory) -> OperandReport {
     let place = match memory.site().location {
         Location::Host => String::new(),
         gpu @ Location::Gpu(_) => format!(" on {gpu}"),
         file @ Location::File(_) => format!(" in {file}"),
     };
     let description = format!("{dtype} {}{place}", Shape(shape));
-    Witness { description, death: memory.death().map(String::from) }
+    OperandReport { description, death: memory.death().map(String::from) }
 }
 
 /// A dtype, a layout and a buffer that have passed [`Buffer::check`].

@@ -4,7 +4,7 @@ use crate::host::HostBlock;
 use crate::ledger::Span;
 use crate::memory::{Claim, Exclusive, Memory};
 use crate::site::{Location, Site};
-use nx_array_core::error::Witness;
+use nx_array_core::error::OperandReport;
 use nx_array_core::{Answer, Dtype, Error, Layout, Result, require};
 use std::sync::Arc;
 
@@ -98,7 +98,7 @@ impl Buffer {
     }
 
     pub fn refusal(&self, answer: Answer) -> Error {
-        Error::refused(answer, 1, |_| Witness {
+        Error::refused(answer, 1, |_| OperandReport {
             description: format!("a buffer of {} bytes", self.len),
             death: self.memory.death().map(String::from),
         })

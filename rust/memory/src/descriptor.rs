@@ -1,12 +1,12 @@
 //! `nx_array` of `nx_array.h`: one operand, as the door hands it to a kernel.
 
-use crate::array::witness;
+use crate::array::report;
 use crate::buffer::Buffer;
-use crate::ledger::{Fences, LEDGER, Span};
+use crate::ledger::{GpuWait, LEDGER, Span};
 use crate::memory::{Claim, Memory};
 use crate::site::Location;
 use nx_array_core::abi::{OpaqueDescriptor, PublicFields};
-use nx_array_core::error::Witness;
+use nx_array_core::error::OperandReport;
 use nx_array_core::layout::EMPTY;
 use nx_array_core::overlap::Footprint;
 use nx_array_core::{Answer, Dtype, Layout, LayoutBuf, View};
@@ -175,9 +175,9 @@ impl Descriptor {
 
     /// `false` means that a wait for it would end at once.
     #[inline]
-    pub fn may_have_work(&self, fences: Fences) -> bool {
+    pub fn may_have_work(&self, gpu_wait: GpuWait) -> bool {
         LEDGER.may_be_busy(self.memory().site().account)
-            || (fences == Fences::Await && self.location().gpu().is_some())
+            || (gpu_wait == GpuWait::Await && self.location().gpu().is_some())
     }
 
     pub fn span(&self) -> Span {
@@ -187,7 +187,7 @@ impl Descriptor {
 
     /// The space, and the first and last-plus-one bytes spanned in it.
     #[inline]
-    pub(crate) fn extent(&self) -> (u64, u64, u64) {
+    pub(crate) fn byte_range(&self) -> (u64, u64, u64) {
         (self.private.space, self.private.start, self.private.end)
     }
 
@@ -197,8 +197,8 @@ impl Descriptor {
         Footprint { origin, bits, offset: self.offset, shape, strides }
     }
 
-    pub fn witness(&self) -> Witness {
-        witness(self.element_type(), self.shape(), self.memory())
+    pub fn report(&self) -> OperandReport {
+        report(self.element_type(), self.shape(), self.memory())
     }
 
     /// After `ReadOnly` the claim is held, and has to be released like any other.

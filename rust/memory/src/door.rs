@@ -101,7 +101,7 @@ impl<'s> Door<'s> {
 
     #[cold]
     pub fn refusal(&self, answer: Answer) -> Error {
-        Error::refused(answer, self.described, |k| self.operands()[k].witness())
+        Error::refused(answer, self.described, |k| self.operands()[k].report())
     }
 
     pub fn spans(&self) -> Result<Vec<Span>> {

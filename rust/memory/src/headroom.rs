@@ -89,8 +89,7 @@ pub fn spend() -> bool {
 }
 
 /// Whether the C allocator could give so many bytes.
-#[cold]
-fn probe(bytes: usize) -> Result<()> {
+pub fn probe(bytes: usize) -> Result<()> {
     // SAFETY: plain calls to the C allocator. Without `black_box`, the optimiser would drop both
     // and take success for granted.
     unsafe {

@@ -23,7 +23,7 @@ mod views;
 mod work;
 
 pub use arena::Arena;
-pub use array::{Array, witness};
+pub use array::{Array, report};
 pub use buffer::Buffer;
 pub use descriptor::Descriptor;
 pub use door::Door;

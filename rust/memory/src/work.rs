@@ -5,7 +5,7 @@ use crate::buffer::Buffer;
 use crate::door::Door;
 use crate::family::Family;
 use crate::headroom;
-use crate::ledger::{Account, Fences, LEDGER, Progress, Span, Ticket, Wait};
+use crate::ledger::{Account, GpuWait, LEDGER, Progress, Span, Ticket, Wait};
 use crate::memory::Claim;
 use crate::process::Lock;
 use nx_array_core::fallible::try_collect;
@@ -74,8 +74,8 @@ impl Work {
     }
 
     /// The wait for the work ahead of this one, for [`Work::advance`].
-    pub fn turn(&self, fences: Fences) -> Wait<'_> {
-        LEDGER.wait(&self.spans, fences).ahead_of(self.ticket)
+    pub fn turn(&self, gpu_wait: GpuWait) -> Wait<'_> {
+        LEDGER.wait(&self.spans, gpu_wait).ahead_of(self.ticket)
     }
 
     /// Advances the wait for its turn. If the work ahead was lost, so is this work.

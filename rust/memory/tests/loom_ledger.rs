@@ -8,10 +8,11 @@ use ledger::book::Book;
 use ledger::fences::{Fence, Timeline, Touch};
 use ledger::shared::Ledger;
 use ledger::span::{Account, Span, Ticket};
-use ledger::wait::{Fences, Progress};
+use ledger::wait::{GpuWait, Progress};
 use loom::cell::UnsafeCell;
 use loom::thread::spawn;
 use nx_array_core::{Error, Result};
+use nx_array_memory::headroom;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -72,7 +73,7 @@ impl World {
     /// What the door does before a kernel.
     fn enter(&self, span: Span) -> Result<()> {
         if span.gpu.is_some() || self.ledger.may_be_busy(span.account) {
-            let progress = self.ledger.wait(&[span], Fences::Await).advance(FOREVER)?;
+            let progress = self.ledger.wait(&[span], GpuWait::Await).advance(FOREVER)?;
             assert_eq!(progress, Progress::Over);
         }
         Ok(())
@@ -80,7 +81,7 @@ impl World {
 
     /// Waits for a ticket's turn, appends a digit to the elements, and gives the ticket up.
     fn append(&self, span: Span, ticket: Ticket, digit: u32) {
-        let progress = self.ledger.wait(&[span], Fences::Skip).ahead_of(ticket).advance(FOREVER);
+        let progress = self.ledger.wait(&[span], GpuWait::Skip).ahead_of(ticket).advance(FOREVER);
         assert_eq!(progress, Ok(Progress::Over));
         self.write(digit);
         self.ledger.retire(ticket, None);

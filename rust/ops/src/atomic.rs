@@ -140,3 +140,23 @@ pub unsafe fn apply<T: Scalar>(op: Op, base: *mut u8, position: i64, operand: T,
         _ => in_word!(AtomicU64, u64),
     }
 }
+
+/// [`Op::CompareAndSwap`] for a float that was seen as the NaN `seen`. A narrow NaN does not
+/// survive the trip through an `f64`, so each element is compared as it would be read.
+///
+/// # Safety
+/// As for [`apply`].
+pub unsafe fn swap_if_nan<T: Scalar>(base: *mut u8, position: i64, operand: T, seen: f64) -> T {
+    let as_read = |element: T| element.convert::<f64>().to_bits();
+    // SAFETY: the caller's promise.
+    let run = |op, seen| unsafe { apply(op, base, position, operand, seen) };
+    let mut current = run(Op::Get, operand);
+    while [seen.to_bits(), as_read(T::from_f64(seen))].contains(&as_read(current)) {
+        let old = run(Op::CompareAndSwap, current);
+        if bytes_of(&old.widen()) == bytes_of(&current.widen()) {
+            break;
+        }
+        current = old;
+    }
+    current
+}

@@ -135,6 +135,10 @@ impl Reduction {
     /// `None` stands for all the axes.
     pub fn request(self, dtype: Dtype, shape: &[i64], axes: Option<&[i64]>) -> Result<Request> {
         let computed = computed_as(dtype);
+        require!(
+            self != Reduction::sum || dtype.kind() != Kind::Boolean,
+            "cannot sum into {dtype}: sum into an integer, or take the max"
+        );
         let Constants { uses_index, of_nothing } =
             self.instance(computed).ok_or_else(|| meaningless(self.name(), dtype))?;
         let mut is_reduced = vec![axes.is_none(); shape.len()];

@@ -9,7 +9,7 @@ use nx_array_core::{Answer, Error, MAX_OPERANDS, MAX_RANK, Result, invalid, subb
 use nx_array_dispatch::{Caller, entry};
 use nx_array_memory::Descriptor;
 use nx_array_memory::door::{Reach, Slot};
-use nx_array_memory::ledger::Fences;
+use nx_array_memory::ledger::GpuWait;
 use std::ffi::{c_int, c_void};
 use std::mem::MaybeUninit;
 use std::slice;
@@ -77,10 +77,10 @@ unsafe fn read(
         }
         door.push(rt, array, written != 0);
     }
-    if let Err(answer) = entry::admit(rt, &mut door, Reach::Host)? {
+    if let Err(answer) = entry::try_admit(rt, &mut door, Reach::Host)? {
         return Ok(answer as c_int);
     }
-    entry::wait(rt, &door, Fences::Skip)?;
+    entry::wait(rt, &door, GpuWait::Skip)?;
     // The claims and the roots stay in `out`, for `nx_done` to end.
     std::mem::forget(door);
     Ok(OK)

@@ -9,18 +9,18 @@ use std::mem::MaybeUninit;
 /// Converts `len` elements: (level, destination, source, len).
 type Step = unsafe fn(Level, *mut u8, *const u8, usize);
 
-/// Elements in a [`Block`].
+/// Elements in a [`ConversionBlock`].
 pub const BLOCK: usize = 256;
 
 /// Room for [`BLOCK`] elements of any dtype.
 #[repr(align(64))]
-pub struct Block(MaybeUninit<[Complex<f64>; BLOCK]>);
+pub struct ConversionBlock(MaybeUninit<[Complex<f64>; BLOCK]>);
 
-impl Block {
+impl ConversionBlock {
     #[inline]
     #[allow(clippy::new_without_default)]
-    pub const fn new() -> Block {
-        Block(MaybeUninit::uninit())
+    pub const fn new() -> ConversionBlock {
+        ConversionBlock(MaybeUninit::uninit())
     }
 
     #[inline]
@@ -108,7 +108,7 @@ impl Conversion {
         // SAFETY: the caller's promise; a block holds `BLOCK` elements of any hub.
         unsafe {
             let Some(to_hub) = self.to_hub else { return (self.last)(level, dst, src, len) };
-            let mut hub = Block::new();
+            let mut hub = ConversionBlock::new();
             for first in (0..len).step_by(BLOCK) {
                 let count = BLOCK.min(len - first);
                 to_hub(level, hub.as_ptr(), src.add(first * self.from.width()), count);

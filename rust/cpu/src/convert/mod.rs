@@ -7,4 +7,4 @@ mod conversion;
 mod half_floats;
 mod narrowing;
 
-pub use conversion::{BLOCK, Block, Conversion};
+pub use conversion::{BLOCK, Conversion, ConversionBlock};

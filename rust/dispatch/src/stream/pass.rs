@@ -7,7 +7,7 @@ use crate::transfer::transfer;
 use nx_array_core::{Answer, Error, LayoutBuf, Result, View, moves};
 use nx_array_memory::door::{Reach, slots};
 use nx_array_memory::host::DEFAULT_ALIGNMENT;
-use nx_array_memory::ledger::{Fences, LEDGER, Span};
+use nx_array_memory::ledger::{GpuWait, LEDGER, Span};
 use nx_array_memory::{Arena, Array, Buffer, Claim, Door, Family};
 use std::ops::Range;
 use std::sync::Arc;
@@ -220,6 +220,6 @@ impl Pass {
     pub(super) fn end(&self) {
         self.barrier.break_up();
         // A loss here is of a chunk that nobody will see.
-        let _ = LEDGER.wait(&[self.whole], Fences::Skip).advance(GRACE);
+        let _ = LEDGER.wait(&[self.whole], GpuWait::Skip).advance(GRACE);
     }
 }

@@ -6,7 +6,7 @@ use crate::caller::Caller;
 use crate::scope::{Scope, Scoped};
 use crate::wait::{PATIENCE, wait_for};
 use nx_array_core::Result;
-use nx_array_memory::ledger::Fences;
+use nx_array_memory::ledger::GpuWait;
 use nx_array_memory::{Array, Location};
 use std::sync::Arc;
 use std::time::Duration;
@@ -22,7 +22,7 @@ pub fn begin(
 ) -> Result<(Arc<Scoped<Pass>>, i64)> {
     let request = Request::new(src, kind, chunk_bytes, team)?;
     let block = allocate::block(caller, location, request.arena_bytes())?;
-    wait_for(caller, request.spans(), Fences::Skip)?;
+    wait_for(caller, request.spans(), GpuWait::Skip)?;
     let pass = request.start(block)?;
     let members = pass.members();
     Ok((Scoped::new(scope, pass, Pass::end), members))
@@ -43,7 +43,7 @@ fn drive(caller: &mut impl Caller, pass: &Pass, chunk: i64) -> Result<bool> {
         return Ok(false);
     }
     let spans = caller.released(|| pass.rotate(chunk))?;
-    wait_for(caller, &spans, Fences::Skip)?;
+    wait_for(caller, &spans, GpuWait::Skip)?;
     pass.barrier.open(chunk);
     Ok(true)
 }

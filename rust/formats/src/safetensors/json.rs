@@ -7,7 +7,10 @@ use nx_array_core::error::Quoted;
 use nx_array_core::fallible::{try_push, try_to_string};
 use nx_array_memory::headroom;
 use safetensors::tensor::TensorInfo;
-use serde::de::{Deserialize, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::de::{
+    Deserialize, Deserializer, Error, IgnoredAny, IntoDeserializer, MapAccess, SeqAccess,
+    Unexpected, Visitor,
+};
 use serde::ser::{SerializeMap, Serializer};
 use std::cell::Cell;
 use std::fmt;
@@ -36,18 +39,45 @@ fn or_stop<T, E: Error>(allocated: nx_array_core::Result<T>) -> Result<T, E> {
     })
 }
 
+/// As much of a text as a message quotes.
+fn start_of(text: &str) -> &str {
+    text.char_indices().nth(200).map_or(text, |(end, _)| &text[..end])
+}
+
 #[derive(Default)]
 struct Text(String);
+
+impl<'de> Deserialize<'de> for Text {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_str(Text::default())
+    }
+}
+
+impl Visitor<'_> for Text {
+    type Value = Text;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a string")
+    }
+
+    fn visit_str<E: Error>(self, text: &str) -> Result<Text, E> {
+        or_stop(try_to_string(text)).map(Text)
+    }
+}
 
 #[derive(Default)]
 struct Extents(Vec<usize>);
 
-/// Makes a type its own visitor.
+#[derive(Default)]
+struct Count(usize);
+
+/// Makes a type its own visitor. It takes any value, and words its own complaint about a string:
+/// serde's would quote all of it.
 macro_rules! parsed_by {
-    ($($T:ident $deserialize:ident $expected:literal { $visit:item })*) => {$(
+    ($($T:ident $expected:literal { $visit:item })*) => {$(
         impl<'de> Deserialize<'de> for $T {
             fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                deserializer.$deserialize($T::default())
+                deserializer.deserialize_any($T::default())
             }
         }
 
@@ -56,6 +86,10 @@ macro_rules! parsed_by {
 
             fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
                 f.write_str($expected)
+            }
+
+            fn visit_str<E: Error>(self, text: &str) -> Result<$T, E> {
+                Err(E::invalid_type(Unexpected::Str(start_of(text)), &self))
             }
 
             $visit
@@ -76,24 +110,24 @@ fn once<'de, T: Deserialize<'de>, A: MapAccess<'de>>(
 }
 
 parsed_by! {
-    Text deserialize_str "a string" {
-        fn visit_str<E: Error>(self, text: &str) -> Result<Text, E> {
-            or_stop(try_to_string(text)).map(Text)
+    Count "usize" {
+        fn visit_u64<E: Error>(self, count: u64) -> Result<Count, E> {
+            Ok(Count(count as usize))
         }
     }
 
-    Extents deserialize_seq "a sequence" {
+    Extents "a sequence" {
         fn visit_seq<A: SeqAccess<'de>>(mut self, mut list: A) -> Result<Extents, A::Error> {
-            while let Some(extent) = list.next_element()? {
+            while let Some(Count(extent)) = list.next_element()? {
                 or_stop(try_push(&mut self.0, extent))?;
             }
             Ok(self)
         }
     }
 
-    Entry deserialize_map "an object of dtype, shape and data_offsets" {
+    Entry "an object of dtype, shape and data_offsets" {
         fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Entry, A::Error> {
-            let (mut dtype, mut shape, mut offsets) = (None, None::<Extents>, None);
+            let (mut dtype, mut shape, mut offsets) = (None, None, None);
             while let Some(Text(key)) = map.next_key()? {
                 match key.as_str() {
                     "dtype" => once(&mut dtype, "dtype", &mut map)?,
@@ -102,15 +136,18 @@ parsed_by! {
                     _ => _ = map.next_value::<IgnoredAny>()?,
                 }
             }
-            Ok(Entry(Some(TensorInfo {
-                dtype: dtype.ok_or_else(|| Error::missing_field("dtype"))?,
-                shape: shape.ok_or_else(|| Error::missing_field("shape"))?.0,
-                data_offsets: offsets.ok_or_else(|| Error::missing_field("data_offsets"))?,
-            })))
+            let Text(dtype) = dtype.ok_or_else(|| Error::missing_field("dtype"))?;
+            let dtype = Deserialize::deserialize(start_of(&dtype).into_deserializer())?;
+            let Extents(shape) = shape.ok_or_else(|| Error::missing_field("shape"))?;
+            let Extents(offsets) = offsets.ok_or_else(|| Error::missing_field("data_offsets"))?;
+            let [start, end] = offsets[..] else {
+                return Err(Error::invalid_length(offsets.len(), &"two data_offsets"));
+            };
+            Ok(Entry(Some(TensorInfo { dtype, shape, data_offsets: (start, end) })))
         }
     }
 
-    Metadata deserialize_map "an object of strings" {
+    Metadata "an object of strings" {
         fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Metadata, A::Error> {
             while let Some((Text(key), Text(value))) = map.next_entry()? {
                 or_stop(try_push(&mut self.0, (key, value)))?;
@@ -119,7 +156,7 @@ parsed_by! {
         }
     }
 
-    Header deserialize_map "an object of tensors" {
+    Header "an object of tensors" {
         fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Header, A::Error> {
             while let Some(Text(name)) = map.next_key()? {
                 let locate = |error| A::Error::custom(format!("in {}: {error}", Quoted(&name)));
@@ -141,9 +178,27 @@ impl serde::Serialize for Metadata {
     }
 }
 
+/// The most that serde_json holds in its scratch buffer: a string that has an escape, or one byte
+/// for each bracket that is open in a value which it skips.
+fn scratch_bytes(text: &[u8]) -> usize {
+    let (mut longest, mut brackets, mut bytes) = (0, 0, text.iter());
+    while let Some(&byte) = bytes.next() {
+        brackets += usize::from(byte == b'[' || byte == b'{');
+        let (left, mut has_escape) = (bytes.len(), false);
+        while byte == b'"' && bytes.find(|&&it| it == b'"' || it == b'\\') == Some(&b'\\') {
+            has_escape = true;
+            bytes.next();
+        }
+        longest = longest.max(if has_escape { left - bytes.len() } else { 0 });
+    }
+    longest.max(brackets)
+}
+
 impl Header {
     /// The outer error is `OutOfMemory`.
     pub(super) fn parse(text: &[u8]) -> nx_array_core::Result<serde_json::Result<Header>> {
+        // That buffer aborts if it cannot grow, and doubling it takes three times its size.
+        headroom::probe(3 * scratch_bytes(text) + 1)?;
         let parsed = serde_json::from_slice(text);
         if RAN_OUT.take() { Err(nx_array_core::Error::OutOfMemory) } else { Ok(parsed) }
     }

@@ -6,7 +6,7 @@ use super::plan::plan;
 use super::program::{Compute, program};
 use crate::definitions::Formula;
 use crate::gpu::{Gpu, whole_run};
-use crate::launch::{Family, in_groups};
+use crate::launch::{BuiltIn, in_groups};
 use nx_array_core::moves::broadcasts_to;
 use nx_array_core::{Dtype, Result, View};
 use nx_array_device::{Command, Direction, Map, Queue, Variants, identity};
@@ -62,20 +62,20 @@ impl Gpu {
         fault.report(&program, &Analysis::of(&program))
     }
 
-    fn built_in<'a>(&'a self, family: Family, member: i64, compute: &'a Compute) -> Recipe<'a> {
-        let (variants, id) = (&self.built_ins, [family as i64, member]);
+    fn built_in<'a>(&'a self, kind: BuiltIn, member: i64, compute: &'a Compute) -> Recipe<'a> {
+        let (variants, id) = (&self.built_ins, [kind as i64, member]);
         Recipe { variants, id, scalars: &[], words: &[], compute, may_fault: false }
     }
 
-    fn convert(&'static self, queue: Queue, dst: View, src: View) -> Result<()> {
-        let recipe = self.built_in(Family::Conversion, 0, &|x, _| Ok(x[0].clone()));
+    fn assign(&'static self, queue: Queue, dst: View, src: View) -> Result<()> {
+        let recipe = self.built_in(BuiltIn::Conversion, 0, &|x, _| Ok(x[0].clone()));
         self.each_element(queue, recipe, &[dst, src])
     }
 
     /// Copies by a kernel, in `queue`. Unless that is the main queue, the caller keeps the views
     /// valid until it has run.
-    pub(crate) fn copy_in(&'static self, queue: Queue, dst: View, src: View) -> Result<()> {
-        self.convert(queue, as_bits(dst), as_bits(src))
+    pub(crate) fn copy_by_kernel(&'static self, queue: Queue, dst: View, src: View) -> Result<()> {
+        self.assign(queue, as_bits(dst), as_bits(src))
     }
 
     pub fn copy(&'static self, dst: View, src: View) -> Result<()> {
@@ -87,7 +87,7 @@ impl Gpu {
                 // SAFETY: both views are those `len` bytes.
                 unsafe { self.submit(Queue::MAIN, copy, &[&dst, &src].map(Touch::of)) }
             }
-            _ => self.copy_in(Queue::MAIN, dst, src),
+            _ => self.copy_by_kernel(Queue::MAIN, dst, src),
         }
     }
 
@@ -95,7 +95,7 @@ impl Gpu {
         // A cast makes every true byte 1.
         match dst.dtype() == src.dtype() && dst.dtype() != Dtype::Bool {
             true => self.copy(dst, src),
-            false => self.convert(Queue::MAIN, dst, src),
+            false => self.assign(Queue::MAIN, dst, src),
         }
     }
 
@@ -109,7 +109,7 @@ impl Gpu {
             [whole] => Ok(whole.clone()),
             _ => Expr::make(&ty, 0, parts.to_vec()),
         };
-        let (words, plain) = (&words[..scalars.len()], self.built_in(Family::Fill, 0, &compute));
+        let (words, plain) = (&words[..scalars.len()], self.built_in(BuiltIn::Fill, 0, &compute));
         self.each_element(Queue::MAIN, Recipe { scalars, words, ..plain }, &[dst])
     }
 
@@ -127,7 +127,7 @@ impl Gpu {
             let result = formula(&mut body, inputs);
             body.giving(result)
         };
-        let recipe = self.built_in(Family::Operation, op as i64, &compute);
+        let recipe = self.built_in(BuiltIn::Operation, op as i64, &compute);
         self.each_element(Queue::MAIN, recipe, &views[..operands.len()])
     }
 

@@ -4,7 +4,7 @@ use super::program::{FOLDED, Pass, program};
 use crate::block_cache::Block;
 use crate::definitions::Steps;
 use crate::gpu::Gpu;
-use crate::launch::{Family, in_groups};
+use crate::launch::{BuiltIn, in_groups};
 use crate::parameters::{GROUP, axis_words};
 use nx_array_core::axes::{Dim, volume};
 use nx_array_core::{Dtype, Result, View};
@@ -39,10 +39,10 @@ impl Side {
 /// How a pass shares its work out.
 struct Division {
     /// The threads that work on one output.
-    team: i64,
-    chunks: i64,
+    squad: i64,
+    segments: i64,
     groups: i64,
-    /// Whether neighbouring threads are in one team, as suits an input whose finest axis is a
+    /// Whether neighbouring threads are in one squad, as suits an input whose finest axis is a
     /// reduced one.
     is_along: bool,
 }
@@ -53,9 +53,14 @@ impl Division {
         let power_of_two_from = |n: i64| (n as u64).next_power_of_two() as i64;
         let is_along = coarseness(&reduced[reduced.len() - 1]) <= coarseness(&kept[kept.len() - 1]);
         let largest = if is_along { GROUP } else { GROUP / power_of_two_from(outputs).min(WARP) };
-        let team = power_of_two_from(elements).min(largest);
-        let chunks = (elements - 1) / (team * FOLDED) + 1;
-        Division { team, chunks, groups: chunks * ((outputs - 1) / (GROUP / team) + 1), is_along }
+        let squad = power_of_two_from(elements).min(largest);
+        let segments = (elements - 1) / (squad * FOLDED) + 1;
+        Division {
+            squad,
+            segments,
+            groups: segments * ((outputs - 1) / (GROUP / squad) + 1),
+            is_along,
+        }
     }
 }
 
@@ -89,11 +94,11 @@ impl Gpu {
         let mut input = Side::of(&src, firsts[INPUT], request.conversions(src.dtype()));
         loop {
             let (division, outputs) = (Division::of(&kept, &reduced), volume(&kept));
-            if division.chunks == 1 {
+            if division.segments == 1 {
                 let output = Side::of(&dst, firsts[OUTPUT], Vec::new());
                 return passes.launch(&division, [&input, &output], &kept, &reduced);
             }
-            let states = passes.states(division.chunks * outputs)?;
+            let states = passes.states(division.segments * outputs)?;
             passes.launch(
                 &division,
                 [&input, &states],
@@ -101,7 +106,7 @@ impl Gpu {
                 &reduced,
             )?;
             (input, kept) = (states, made_contiguous(&kept, INPUT));
-            reduced = vec![Dim::new(division.chunks, [outputs])];
+            reduced = vec![Dim::new(division.segments, [outputs])];
         }
     }
 }
@@ -130,7 +135,7 @@ impl Passes<'_> {
         let (input, output) = (src.dtypes.as_deref(), dst.dtypes.as_ref().map(|dtypes| dtypes[0]));
         let (kept_rank, reduced_rank) = (kept.len(), reduced.len());
         let Request { reduction, typing, .. } = self.request;
-        let mut key = vec![Family::Reduction as i64, *reduction as i64, typing.computed as i64];
+        let mut key = vec![BuiltIn::Reduction as i64, *reduction as i64, typing.computed as i64];
         key.extend([kept_rank as i64, reduced_rank as i64, output.map_or(-1, |it| it as i64)]);
         key.extend(input.unwrap_or_default().iter().map(|&dtype| dtype as i64));
         let pass = Pass { steps: &self.steps, input, output, kept_rank, reduced_rank };
@@ -140,7 +145,7 @@ impl Passes<'_> {
         words.extend(src.addresses.iter().chain(&dst.addresses).flat_map(|&address| [address, 0]));
         words.extend([src.first, dst.first, self.first_index].map(|n| n as u64));
         words.extend(axis_words(kept, 2).chain(axis_words(reduced, 2)));
-        let counts = [volume(kept), volume(reduced), division.team, division.is_along.into()];
+        let counts = [volume(kept), volume(reduced), division.squad, division.is_along.into()];
         words.extend(counts.map(|n| n as u64));
         let launch = Command::Launch(in_groups(code, division.groups, &words));
         let touches = [Touch { written: false, ..src.touch }, dst.touch];

@@ -37,8 +37,8 @@ fn at_all(arrays: &[Expr], index: &Expr) -> Vec<Expr> {
 /// - the first positions in the input and in the output, and the first index;
 /// - the kept axes, with the input's and the output's steps;
 /// - the reduced axes, with the input's and the index's steps;
-/// - the counts of outputs, of reduced elements and of a team's members;
-/// - whether neighbouring threads are members of one team.
+/// - the counts of outputs, of reduced elements and of a squad's members;
+/// - whether neighbouring threads are members of one squad.
 pub(super) fn program(pass: Pass) -> Result<Program> {
     let (steps, mut parameters) = (pass.steps, Parameters::default());
     let mut arrays = |dtype: Option<Dtype>, is_written| -> Vec<Expr> {
@@ -52,18 +52,20 @@ pub(super) fn program(pass: Pass) -> Result<Program> {
     let reduced = parameters.axes(&I64, pass.reduced_rank, 2);
     let (outputs, elements) =
         (parameters.value("outputs", &I64), parameters.value("elements", &I64));
-    let (team, is_along) = (parameters.value("team", &I32), parameters.value("is_along", &BOOL));
+    let (squad, is_along) = (parameters.value("squad", &I32), parameters.value("is_along", &BOOL));
 
-    // Which member of which team this thread is, and so which output and chunk it works on.
+    // Which member of which squad this thread is, and so which output and segment it works on.
     let (mut body, one) = (Body::default(), number(&outputs, 1));
     let (wide, narrow) = (|x: &Expr| cast(x, Dtype::Int64), |x: &Expr| cast(x, Dtype::Int32));
     let (local, group) = (position(Position::Local, &I32), position(Position::Group, &I32));
-    let teams = body.bind("teams", div(&Expr::i32(GROUP as i32), &team));
-    let member = body.bind("member", choose(&is_along, &rem(&local, &team), &div(&local, &teams)));
-    let own = body.bind("own", choose(&is_along, &div(&local, &team), &rem(&local, &teams)));
-    let strips = body.bind("strips", narrow(&add(&div(&sub(&outputs, &one), &wide(&teams)), &one)));
-    let chunk = body.bind("chunk", wide(&div(&group, &strips)));
-    let output = add(&mul(&wide(&rem(&group, &strips)), &wide(&teams)), &wide(&own));
+    let squads = body.bind("squads", div(&Expr::i32(GROUP as i32), &squad));
+    let member =
+        body.bind("member", choose(&is_along, &rem(&local, &squad), &div(&local, &squads)));
+    let own = body.bind("own", choose(&is_along, &div(&local, &squad), &rem(&local, &squads)));
+    let strips =
+        body.bind("strips", narrow(&add(&div(&sub(&outputs, &one), &wide(&squads)), &one)));
+    let segment = body.bind("segment", wide(&div(&group, &strips)));
+    let output = add(&mul(&wide(&rem(&group, &strips)), &wide(&squads)), &wide(&own));
     let output = body.bind("output", output);
     // A thread past the last output repeats it, so that every thread reaches the barriers.
     let inside = body.bind("inside", min(&output, &sub(&outputs, &one)));
@@ -71,11 +73,11 @@ pub(super) fn program(pass: Pass) -> Result<Program> {
 
     let identity = (steps.identity)(&mut body);
     let total: Vec<Expr> = identity.into_iter().map(|x| body.mutable("total", x)).collect();
-    let chunk_len = mul(&wide(&team), &number(&one, FOLDED));
-    let first = body.bind("first", add(&mul(&chunk, &chunk_len), &wide(&member)));
-    let left = div(&add(&sub(&elements, &first), &sub(&wide(&team), &one)), &wide(&team));
+    let segment_len = mul(&wide(&squad), &number(&one, FOLDED));
+    let first = body.bind("first", add(&mul(&segment, &segment_len), &wide(&member)));
+    let left = div(&add(&sub(&elements, &first), &sub(&wide(&squad), &one)), &wide(&squad));
     body.each(&Expr::i32(0), &narrow(&min(&left, &number(&one, FOLDED))), |body, turn| {
-        let r = body.bind("r", add(&first, &wide(&mul(turn, &team))));
+        let r = body.bind("r", add(&first, &wide(&mul(turn, &squad))));
         let place = walk(body, &r, &reduced, &[positions[0].clone(), firsts[2].clone()]);
         let mut state = at_all(&sources, &place[0]);
         if let Some(path) = pass.input {
@@ -89,9 +91,9 @@ pub(super) fn program(pass: Pass) -> Result<Program> {
 
     let shared: Vec<Expr> =
         steps.fields.iter().map(|&it| body.shared("totals", Type::Scalar(it), GROUP)).collect();
-    let (mine, gap) = (at_all(&shared, &local), choose(&is_along, &Expr::i32(1), &teams));
+    let (mine, gap) = (at_all(&shared, &local), choose(&is_along, &Expr::i32(1), &squads));
     set_all(&mut body, &mine, &total);
-    let half = body.mutable("half", div(&team, &Expr::i32(2)));
+    let half = body.mutable("half", div(&squad, &Expr::i32(2)));
     let round = Body::nested(|body| {
         body.run(Expr::barrier());
         body.when(&lt(&member, &half), |body| {
@@ -106,7 +108,7 @@ pub(super) fn program(pass: Pass) -> Result<Program> {
     body.run(lt(&Expr::i32(0), &half).repeat_while(&round)?);
 
     body.when(&both(&eq(&member, &Expr::i32(0)), &lt(&output, &outputs)), |body| {
-        let places = at_all(&targets, &add(&positions[1], &mul(&chunk, &outputs)));
+        let places = at_all(&targets, &add(&positions[1], &mul(&segment, &outputs)));
         let values = if pass.output.is_some() { vec![(steps.finish)(body, &mine)] } else { mine };
         set_all(body, &places, &values);
         Ok(())

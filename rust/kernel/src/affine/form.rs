@@ -22,18 +22,22 @@ pub type Classify<'a> = dyn Fn(&Var) -> Option<Variation> + 'a;
 
 /// Why an index has no form.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Fault {
+pub enum WhyNoForm {
     NotAffine,
     DataDependent,
     UnknownVariable,
     WideIndex,
 }
 
-pub const FAULTS: [Fault; 4] =
-    [Fault::NotAffine, Fault::DataDependent, Fault::UnknownVariable, Fault::WideIndex];
+pub const WHY_NO_FORMS: [WhyNoForm; 4] = [
+    WhyNoForm::NotAffine,
+    WhyNoForm::DataDependent,
+    WhyNoForm::UnknownVariable,
+    WhyNoForm::WideIndex,
+];
 
 /// A fault, and the part of the index that has it.
-pub type Obstacle = (Fault, Expr);
+pub type Obstacle = (WhyNoForm, Expr);
 
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Form {
@@ -110,15 +114,28 @@ fn variation(expr: &Expr, classify: &Classify) -> Variation {
 }
 
 impl Form {
+    /// [`Form::of`] an index whose variables are listed as uniform or as atoms.
+    pub fn over(index: &Expr, uniform: &[Expr], atoms: &[Expr]) -> Result<Result<Form, Obstacle>> {
+        if let Some(other) = uniform.iter().chain(atoms).find(|expr| expr.as_var().is_none()) {
+            return Err(invalid!("{other} is not a variable, so it cannot be classed"));
+        }
+        let classify = |var: &Var| {
+            let is_among = |listed: &[Expr]| listed.iter().any(|expr| expr.as_var() == Some(var));
+            let varying = is_among(atoms).then_some(Variation::ByIteration);
+            varying.or(is_among(uniform).then_some(Variation::Uniform))
+        };
+        Ok(Form::of(&Lets::default().inline(index), &classify))
+    }
+
     /// The form of an index whose immutable variables have been inlined.
     pub fn of(index: &Expr, classify: &Classify) -> Result<Form, Obstacle> {
         let is_wide = |expr: &Expr| expr.ty.dtype().is_some_and(|dtype| dtype.bits() >= 64);
         let is_unknown = |expr: &Expr| {
             expr.as_var().is_some_and(|var| var.ty.as_array().is_none() && classify(var).is_none())
         };
-        let obstacle = (index.find(is_wide).map(|part| (Fault::WideIndex, part)))
-            .or_else(|| index.find(is_opaque).map(|part| (Fault::DataDependent, part)))
-            .or_else(|| index.find(is_unknown).map(|part| (Fault::UnknownVariable, part)));
+        let obstacle = (index.find(is_wide).map(|part| (WhyNoForm::WideIndex, part)))
+            .or_else(|| index.find(is_opaque).map(|part| (WhyNoForm::DataDependent, part)))
+            .or_else(|| index.find(is_unknown).map(|part| (WhyNoForm::UnknownVariable, part)));
         match obstacle {
             Some((fault, part)) => Err((fault, part.clone())),
             None => Form::of_pure(index, classify),
@@ -142,7 +159,7 @@ impl Form {
         match variation(expr, classify) {
             Variation::Uniform => Ok(Form::uniform(Polynomial::factor(expr.clone()))),
             Variation::ByIteration if expr.as_var().is_none() => {
-                Err((Fault::NotAffine, expr.clone()))
+                Err((WhyNoForm::NotAffine, expr.clone()))
             }
             _ => Ok(Form {
                 terms: [(expr.clone(), Polynomial::constant(1))].into(),

@@ -10,5 +10,5 @@ mod form;
 mod polynomial;
 
 pub(crate) use form::is_opaque;
-pub use form::{Classify, FAULTS, Fault, Form, Lets, Obstacle, Variation};
+pub use form::{Classify, Form, Lets, Obstacle, Variation, WHY_NO_FORMS, WhyNoForm};
 pub use polynomial::Polynomial;

@@ -116,7 +116,7 @@ impl Emitter<'_> {
 
     /// An index that cannot change between its check and its use, even if it was read from memory
     /// that another thread writes.
-    fn pinned(&mut self, index: &Expr) -> Result<String> {
+    fn loaded_once(&mut self, index: &Expr) -> Result<String> {
         let value = self.value(index)?;
         match index.as_literal() {
             Some(_) => Ok(value),
@@ -147,7 +147,7 @@ impl Emitter<'_> {
             && !index.has_effects;
         let index = match form.filter(|_| is_widened).and_then(|form| form.to_expr(&I64).ok()) {
             Some(wide) => self.value(&wide)?,
-            None if is_checked && self.dialect == Dialect::C => self.pinned(index)?,
+            None if is_checked && self.dialect == Dialect::C => self.loaded_once(index)?,
             None if is_checked || settles => self.settled(index)?,
             None => self.value(index)?,
         };

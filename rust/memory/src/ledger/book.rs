@@ -3,6 +3,7 @@
 use super::fences::Kernels;
 use super::span::{Account, Span, Ticket};
 use super::span_set::{Entry, SpanSet};
+use crate::headroom;
 use nx_array_core::{Error, Result};
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -17,6 +18,15 @@ struct Page {
     reasons: BTreeMap<Ticket, Arc<str>>,
     /// The ticket of each lost (start, end), by the loss's keeper.
     kept: BTreeMap<u64, BTreeMap<(u64, u64), Ticket>>,
+    blanket: Option<Blanket>,
+}
+
+/// A loss of a whole account. It stands in for the losses that there was no memory to record.
+struct Blanket {
+    ticket: Ticket,
+    why: Arc<str>,
+    /// `None` once it stands for the losses of several, and then it is never forgotten.
+    keeper: Option<u64>,
 }
 
 /// Finds an entry that overlaps the given one, and is older.
@@ -59,6 +69,13 @@ impl Page {
 
     /// Only the first loss of a span is recorded.
     fn lose(&mut self, keeper: u64, loss: Entry, why: &Arc<str>) {
+        // Failing cannot itself fail, so with no memory left it errs on the side of losing more.
+        if headroom::secure().is_err() {
+            let is_alone = self.blanket.as_ref().is_none_or(|old| old.keeper == Some(keeper));
+            let (ticket, keeper) = (loss.ticket, is_alone.then_some(keeper));
+            self.blanket = Some(Blanket { ticket, why: why.clone(), keeper });
+            return;
+        }
         let of_keeper = self.kept.entry(keeper).or_default();
         if *of_keeper.entry((loss.start, loss.end)).or_insert(loss.ticket) == loss.ticket {
             self.losses.insert(loss);
@@ -91,7 +108,8 @@ impl Book {
     fn edit(&mut self, index: &impl Index, account: Account, edit: impl FnOnce(&mut Page)) {
         let Some(page) = self.pages.get_mut(&account.id) else { return };
         edit(page);
-        if page.reads.is_empty() && page.writes.is_empty() && page.losses.is_empty() {
+        let has_loss = !page.losses.is_empty() || page.blanket.is_some();
+        if page.reads.is_empty() && page.writes.is_empty() && !has_loss {
             self.pages.remove(&account.id);
             index.closed(account);
         }
@@ -112,14 +130,17 @@ impl Book {
     pub(super) fn loss(&self, spans: &[Span], since: Ticket) -> Result<()> {
         let reason = |span: &Span| {
             let page = self.pages.get(&span.account.id)?;
-            let latest = page.losses.older_overlap(&entry(span, Ticket::LAST)?)?;
-            (latest >= since).then(|| &page.reasons[&latest])
+            let latest = page.losses.older_overlap(&entry(span, Ticket::LAST)?);
+            let exact = latest.map(|ticket| (ticket, &page.reasons[&ticket]));
+            let blanket = page.blanket.as_ref().map(|loss| (loss.ticket, &loss.why));
+            exact.into_iter().chain(blanket).find(|&(ticket, _)| ticket >= since).map(|it| it.1)
         };
         spans.iter().find_map(reason).map_or(Ok(()), |why| Err(Error::Lost(why.to_string())))
     }
 
     pub(super) fn forget_losses(&mut self, index: &impl Index, account: Account) {
         self.edit(index, account, |page| {
+            page.blanket.take_if(|loss| loss.keeper == Some(account.keeper));
             for ((start, end), ticket) in page.kept.remove(&account.keeper).unwrap_or_default() {
                 page.losses.remove(&Entry { start, end, ticket });
                 page.reasons.remove(&ticket);

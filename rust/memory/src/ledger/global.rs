@@ -17,7 +17,7 @@ pub static LEDGER: Ledger = Ledger {
 #[cfg(test)]
 mod tests {
     use super::LEDGER;
-    use crate::ledger::{Account, Fences, Progress, Span, Ticket};
+    use crate::ledger::{Account, GpuWait, Progress, Span, Ticket};
     use std::sync::Arc;
     use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
     use std::time::Duration;
@@ -29,7 +29,7 @@ mod tests {
     /// Follows the work ahead until none is left, as a background copy does.
     fn follow_to_the_end(span: Span, ticket: Ticket, wakings: Arc<AtomicU64>) {
         let was_woken = wakings.fetch_add(1, Relaxed) > 0;
-        let progress = LEDGER.wait(&[span], Fences::Skip).ahead_of(ticket).advance(Duration::ZERO);
+        let progress = LEDGER.wait(&[span], GpuWait::Skip).ahead_of(ticket).advance(Duration::ZERO);
         if progress == Ok(Progress::BehindWork) {
             let again = move || follow_to_the_end(span, ticket, wakings);
             LEDGER.follow(&[span], ticket, was_woken, Box::new(again));

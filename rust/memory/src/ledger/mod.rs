@@ -21,4 +21,4 @@ pub use fences::{Fence, Timeline, Touch};
 pub use global::LEDGER;
 pub use shared::Ledger;
 pub use span::{Account, Span, Ticket};
-pub use wait::{Fences, Progress, Wait};
+pub use wait::{GpuWait, Progress, Wait};

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 /// Whether a wait includes a GPU's kernels.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Fences {
+pub enum GpuWait {
     /// For a caller that only launches more kernels, which the GPU orders by itself, or copies
     /// through a GPU's channel, which waits for the kernels on each piece.
     Skip,
@@ -30,7 +30,7 @@ pub enum Progress {
 pub struct Wait<'a> {
     ledger: &'a Ledger,
     spans: &'a [Span],
-    fences: Fences,
+    gpu_wait: GpuWait,
     /// Only work ahead of this counts. `None` until the first look at the ledger.
     place: Option<Ticket>,
     /// Only losses since this count.
@@ -44,9 +44,9 @@ pub struct Wait<'a> {
 
 impl Ledger {
     /// A wait for the work that is pending when it is first advanced. This takes no lock.
-    pub fn wait<'a>(&'a self, spans: &'a [Span], fences: Fences) -> Wait<'a> {
+    pub fn wait<'a>(&'a self, spans: &'a [Span], gpu_wait: GpuWait) -> Wait<'a> {
         let since = Ticket::FIRST;
-        Wait { ledger: self, spans, fences, place: None, since, clear: 0, awaited: None }
+        Wait { ledger: self, spans, gpu_wait, place: None, since, clear: 0, awaited: None }
     }
 }
 
@@ -106,7 +106,7 @@ impl Wait<'_> {
         book.loss(self.spans, self.since)?;
         let mut awaited = BTreeMap::<u32, Fence>::new();
         for span in self.spans {
-            if let Some(gpu) = span.gpu.filter(|_| self.fences == Fences::Await) {
+            if let Some(gpu) = span.gpu.filter(|_| self.gpu_wait == GpuWait::Await) {
                 let latest = awaited.entry(gpu).or_default();
                 *latest = book.gpus[&gpu].fence_before(span.into()).max(*latest);
             }

@@ -1,5 +1,5 @@
 use super::layout::contiguous;
-use crate::ffi::Block;
+use crate::ffi::ArrayOf;
 use nx_array_core::Dtype;
 use nx_array_core::bump::Full;
 use nx_array_dispatch::{Scope, Scoped, allocate};
@@ -15,7 +15,7 @@ externals! {
     }
 
     /// The array, or else the fields of `Full`.
-    fn nx_ml_arena_create(rt, arena: Handle, alignment: i64, dtype: Dtype, shape: Block<i64>)
+    fn nx_ml_arena_create(rt, arena: Handle, alignment: i64, dtype: Dtype, shape: ArrayOf<i64>)
         as "Arena.create" -> (Option<Array>, i64, i64) {
         let layout = contiguous(&shape)?;
         match arena.create(rt, dtype, layout, alignment)? {

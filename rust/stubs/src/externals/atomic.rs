@@ -1,13 +1,12 @@
 use crate::ffi::custom::{Custom, payload};
 use crate::ffi::{ArrayRef, Value, sys};
 use crate::rooted::Rooted;
-use bytemuck::bytes_of;
 use nx_array_core::element::Scalar;
 use nx_array_core::{Kind, with_scalar};
 use nx_array_dispatch::{Scope, entry};
 use nx_array_memory::Pin;
 use nx_array_memory::door::slots;
-use nx_array_ops::atomic::{OPS, Op, apply};
+use nx_array_ops::atomic::{OPS, Op, apply, swap_if_nan};
 use std::sync::Arc;
 
 /// (handle, op, position, operand, seen) to the old element. A float travels as the bits of an
@@ -34,21 +33,15 @@ unsafe extern "C" fn operation<T: Scalar, const OP: usize>(
     let word = |element: T| {
         if is_float { element.convert::<f64>().to_bits() as i64 } else { element.convert() }
     };
+    let (base, operand, wide) = (base as *mut u8, element(operand), f64::from_bits(seen as u64));
     // SAFETY: the caller's promise.
-    let run = |op, seen| unsafe { apply(op, base as *mut u8, position, element(operand), seen) };
-    if is_float && OPS[OP] == Op::CompareAndSwap && f64::from_bits(seen as u64).is_nan() {
-        // A narrow NaN does not survive the trip through an `f64`, so compare it as it is read.
-        let mut current = run(Op::Get, element(seen));
-        while [seen, word(element(seen))].contains(&word(current)) {
-            let old = run(Op::CompareAndSwap, current);
-            if bytes_of(&old.widen()) == bytes_of(&current.widen()) {
-                break;
-            }
-            current = old;
+    word(unsafe {
+        if is_float && OPS[OP] == Op::CompareAndSwap && wide.is_nan() {
+            swap_if_nan(base, position, operand, wide)
+        } else {
+            apply(OPS[OP], base, position, operand, element(seen))
         }
-        return word(current);
-    }
-    word(run(OPS[OP], element(seen)))
+    })
 }
 
 macro_rules! operations {

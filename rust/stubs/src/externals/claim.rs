@@ -1,5 +1,5 @@
 use crate::ffi::records::Arrays;
-use crate::ffi::{Block, FromValue, Root, Runtime};
+use crate::ffi::{ArrayOf, FromValue, Root, Runtime};
 use crate::rooted::with_all;
 use nx_array_core::{Answer, Error, require};
 use nx_array_dispatch::{Scope, buffers, entry};
@@ -8,9 +8,9 @@ use std::sync::Arc;
 
 externals! {
     fn nx_ml_claim_shared(rt, scope: Arc<Scope>, all: Root) as "Claim.shared" -> () {
-        fn current<'a>(rt: &'a Runtime, all: &Root) -> Block<'a, &'a Buffer> {
+        fn current<'a>(rt: &'a Runtime, all: &Root) -> ArrayOf<'a, &'a Buffer> {
             // SAFETY: the root holds an array of buffers.
-            unsafe { Block::from_value(rt, all.get(rt)) }
+            unsafe { ArrayOf::from_value(rt, all.get(rt)) }
         }
         let count = current(rt, &all).len();
         buffers::hold_all(rt, &scope, count, |rt, k| {
@@ -33,6 +33,6 @@ externals! {
     fn nx_ml_refusal_message(rt, answer: Answer, operands: Arrays) as "Nx_array.refused" -> String {
         require!(answer != Answer::Done, "Done is not a refusal");
         let operands = operands.block(rt);
-        Error::refused(answer, operands.len(), |k| operands.get(k).witness()).to_string()
+        Error::refused(answer, operands.len(), |k| operands.get(k).report()).to_string()
     }
 }

@@ -16,6 +16,6 @@ externals! {
     }
 
     fn nx_ml_gpu_name(rt, location: Location) as "Device.name" -> String {
-        rt.released(|| location.to_string())
+        rt.released(|| gpus::name(location))
     }
 }

@@ -1,14 +1,14 @@
 //! Elements into and out of OCaml values: one at a time, or a whole OCaml array.
 
 use crate::ffi::element::{element_of_value, scalar_of_value, value_of_scalar};
-use crate::ffi::{ArrayRef, Block, Raw, Root, Runtime, Value, sys};
+use crate::ffi::{ArrayOf, ArrayRef, Raw, Root, Runtime, Value, sys};
 use crate::rooted::Rooted;
 use nx_array_core::element::Scalar;
 use nx_array_core::view::{load, store};
-use nx_array_core::{AnyElement, Dtype, Kind, Result, Shape, View, require, with_scalar};
+use nx_array_core::{AnyElement, Dtype, Kind, Result, View, with_scalar};
 use nx_array_dispatch::{allocate, entry};
+use nx_array_memory::Array;
 use nx_array_memory::door::{at_once, slots};
-use nx_array_memory::{Array, Location};
 
 /// Elements that are converted between two chances to collect.
 const BETWEEN_COLLECTIONS: usize = 2048;
@@ -36,24 +36,6 @@ macro_rules! on_element {
     };
 }
 
-/// The positions of a view's elements, in C order.
-fn positions<'a>(view: &View<'a>) -> impl Iterator<Item = i64> + 'a {
-    let (shape, strides) = (view.shape(), view.strides());
-    let (mut index, mut next) = (vec![0; shape.len()], view.offset());
-    (0..view.numel()).map(move |_| {
-        let position = next;
-        for axis in (0..shape.len()).rev() {
-            index[axis] += 1;
-            next += strides[axis];
-            if index[axis] < shape[axis] {
-                break;
-            }
-            next -= strides[axis] * std::mem::take(&mut index[axis]);
-        }
-        position
-    })
-}
-
 fn is_flat(_: &Runtime, values: Value) -> bool {
     // SAFETY: an array is a block.
     unsafe { sys::tag_val(values) == sys::DOUBLE_ARRAY }
@@ -63,7 +45,7 @@ fn is_flat(_: &Runtime, values: Value) -> bool {
 /// `values` is an OCaml array of `view`'s element type and count, and `view` is on the host.
 unsafe fn copy_out<T: Scalar>(rt: &mut Runtime, view: View, values: &Root) {
     let is_flat = T::DTYPE.kind() == Kind::Float && is_flat(rt, values.get(rt));
-    for (i, position) in positions(&view).enumerate() {
+    for (i, position) in view.positions().enumerate() {
         if i.is_multiple_of(BETWEEN_COLLECTIONS) {
             rt.let_collect();
         }
@@ -104,7 +86,7 @@ unsafe fn copy_in<T: Scalar>(
 }
 
 externals! {
-    fn nx_ml_get(rt, array: ArrayRef, index: Block<i64>) as "Nx_array.get" -> AnyElement {
+    fn nx_ml_get(rt, array: ArrayRef, index: ArrayOf<i64>) as "Nx_array.get" -> AnyElement {
         let (dtype, position) = (array.dtype, array.layout.position(index.iter())?);
         on_element!(rt, array, false, |base| with_scalar!(dtype, T => {
             // SAFETY: it runs under a claim on the host, and the position is the layout's.
@@ -112,7 +94,7 @@ externals! {
         }))
     }
 
-    fn nx_ml_set(rt, array: ArrayRef, index: Block<i64>, value: Raw) as "Nx_array.set" -> () {
+    fn nx_ml_set(rt, array: ArrayRef, index: ArrayOf<i64>, value: Raw) as "Nx_array.set" -> () {
         let position = array.layout.position(index.iter())?;
         // SAFETY: OCaml's types tie the value to the array's dtype.
         let element = unsafe { element_of_value(rt, array.dtype, value) }?;
@@ -136,10 +118,7 @@ externals! {
         as "Nx_array.of_array" -> Array {
         // SAFETY: the root holds an array.
         let count = unsafe { sys::wosize_val(values.get(rt)) };
-        let needed = nx_array_core::layout::count(&shape)?;
-        let shown = Shape(&shape);
-        require!(needed == count as i64, "shape {shown} takes {needed} values, not {count}");
-        let array = allocate::array(rt, Location::Host, dtype, &shape)?;
+        let array = allocate::for_values(rt, dtype, &shape, count)?;
         let base = array.buffer().address() as *mut u8;
         // SAFETY: OCaml's types tie the values to the dtype, and nobody else has the array.
         with_scalar!(dtype, T => unsafe { copy_in::<T>(rt, base, count, &values) })?;

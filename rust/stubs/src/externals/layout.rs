@@ -1,4 +1,4 @@
-use crate::ffi::Block;
+use crate::ffi::ArrayOf;
 use nx_array_core::coalesce::coalesce_layouts;
 use nx_array_core::layout::{check_rank, resolve_axis};
 use nx_array_core::moves::Move;
@@ -7,7 +7,7 @@ use nx_array_memory::headroom::gather;
 
 /// Copies the shape to the stack.
 #[inline]
-pub(super) fn contiguous(shape: &Block<i64>) -> Result<LayoutBuf> {
+pub(super) fn contiguous(shape: &ArrayOf<i64>) -> Result<LayoutBuf> {
     check_rank(shape.len())?;
     let extents = &mut [0; MAX_RANK][..shape.len()];
     extents.iter_mut().zip(shape.iter()).for_each(|(slot, extent)| *slot = extent);
@@ -15,7 +15,7 @@ pub(super) fn contiguous(shape: &Block<i64>) -> Result<LayoutBuf> {
 }
 
 externals! {
-    fn nx_ml_layout_contiguous(rt, shape: Block<i64>) as "Layout.contiguous" -> LayoutBuf {
+    fn nx_ml_layout_contiguous(rt, shape: ArrayOf<i64>) as "Layout.contiguous" -> LayoutBuf {
         contiguous(&shape)?
     }
 

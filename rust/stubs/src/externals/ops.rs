@@ -2,7 +2,7 @@
 
 use crate::ffi::element::element_of_value;
 use crate::ffi::records::Arrays;
-use crate::ffi::{ArrayRef, Block, Raw};
+use crate::ffi::{ArrayOf, ArrayRef, Raw};
 use crate::rooted::{Rooted, with_all};
 use nx_array_core::Dtype;
 use nx_array_cpu::pool;
@@ -31,7 +31,7 @@ externals! {
         ops::cast(rt, &mut door, dtype)?
     }
 
-    fn nx_ml_elementwise(rt, op: Op, out: Option<ArrayRef>, inputs: Block<ArrayRef>)
+    fn nx_ml_elementwise(rt, op: Op, out: Option<ArrayRef>, inputs: ArrayOf<ArrayRef>)
         as "Ops." -> Option<Array> {
         let mut slots = slots::<{ 1 + MAX_INPUTS }>();
         let mut door = Rooted::new(&mut slots);

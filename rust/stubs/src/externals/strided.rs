@@ -3,7 +3,7 @@
 use super::layout::contiguous;
 use crate::ffi::element::element_of_value;
 use crate::ffi::text::Label;
-use crate::ffi::{ArrayRef, Block, Raw};
+use crate::ffi::{ArrayOf, ArrayRef, Raw};
 use crate::rooted::Rooted;
 use nx_array_core::moves::Move;
 use nx_array_core::{Dtype, Layout, LayoutBuf};
@@ -16,7 +16,7 @@ externals! {
         buffer.check(dtype, layout)?;
     }
 
-    fn nx_ml_create_layout(rt, shape: Block<i64>) as "Nx_array.create" -> LayoutBuf {
+    fn nx_ml_create_layout(rt, shape: ArrayOf<i64>) as "Nx_array.create" -> LayoutBuf {
         contiguous(&shape)?
     }
 
@@ -26,7 +26,7 @@ externals! {
         allocate::elements(rt, location, dtype, numel)?
     }
 
-    fn nx_ml_zeros(rt, location: Location, dtype: Dtype, shape: Block<i64>)
+    fn nx_ml_zeros(rt, location: Location, dtype: Dtype, shape: ArrayOf<i64>)
         as "Nx_array.zeros" -> Array {
         let layout = contiguous(&shape)?;
         allocate::zeros(rt, location, dtype, layout)?

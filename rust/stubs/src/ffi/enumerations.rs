@@ -9,10 +9,22 @@ use nx_array_core::dtype::DTYPES;
 use nx_array_core::error::ANSWERS;
 use nx_array_core::{Answer, Dtype, Result};
 use nx_array_formats::{MODES, Mode};
-use nx_array_kernel::affine::{FAULTS, Fault};
+use nx_array_kernel::affine::{WHY_NO_FORMS, WhyNoForm};
 use nx_array_kernel::emit::{DIALECTS, Dialect};
 use nx_array_kernel::ir::{ATOMICS, Atomic, BINARIES, Binary, POSITIONS, Position};
 use nx_array_ops::{Op, Reduction, atomic};
+
+/// A kernel's `Space`, without its arguments.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum ArraySpace {
+    Input,
+    Output,
+    Threadgroup,
+    Private,
+}
+
+const ARRAY_SPACES: [ArraySpace; 4] =
+    [ArraySpace::Input, ArraySpace::Output, ArraySpace::Threadgroup, ArraySpace::Private];
 
 macro_rules! enumerations {
     ($($name:literal $T:ty = $all:expr;)*) => {
@@ -45,8 +57,9 @@ enumerations! {
     "reduction" Reduction = Reduction::ALL;
     "atomic operation" atomic::Op = atomic::OPS;
     "dialect" Dialect = DIALECTS;
+    "space" ArraySpace = ARRAY_SPACES;
     "position" Position = POSITIONS;
     "binary" Binary = BINARIES;
     "kernel atomic" Atomic = ATOMICS;
-    "affine fault" Fault = FAULTS;
+    "affine fault" WhyNoForm = WHY_NO_FORMS;
 }

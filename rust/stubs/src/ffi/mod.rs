@@ -24,4 +24,4 @@ pub(crate) use records::ArrayRef;
 pub(crate) use root::Root;
 pub(crate) use runtime::Runtime;
 pub(crate) use sys::Value;
-pub(crate) use value::{Block, FromValue, IntoValue, Raw};
+pub(crate) use value::{ArrayOf, FromValue, IntoValue, Raw};

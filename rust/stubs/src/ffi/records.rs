@@ -2,8 +2,8 @@
 
 use super::custom::Custom;
 use super::value::{alloc_block, field, from_values};
-use super::{Block, FromValue, IntoValue, Raw, Root, Runtime, Value, sys};
-use nx_array_core::error::Witness;
+use super::{ArrayOf, FromValue, IntoValue, Raw, Root, Runtime, Value, sys};
+use nx_array_core::error::OperandReport;
 use nx_array_core::moves::{Move, Range, Window};
 use nx_array_core::{Dtype, Layout, LayoutBuf, Result};
 use nx_array_memory::{Array, Buffer, Location};
@@ -40,8 +40,8 @@ impl<'a> ArrayRef<'a> {
         }
     }
 
-    pub(crate) fn witness(&self) -> Witness {
-        nx_array_memory::witness(self.dtype, self.layout.shape(), self.buffer.memory())
+    pub(crate) fn report(&self) -> OperandReport {
+        nx_array_memory::report(self.dtype, self.layout.shape(), self.buffer.memory())
     }
 
     pub(crate) fn to_array(self) -> Array {
@@ -120,9 +120,9 @@ pub(crate) struct Arrays(Root);
 
 impl Arrays {
     #[inline]
-    pub(crate) fn block<'a>(&self, rt: &'a Runtime) -> Block<'a, ArrayRef<'a>> {
+    pub(crate) fn block<'a>(&self, rt: &'a Runtime) -> ArrayOf<'a, ArrayRef<'a>> {
         // SAFETY: `any` is unboxed, and the root is current.
-        unsafe { Block::from_value(rt, self.0.get(rt)) }
+        unsafe { ArrayOf::from_value(rt, self.0.get(rt)) }
     }
 }
 

@@ -42,9 +42,9 @@ impl Raw<'_> {
 }
 
 /// An OCaml array of `T`, which is not `float`.
-pub(crate) struct Block<'a, T>(&'a Runtime, Value, PhantomData<T>);
+pub(crate) struct ArrayOf<'a, T>(&'a Runtime, Value, PhantomData<T>);
 
-impl<'a, T: FromValue<'a>> Block<'a, T> {
+impl<'a, T: FromValue<'a>> ArrayOf<'a, T> {
     #[inline]
     pub(crate) fn len(&self) -> usize {
         // SAFETY: it is a block.
@@ -105,9 +105,9 @@ from_values! {
     ['a] Raw<'a> = |_, value| Raw(value, PhantomData);
     ['a] Root = |rt, value| Root::new(rt, value);
     ['a] &'a [u8] = |rt, value| OCaml::<OCamlBytes>::new(rt, value).as_bytes();
-    ['a, T] Block<'a, T> = |rt, value| Block(rt, value, PhantomData);
+    ['a, T] ArrayOf<'a, T> = |rt, value| ArrayOf(rt, value, PhantomData);
     ['a, T: FromValue<'a>] Vec<T> =
-        |rt, value| or_unwind(headroom::gather(Block::from_value(rt, value).iter().map(Ok)));
+        |rt, value| or_unwind(headroom::gather(ArrayOf::from_value(rt, value).iter().map(Ok)));
     ['a, T: FromValue<'a>] Option<T> =
         |rt, value| sys::is_block(value).then(|| field(rt, value, 0));
     ['a, A: FromValue<'a>, B: FromValue<'a>] (A, B) =

@@ -1,8 +1,8 @@
 //! Affine forms.
 
 use nx_array_core::{Layout, LayoutBuf, invalid};
-use nx_array_kernel::affine::{Fault, Form, Lets, Polynomial, Variation};
-use nx_array_kernel::ir::{Expr, I32, Var};
+use nx_array_kernel::affine::{Form, Polynomial, WhyNoForm};
+use nx_array_kernel::ir::{Expr, I32};
 
 externals! {
     fn nx_ml_polynomial_constant(rt, value: i64) as "Affine.Polynomial.constant" -> Polynomial {
@@ -38,16 +38,8 @@ externals! {
 
     /// The form, or else the fault and the part that has it.
     fn nx_ml_form_of_expr(rt, uniform: Vec<Expr>, atoms: Vec<Expr>, index: &Expr)
-        as "Affine.of_expr" -> (Option<Form>, Option<(Fault, Expr)>) {
-        if let Some(other) = uniform.iter().chain(&atoms).find(|expr| expr.as_var().is_none()) {
-            return Err(invalid!("{other} is not a variable, so it cannot be classed"));
-        }
-        let classify = |var: &Var| {
-            let is_among = |listed: &[Expr]| listed.iter().any(|expr| expr.as_var() == Some(var));
-            let varying = is_among(&atoms).then_some(Variation::ByIteration);
-            varying.or(is_among(&uniform).then_some(Variation::Uniform))
-        };
-        match Form::of(&Lets::default().inline(index), &classify) {
+        as "Affine.of_expr" -> (Option<Form>, Option<(WhyNoForm, Expr)>) {
+        match Form::over(index, &uniform, &atoms)? {
             Ok(form) => (Some(form), None),
             Err(obstacle) => (None, Some(obstacle)),
         }

@@ -1,6 +1,7 @@
 //! Building types and expressions.
 
 use super::values::{Binder, variables};
+use crate::ffi::enumerations::ArraySpace;
 use crate::ffi::text::Label;
 use nx_array_core::Dtype;
 use nx_array_kernel::ir::{
@@ -26,15 +27,16 @@ externals! {
         Type::composite(&name.0, is_variant, gather(cases.into_iter().map(case))?)?
     }
 
-    fn nx_ml_type_array(rt, space: i64, len: i64, element: Type) as "Nx_array_kernel" -> Type {
+    fn nx_ml_type_array(rt, space: ArraySpace, len: i64, element: Type)
+        as "Nx_array_kernel" -> Type {
         let len = len as usize;
-        let spaces = [
-            Space::Device { is_written: false },
-            Space::Device { is_written: true },
-            Space::Threadgroup { len },
-            Space::Private { len },
-        ];
-        Type::array(element, spaces[space as usize])?
+        let space = match space {
+            ArraySpace::Input => Space::Device { is_written: false },
+            ArraySpace::Output => Space::Device { is_written: true },
+            ArraySpace::Threadgroup => Space::Threadgroup { len },
+            ArraySpace::Private => Space::Private { len },
+        };
+        Type::array(element, space)?
     }
 
     /// `None` for unit.

@@ -9,7 +9,7 @@ import sysconfig
 import tempfile
 from pathlib import Path
 
-STAND_IN = Path("_build/default/test/gpu/stand_in").resolve()
+STAND_IN = Path("_build/default/test/cuda").resolve()
 PACKAGES = Path(sysconfig.get_path("purelib"), "nvidia")
 NVRTC = {"11.8": PACKAGES / "cuda_nvrtc/lib", "13.0": PACKAGES / "cu13/lib"}
 BOTH = list(NVRTC)

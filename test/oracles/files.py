@@ -16,7 +16,7 @@ import numpy as np
 import safetensors
 from safetensors.numpy import save_file
 
-DRIVER = Path("_build/default/test/files/driver.exe").resolve()
+DRIVER = Path("_build/default/test/formats/driver.exe").resolve()
 MODES = ["copy", "map", "map_private", "open", "open_in_place"]
 SHAPES = [(), (0, 3), (5,), (2, 3, 4)]
 NATIVE = [np.dtype(code) for code in "f8 f4 f2 i8 u8 i4 u4 i2 u2 i1 u1 c16 c8 ?".split()]

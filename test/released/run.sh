@@ -33,6 +33,7 @@ examples() {
 }
 
 # The C suite compiles against today's headers. The other calls kernels of the released crate.
+# These paths are the release's own, and not those of today's test/.
 suites() {
   start_project test/support test/door test/crate
   # In a workspace of its own. Cargo would take the members of the release's for today's, since they

@@ -1,4 +1,4 @@
 #!/bin/sh
 # Loads 200,000 damaged files of each format.
 set -eu
-MUTATIONS=200000 dune exec test/files/test_mutations.exe
+MUTATIONS=200000 dune exec test/formats/test_mutations.exe

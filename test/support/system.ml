@@ -77,3 +77,21 @@ let collect () =
     (* This gives back the memories that finalisers have queued. *)
     ignore (Probe.live_bytes ())
   done
+
+let live_bytes () =
+  collect ();
+  Probe.live_bytes ()
+
+let with_opened (a : _ Nx_array.t) f =
+  with_file (Nx_array.Buffer.to_string a.buffer) @@ fun path ->
+  let buffer = Nx_array.Buffer.open_file ~access:Read_write path in
+  f path (Nx_array.v a.dtype a.layout buffer)
+
+let eventually claim holds =
+  let rec poll tries =
+    if tries > 0 && not (holds ()) then (
+      Unix.sleepf 0.005;
+      poll (tries - 1))
+  in
+  poll 4000;
+  Check.that claim (holds ())

@@ -33,3 +33,15 @@ val interrupted : (unit -> unit) -> unit
 
 val collect : unit -> unit
 (** [collect ()] finalises all that is unreachable. *)
+
+val live_bytes : unit -> int
+(** [live_bytes ()] is {!Probe.live_bytes}, after {!collect}. *)
+
+val with_opened :
+  ('v, 's) Nx_array.t -> (string -> ('v, 's) Nx_array.t -> 'a) -> 'a
+(** [with_opened a f] calls [f] on the path of a file that holds [a]'s buffer,
+    and on [a] there. *)
+
+val eventually : string -> (unit -> bool) -> unit
+(** [eventually claim holds] polls, for what another thread does just after it
+    has woken this one. It fails with [claim] unless [holds ()] comes true. *)

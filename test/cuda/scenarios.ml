@@ -24,6 +24,14 @@ let strided_copy () = ignore (Nx.copy (Nx.transpose (zeros Int8 [| 3; 5 |])))
 (* Leaves most of the card to the cache of idle blocks. *)
 let fill_cache () = Nx.Buffer.free (zeros Uint8 [| 60 lsl 20 |]).buffer
 
+(* Two processes: the second has not started the GPU that the first names. *)
+let send_device () = Marshal.to_channel stdout (device ()) []
+
+let receive_device () =
+  let device : Nx.Device.t = Marshal.from_channel stdin in
+  Check.string ~expected:"cuda:0" (Nx.Device.name device);
+  Check.int ~expected:8 (Nx.Buffer.length (Nx.create ~device Int64 [| 1 |]).buffer)
+
 let casts () =
   let wide = zeros Float32 [| 8 |] in
   Nx.Dtype.all
@@ -98,6 +106,8 @@ let () =
      | "add" -> add ()
      | "strided_copy" -> strided_copy ()
      | "fill_cache" -> fill_cache ()
+     | "send_device" -> send_device ()
+     | "receive_device" -> receive_device ()
      | "casts" -> casts ()
      | "records" -> records ()
      | "operations" -> operations ()

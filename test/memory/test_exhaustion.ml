@@ -165,6 +165,33 @@ let () =
       List.length (Nx.Safetensors.load path) = 200_000)
 
 let () =
+  Check.test "a long string in a header" @@ fun () ->
+  let long = String.make (40 * mib) 'a' and spares = [ 16; 56; 80; 130; 200 ] in
+  safetensors ({|{"__metadata__":{"k":"|} ^ long ^ {|\n"}}|}) 0 (fun path ->
+      runs_out_or_works "with an escape" spares (fun () ->
+          Nx.Safetensors.metadata path = [ ("k", long ^ "\n") ]));
+  [ ("", ""); ({|{"dtype":|}, "}"); ({|{"shape":[|}, "]}") ]
+  |> List.iter @@ fun (before, after) ->
+     safetensors (Printf.sprintf {|{"t":%s"%s"%s}|} before long after) 0
+     @@ fun path ->
+     runs_out_or_works "in the wrong place" spares (fun () ->
+         match Nx.Safetensors.metadata path with
+         | _ -> false
+         | exception Nx.Bad_file { reason; _ } -> String.length reason < 1000)
+
+let () =
+  Check.test "work fails with no memory left" @@ fun () ->
+  System.passes_in_child @@ fun () ->
+  let arrays = List.init 200_000 (fun _ -> Nx.zeros Uint8 [| 1 |]) in
+  let written = List.map (fun a -> Nx.Any a) arrays in
+  let work = Nx.Work.start ~written ~read:[] in
+  with_only mib (fun () -> Nx.Work.fail work "unplugged");
+  let is_lost a =
+    match Nx.get a [| 0 |] with _ -> false | exception Nx.Lost _ -> true
+  in
+  Check.that "all is lost" (List.for_all is_lost arrays)
+
+let () =
   Check.test "a kernel runs when no thread can be started" @@ fun () ->
   let a = Nx.create Int16 [| 8 * mib |] in
   Nx.set_threads 64;

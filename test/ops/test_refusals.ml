@@ -131,6 +131,7 @@ let () =
   test "bad axes" @@ fun () ->
   let a = iota Float32 [| 2; 3 |] in
   let invalid saying f = Check.invalid ~saying f in
+  invalid [ "cannot sum into bool" ] (fun () -> Ops.sum Bool a);
   invalid [ "Ops.sum"; "axis 2" ] (fun () -> Ops.sum ~axes:[ 2 ] Float32 a);
   invalid [ "Ops.min"; "axis -3" ] (fun () -> Ops.min ~axes:[ -3 ] a);
   invalid [ "Ops.max"; "repeated" ] (fun () -> Ops.max ~axes:[ 1; -1 ] a);

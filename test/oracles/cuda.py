@@ -15,7 +15,7 @@ NVRTC = {"11.8": PACKAGES / "cuda_nvrtc/lib", "13.0": PACKAGES / "cu13/lib"}
 BOTH = list(NVRTC)
 
 
-def attempt(cache, *scenarios, nvrtc=("11.8",), driver=13000, card=90, planted=""):
+def attempt(cache, *scenarios, nvrtc=("11.8",), driver=13000, card=90, planted="", given=None):
     environment = os.environ | {
         "LD_LIBRARY_PATH": os.pathsep.join(map(str, [STAND_IN, *(NVRTC[v] for v in nvrtc)])),
         "XDG_CACHE_HOME": str(cache),
@@ -24,7 +24,9 @@ def attempt(cache, *scenarios, nvrtc=("11.8",), driver=13000, card=90, planted="
         "STAND_IN_FAILS": planted,
     }
     command = [STAND_IN / "scenarios.exe", *scenarios]
-    return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
+    return subprocess.run(
+        command, env=environment, input=given, capture_output=True, encoding="latin-1", timeout=300
+    )
 
 
 def works(*arguments, **machine):
@@ -43,6 +45,10 @@ def entries(cache):
 
 def check_contexts_and_idle_blocks(cache):
     works(cache, "round_trip", "fill_cache", "add")
+
+
+def check_a_device_from_another_process(cache):
+    works(cache, "receive_device", given=attempt(cache, "send_device").stdout)
 
 
 def check_the_texts_compile(cache):
@@ -91,7 +97,12 @@ def check_a_cubin_that_does_not_load_is_rebuilt(cache):
 def main():
     if (sys.platform, platform.machine()) != ("linux", "x86_64"):
         return print("cuda: skipped, since PyPI has these NVRTCs only for Linux on x86-64")
-    checks = [check_contexts_and_idle_blocks, check_the_texts_compile, check_errors_of_set_up]
+    checks = [
+        check_contexts_and_idle_blocks,
+        check_a_device_from_another_process,
+        check_the_texts_compile,
+        check_errors_of_set_up,
+    ]
     if ctypes.util.find_library("nvrtc") or Path("/usr/local/cuda/lib64/libnvrtc.so").exists():
         print("cuda: skipped the choice of an NVRTC, since the system has one of its own")
     else:

@@ -8,11 +8,14 @@ if ! cargo +nightly miri --version >/dev/null 2>&1; then
   exit
 fi
 
-# Addresses cross as integers in the C interface, so provenance cannot be strict.
-export MIRIFLAGS=-Zmiri-permissive-provenance CARGO_TARGET_DIR=target/miri
+# Addresses cross as integers in the C interface, so provenance cannot be strict. Sub-byte elements
+# are loaded atomically even from read-only bytes, which Rust allows and only Tree Borrows models.
+export MIRIFLAGS='-Zmiri-permissive-provenance -Zmiri-tree-borrows' CARGO_TARGET_DIR=target/miri
 miri() { cargo +nightly miri test --locked "$@"; }
 miri --package nx-array-core --test subbyte
 miri --package nx-array-cpu --test small
 if [[ $(uname -m) == x86_64 ]]; then
-  RUSTFLAGS='-C target-feature=+avx2,+f16c,+fma' miri --package nx-array-cpu --test small
+  # Miri lacks the instruction that rounds to float16, which the two skipped tests reach.
+  RUSTFLAGS='-C target-feature=+avx2,+f16c,+fma' miri --package nx-array-cpu --test small -- \
+    --skip each_dtype --skip each_operation
 fi

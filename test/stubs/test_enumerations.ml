@@ -11,6 +11,7 @@ let types =
     ("reduction", ("array/ops.ml", "reduction"));
     ("atomic operation", ("array/atomic.ml", "op"));
     ("dialect", ("kernel/run.ml", "dialect"));
+    ("space", ("kernel/node.mli", "space"));
     ("position", ("kernel/node.mli", "position"));
     ("binary", ("kernel/node.mli", "binary"));
     ("kernel atomic", ("kernel/node.mli", "atomic"));

@@ -23,6 +23,10 @@ fn float_format(dtype: Dtype) -> Option<(usize, u128)> {
 /// element in `rarity` is a zero, an extreme or a NaN.
 pub fn numbers(rng: &mut Rng, dtype: Dtype, layout: &Layout, rarity: u32) -> Bytes {
     let mut bytes = Bytes::random(rng, dtype, layout);
+    // Shaping them a bit at a time would take Miri far longer than the loops do.
+    if cfg!(miri) {
+        return bytes;
+    }
     let format = float_format(dtype);
     let bits = format.map_or(dtype.bits(), |(bits, _)| bits);
     let sign = 1u128 << (bits - 1);

@@ -1,6 +1,6 @@
 //! Enumerations that are OCaml variants with no arguments.
 //!
-//! A case crosses as its place in a list. `test/door/test_enumerations.ml` compares the names in
+//! A case crosses as its place in a list. `test/stubs/test_enumerations.ml` compares the names in
 //! each list with the constructors of the OCaml type.
 
 use super::value::{from_values, of_int};

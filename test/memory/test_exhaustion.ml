@@ -24,6 +24,8 @@ let with_only spare f =
    different step each time. The first is too few. *)
 let runs_out_or_works name spares f =
   let works () = Check.that (name ^ " is right") (f ()) in
+  (* A child never gets back what was still to be freed when it was forked. *)
+  System.collect ();
   System.passes_in_child works;
   spares
   |> List.iteri @@ fun k spare ->

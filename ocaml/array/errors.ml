@@ -28,6 +28,8 @@ let () =
       ("Out_of_memory", Out_of_memory);
     ];
   Callback.register "nx_array.collect" (fun () -> Gc.full_major ());
+  Callback.register "nx_array.heap_words" (fun () ->
+      (Gc.quick_stat ()).heap_words);
   (* It gives the number of major cycles that have ended. *)
   Callback.register "nx_array.collect_a_slice" (fun () ->
       Gc.minor ();

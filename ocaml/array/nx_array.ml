@@ -14,6 +14,7 @@ module Npy = Npy
 include Errors
 include Strided
 include Printer
+include Tidy
 include Door
 include Load_mode
 

@@ -25,6 +25,10 @@ end
 
 include module type of Printer
 
+(** {1 Temporaries} *)
+
+include module type of Tidy
+
 (** {1 The door} *)
 
 include module type of Door

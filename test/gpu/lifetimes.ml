@@ -31,6 +31,16 @@ let claims () =
       ignore (Nx.full ~device Int32 [| 1000 |] 7l);
       Check.refused Dead_buffer (fun () -> doubled a);
       Twin.fresh ~expected:(doubled (counting 1000)) result);
+  test "a tidy frees what pending kernels still read" (fun a ->
+      let temporary = ref a in
+      let result =
+        Nx.tidy (fun () ->
+            temporary := doubled a;
+            doubled !temporary)
+      in
+      ignore (Nx.full ~device Int32 [| 1000 |] 7l);
+      Check.refused Dead_buffer (fun () -> doubled !temporary);
+      Twin.fresh ~expected:(doubled (doubled (counting 1000))) result);
   test "the door refuses bad outputs" (fun a ->
       let part start = Nx.slice ~axis:0 ~start ~stop:(start + 500) a in
       let into out () = Ops.neg ~out (part 0) in

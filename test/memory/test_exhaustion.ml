@@ -41,9 +41,10 @@ let () =
      System.passes_in_child @@ fun () ->
      Gc.set { (Gc.get ()) with custom_minor_max_size };
      let kept = Array.make 20_000 (Nx.Buffer.create 0) in
-     (* This leaves the C allocator with room to spare, and OCaml's heap none. *)
-     let spare = List.init 1000 (fun _ -> Nx.Buffer.create 50_000) in
-     let above_them = Nx.Buffer.create 50_000 in
+     (* This leaves the C allocator with room to spare, and OCaml's heap none.
+        Larger buffers would go to the library's cache instead. *)
+     let spare = List.init 1700 (fun _ -> Nx.Buffer.create 30_000) in
+     let above_them = Nx.Buffer.create 30_000 in
      List.iter Nx.Buffer.free spare;
      Gc.full_major ();
      C_services.take_address_space ();

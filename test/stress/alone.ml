@@ -190,7 +190,16 @@ let round_trip s =
         through_bits;
       ]
   in
-  yields s [ m ] (fun () -> route m.array) (values m)
+  let scope =
+    Worker.pick s.worker
+      [
+        (fun f -> f ());
+        Nx.tidy;
+        (fun f -> Nx.tidy (fun () -> Nx.copy (Nx.tidy f)));
+        (fun f -> Nx.tidy_all (fun () -> Nx.keep (f ())));
+      ]
+  in
+  yields s [ m ] (fun () -> scope (fun () -> route m.array)) (values m)
 
 let concat s =
   let a, b = two s in

@@ -186,6 +186,14 @@ let start t w =
     let piece = Nx.slice ~axis:0 ~start:(-3) array in
     holds tag (Nx.Ops.concat ~axis:0 (List.init 50 (Fun.const piece)))
   in
+  (* Other workers get a temporary, and are using it as it is freed. *)
+  let lend_temporary replace _ =
+    Nx.tidy_all @@ fun () ->
+    let temporary = make w in
+    Worker.shield w;
+    replace temporary;
+    Worker.dawdle w
+  in
   let seldom run tagged = if Worker.below w 3 = 0 then run tagged in
   [
     ("shared reduce", using (fun { array; tag } -> holds tag array));
@@ -205,6 +213,8 @@ let start t w =
     ("shared store", using store);
     ("shared stream", using (stream w));
     ("shared donate", on_slot donate);
+    ("shared temporary", on_slot lend_temporary);
+    ("shared keep", using (fun { array; _ } -> ignore (Nx.keep array)));
     ( "shared free",
       using (seldom (fun { array; _ } -> Nx.Buffer.free (Nx.buffer array))) );
     ("count by work", counting count_by_work);

@@ -24,11 +24,50 @@ let () =
   Check.that (Printf.sprintf "a peak of %d MiB is low" (!peak / mib))
     (!peak <= 100 * mib)
 
+let majors () = (Gc.quick_stat ()).major_collections
+
+let () =
+  Check.test "temporaries cost no major collection" @@ fun () ->
+  let a = Nx.zeros Uint8 [| mib |] in
+  let chain () = Nx.Ops.(ignore (neg (add a (neg a)))) in
+  System.collect ();
+  let before = majors () in
+  for _ = 1 to 1000 do
+    ignore (Nx.Ops.neg a)
+  done;
+  for _ = 1 to 300 do
+    Nx.tidy_all chain
+  done;
+  Check.that "at most the cycle under way ends" (majors () <= before + 1)
+
+let () =
+  Check.test "a worker domain's old garbage is bounded" @@ fun () ->
+  let own_data = List.init 500_000 float and before = System.live_bytes () in
+  let drop_after_a_while () =
+    let recent = Array.make 4 None and peak = ref 0 in
+    for i = 1 to 200 do
+      recent.(i land 3) <- Some (Nx.create Uint8 [| 16 * mib |]);
+      Gc.minor ();
+      peak := max !peak (Probe.live_bytes () - before)
+    done;
+    !peak
+  in
+  let peak = Domain.join (Domain.spawn drop_after_a_while) in
+  ignore (Sys.opaque_identity own_data);
+  Check.that (Printf.sprintf "a peak of %d MiB is low" (peak / mib))
+    (peak <= 640 * mib)
+
+let () =
+  Check.test "a reused block is zeroed on request" @@ fun () ->
+  [ 40_000; 3 * mib ]
+  |> List.iter @@ fun size ->
+     Nx.Buffer.free (Nx.full Uint8 [| size |] 7).buffer;
+     Check.int ~expected:0 (Nx.get (Nx.Ops.max (Nx.zeros Uint8 [| size |])) [||])
+
 let () =
   Check.test "views cost the collector nothing" @@ fun () ->
   let a = Nx.create Uint8 [| 64 * mib |] in
   System.collect ();
-  let majors () = (Gc.quick_stat ()).major_collections in
   let before = majors () in
   for i = 1 to 100_000 do
     ignore (Sys.opaque_identity (Nx.slice ~axis:0 ~start:i a));

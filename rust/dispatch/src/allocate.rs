@@ -1,12 +1,12 @@
 //! Fresh buffers and arrays, on any device and in arenas.
 
 use crate::caller::Caller;
-use crate::gpus;
 use crate::scope::{Scope, Scoped};
+use crate::{gpus, pace};
 use nx_array_core::bump::{BLOCK_ALIGNMENT, Full};
 use nx_array_core::{Dtype, LayoutBuf, Result, Shape, invalid, layout, require};
 use nx_array_memory::host::{Contents, DEFAULT_ALIGNMENT, HostBlock, LARGE, check_alignment};
-use nx_array_memory::{Arena, Array, Buffer, Location, reaper};
+use nx_array_memory::{Arena, Array, Buffer, Location, tidy};
 use std::sync::Arc;
 
 #[inline]
@@ -17,25 +17,24 @@ pub(crate) fn bytes(
     alignment: usize,
     contents: Contents,
 ) -> Result<Buffer> {
-    let block = || HostBlock::new(len, alignment, contents).map(Buffer::from);
-    match location {
-        Location::Host if len < LARGE => caller.retrying(|_| block()),
-        Location::Host => {
-            let fits = |old: &HostBlock| {
-                old.size() == len && old.as_ptr().addr().is_multiple_of(alignment)
-            };
-            match (contents == Contents::Unspecified).then(|| reaper::revive(fits)).flatten() {
-                Some(revived) => Ok(revived.into()),
-                None => caller.retrying_released(block),
-            }
-        }
+    pace::before_allocating(caller)?;
+    let block = || HostBlock::new(len, alignment, contents);
+    let buffer = match location {
+        Location::Host if len < LARGE => caller.retrying(|_| block().map(Buffer::from)),
+        Location::Host => match HostBlock::reused(len, alignment, contents) {
+            Some(idle) => Ok(idle.into()),
+            None => caller.retrying_released(|| block().map(Buffer::from)),
+        },
         Location::Gpu(number) => caller.retrying(|caller| {
             caller.released(|| gpus::start(number)?.allocate(len, alignment, contents))
         }),
         Location::File(_) => Err(invalid!(
             "a file has no memory to allocate: Safetensors.write and Npy.write make new files"
         )),
-    }
+    }?;
+    // It is paced here, so its handle weighs nothing.
+    buffer.memory().report();
+    Ok(buffer)
 }
 
 /// A buffer of the length and the alignment that a user asked for.
@@ -89,6 +88,7 @@ pub fn elements(
     let len = dtype.bytes(numel);
     let buffer = bytes(caller, location, len, DEFAULT_ALIGNMENT, Contents::Unspecified)?;
     clear_padding(caller, &buffer, dtype, numel)?;
+    tidy::adopt(buffer.memory());
     Ok(buffer)
 }
 
@@ -124,7 +124,9 @@ pub fn zeros(
     layout: LayoutBuf,
 ) -> Result<Array> {
     let len = dtype.bytes(layout.numel());
-    Array::new(dtype, layout, bytes(caller, location, len, DEFAULT_ALIGNMENT, Contents::Zeros)?)
+    let buffer = bytes(caller, location, len, DEFAULT_ALIGNMENT, Contents::Zeros)?;
+    tidy::adopt(buffer.memory());
+    Array::new(dtype, layout, buffer)
 }
 
 /// The block of an arena.

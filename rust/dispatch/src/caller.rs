@@ -1,7 +1,7 @@
 //! The runtime that a call comes from.
 
 use nx_array_core::{Error, Result};
-use nx_array_memory::{headroom, reaper};
+use nx_array_memory::{headroom, host, reaper};
 
 /// Work on more elements than this runs with the lock released.
 const FEW_ELEMENTS: i64 = 8192;
@@ -24,6 +24,15 @@ pub trait Caller: Sized {
 
     /// Drops all that is unreachable.
     fn collect(&mut self) -> Result<()>;
+
+    /// Drops what is unreachable among the values made lately. It runs none of the runtime's code.
+    fn collect_young(&mut self);
+
+    /// Makes the major collector owe a cycle for each `per_cycle` bytes, and more for a large heap.
+    fn hasten_major(&mut self, bytes: usize, per_cycle: usize);
+
+    /// The size of the runtime's own heap.
+    fn heap_bytes(&mut self) -> Result<usize>;
 
     /// Does a slice of collection, and returns how many major cycles have ended so far.
     fn collect_a_slice(&mut self) -> Result<i64>;
@@ -59,7 +68,9 @@ pub trait Caller: Sized {
             Err(Error::OutOfMemory | Error::TooManyFiles(_)) => {
                 // The collector needs room too.
                 headroom::spend();
+                self.released(host::free_idle_blocks);
                 self.collect()?;
+                self.released(host::free_idle_blocks);
                 self.reap();
                 headroom::secure()?;
                 attempt(self)

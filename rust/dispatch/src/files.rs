@@ -1,24 +1,37 @@
 //! Loading and saving files, in order with the work that is pending on them.
 
 use crate::caller::{Caller, Released};
-use crate::entry;
 use crate::scope::{Scope, Scoped};
 use crate::transfer::transfer;
 use crate::wait::{outlast, wait_for};
+use crate::{entry, pace};
 use nx_array_core::fallible::try_collect;
 use nx_array_core::{Error, Result};
-use nx_array_formats::{Loader, Writer, npy, safetensors};
+use nx_array_formats::{Loader, OpenFile, Writer, npy, safetensors};
 use nx_array_memory::door::Reach;
 use nx_array_memory::headroom::gather;
 use nx_array_memory::ledger::{GpuWait, LEDGER, Span};
-use nx_array_memory::{Array, Descriptor, Door, reaper};
+use nx_array_memory::{Array, Buffer, Descriptor, Door, reaper};
 use std::cell::{OnceCell, RefCell};
 use std::path::Path;
 use std::sync::Arc;
 
+/// The whole file, off the host.
+pub fn open(caller: &mut impl Caller, path: &Path, writable: bool) -> Result<Buffer> {
+    pace::before_opening(caller)?;
+    caller.retrying_released(|| OpenFile::open(path, writable).map(OpenFile::into_buffer))
+}
+
+/// The whole file, on the host.
+pub fn map(caller: &mut impl Caller, path: &Path, writable: bool) -> Result<Buffer> {
+    pace::before_opening(caller)?;
+    caller.retrying_released(|| OpenFile::open(path, writable)?.map())
+}
+
 /// Runs `load` with the lock released. Each time that it has to wait, the lock is taken again so
 /// that signal handlers can run.
 pub fn loading<T>(caller: &mut impl Caller, load: impl Fn(Loader) -> Result<T>) -> Result<T> {
+    pace::before_opening(caller)?;
     let began = OnceCell::new();
     caller.retrying(|caller| {
         let (caller, failure) = (RefCell::new(Released::new(caller)), OnceCell::<Error>::new());

@@ -20,6 +20,7 @@ pub mod files;
 pub mod gpus;
 pub mod kernels;
 pub mod ops;
+mod pace;
 mod scope;
 pub mod stream;
 mod transfer;

@@ -5,6 +5,7 @@ use memmap2::{MmapOptions, MmapRaw};
 use nx_array_core::{Error, Result};
 use nx_array_memory::host::LARGE;
 use nx_array_memory::ledger::Span;
+use nx_array_memory::quota::{MAPPINGS, OPEN_FILES, PRIVATE_BYTES, Share};
 use nx_array_memory::{Backing, Buffer, FileId, Location, Memory, Site};
 use std::fs::File;
 use std::io;
@@ -23,6 +24,7 @@ pub struct OpenFile {
     id: FileId,
     len: u64,
     writable: bool,
+    _descriptor: Share,
 }
 
 impl OpenFile {
@@ -42,6 +44,7 @@ impl OpenFile {
             id: FileId::of(&metadata),
             len: metadata.len(),
             writable,
+            _descriptor: OPEN_FILES.take(1),
         })
     }
 
@@ -153,8 +156,21 @@ impl OpenFile {
         Buffer::whole(unsafe { Memory::backed(site, len, Box::new(self)) }, writable)
     }
 
+    /// What a mapping holds, of which `private_bytes` are this process's own.
+    fn mapping_shares(&self, private_bytes: usize) -> Result<[Share; 2]> {
+        if MAPPINGS.is_spent() {
+            return Err(Error::TooManyFiles(format!(
+                "{}: {} files are mapped, which is nearly all that vm.max_map_count allows",
+                self.path.display(),
+                MAPPINGS.limit()
+            )));
+        }
+        Ok([MAPPINGS.take(1), PRIVATE_BYTES.take(private_bytes)])
+    }
+
     /// The whole file, on the host. Writes reach the file.
     pub fn map(self) -> Result<Buffer> {
+        let _shares = self.mapping_shares(0)?;
         let mut options = MmapOptions::new();
         options.len(self.len as usize);
         let mapped = if self.writable {
@@ -164,11 +180,12 @@ impl OpenFile {
         };
         let map = mapped.map_err(|cause| self.error(&cause))?;
         let site = Site::mapped(&self.id, map.as_ptr() as usize);
-        Ok(Mapping { map, _id: self.id }.into_buffer(site, self.writable))
+        Ok(Mapping { map, _id: self.id, _shares }.into_buffer(site, self.writable))
     }
 
     /// The whole file, on the host. Writes stay in this process.
     pub(crate) fn map_private(self) -> Result<Buffer> {
+        let _shares = self.mapping_shares(self.len as usize)?;
         let mut options = MmapOptions::new();
         options.len(self.len as usize).no_reserve_swap();
         // SAFETY: the mapping becomes raw at once, and no reference into it is ever made.
@@ -176,7 +193,7 @@ impl OpenFile {
             unsafe { options.map_copy(&*self.file) }.map_err(|cause| self.error(&cause))?,
         );
         let site = Site::own(Location::Host, map.as_ptr() as usize);
-        Ok(Mapping { map, _id: self.id }.into_buffer(site, true))
+        Ok(Mapping { map, _id: self.id, _shares }.into_buffer(site, true))
     }
 }
 
@@ -227,6 +244,7 @@ impl Backing for OpenFile {
 struct Mapping {
     map: MmapRaw,
     _id: FileId,
+    _shares: [Share; 2],
 }
 
 impl Mapping {

@@ -1,8 +1,9 @@
 //! One GPU: its memory, and the order of its commands.
 
-use crate::block_cache::{Block, BlockCache};
+use crate::block::Block;
 use nx_array_core::{Error, Result, View};
 use nx_array_device::{ALIGNMENT, Command, Device, Queue, Variants};
+use nx_array_memory::cache::Cache;
 use nx_array_memory::host::Contents;
 use nx_array_memory::ledger::{LEDGER, Touch};
 use nx_array_memory::process::Lock;
@@ -12,7 +13,7 @@ pub struct Gpu {
     /// The number under which the ledger knows it.
     pub(crate) number: u32,
     pub(crate) device: &'static dyn Device,
-    blocks: BlockCache,
+    blocks: Cache<u64>,
     /// Held from a command's submission until its fence is in the ledger.
     submitting: Lock<()>,
     pub(crate) idle_channels: Lock<Vec<ChannelParts>>,
@@ -44,7 +45,7 @@ impl Gpu {
         Gpu {
             number,
             device,
-            blocks: BlockCache::default(),
+            blocks: Cache::new(),
             submitting: Lock::default(),
             idle_channels: Lock::default(),
             built_ins: Variants::default(),
@@ -65,7 +66,7 @@ impl Gpu {
     }
 
     fn free_idle_blocks(&self) -> Result<()> {
-        let mut idle = self.blocks.drain();
+        let mut idle = self.blocks.take_beyond(0).into_iter();
         self.device.finish(Queue::MAIN)?;
         // SAFETY: nobody holds these blocks, and the kernels that did have ended.
         idle.try_for_each(|address| unsafe { self.device.free(address) })
@@ -98,7 +99,7 @@ impl Gpu {
     }
 
     pub(crate) fn block(&'static self, len: usize) -> Result<Block> {
-        self.blocks.take(len, |size| self.retrying(|| self.device.allocate(size)))
+        Block::new(&self.blocks, len, |size| self.retrying(|| self.device.allocate(size)))
     }
 
     /// # Safety

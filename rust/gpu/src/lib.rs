@@ -9,7 +9,7 @@
 //!
 //! This crate is **unstable**. Its interface is the OCaml library.
 
-mod block_cache;
+mod block;
 mod channel;
 mod definitions;
 mod elementwise;
@@ -18,5 +18,6 @@ mod launch;
 mod parameters;
 mod reduce;
 
+pub use block::live_bytes;
 pub use channel::{Channel, STAGING_BYTES};
 pub use gpu::Gpu;

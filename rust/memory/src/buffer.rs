@@ -4,6 +4,7 @@ use crate::host::HostBlock;
 use crate::ledger::Span;
 use crate::memory::{Claim, Exclusive, Memory};
 use crate::site::{Location, Site};
+use crate::tidy;
 use nx_array_core::error::OperandReport;
 use nx_array_core::{Answer, Dtype, Error, Layout, Result, require};
 use std::sync::Arc;
@@ -128,7 +129,8 @@ impl Buffer {
     }
 
     pub fn donate(&self, why: String) -> Result<Option<Buffer>> {
-        Ok(self.alone(|| self.memory.donate(why))?.map(|heir| self.through(heir, true)))
+        let heir = self.alone(|| self.memory.donate(why))?;
+        Ok(heir.inspect(|heir| tidy::inherit(&self.memory, heir)).map(|it| self.through(it, true)))
     }
 
     /// The check that every array passes: the layout stays inside, and the elements are aligned.

@@ -23,11 +23,7 @@ impl Family {
     /// A member that comes after the end is dead on arrival.
     pub(crate) fn adopt<M: Mortal + 'static>(&self, member: &Arc<M>) {
         if let Some(members) = &mut *self.members.lock() {
-            // Sweeping only when full keeps adoption constant in amortised time.
-            if members.len() == members.capacity() {
-                members.retain(|member| member.strong_count() > 0);
-                members.reserve(members.len());
-            }
+            sweep(members);
             return members.push(Arc::<M>::downgrade(member));
         }
         member.die_with_family(self.epitaph);
@@ -39,5 +35,15 @@ impl Family {
             .iter()
             .filter_map(Weak::upgrade)
             .for_each(|member| member.die_with_family(self.epitaph));
+    }
+}
+
+/// Drops the members that are gone, if the list is full. It then leaves room for as many again as
+/// remain, which keeps adding one constant in amortised time.
+pub(crate) fn sweep<M: ?Sized>(members: &mut Vec<Weak<M>>) {
+    if members.len() == members.capacity() {
+        members.retain(|member| member.strong_count() > 0);
+        // The push that follows has its own way to fail.
+        _ = members.try_reserve(members.len());
     }
 }

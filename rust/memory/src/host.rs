@@ -1,14 +1,26 @@
 //! Aligned blocks of host memory.
 
+use crate::cache::{Cache, size_class};
+use crate::process::Lock;
+use crate::reaper;
 use nx_array_core::{Error, Result, require};
+use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
 pub const DEFAULT_ALIGNMENT: usize = 64;
 /// From this size on, getting or returning a block is too slow for OCaml's domain lock.
 pub const LARGE: usize = 1 << 20;
 const HUGE_PAGE: usize = 2 << 20;
 const MAX_ALIGNMENT: i64 = 1 << 30;
+/// The C allocator reuses smaller blocks well by itself.
+const LEAST_CACHED: usize = 32 << 10;
+/// Before a new block is allocated, the idle ones beyond this many bytes are freed.
+const IDLE_WHILE_GROWING: usize = 128 << 20;
+const SCARCITY: Duration = Duration::from_secs(10);
 
+static IDLE: Cache<Allocation> = Cache::new();
+static SCARCE_UNTIL: Lock<Option<Instant>> = Lock::new(None);
 static LIVE_BYTES: AtomicUsize = AtomicUsize::new(0);
 
 /// Bytes in all blocks that have not been dropped.
@@ -30,69 +42,163 @@ pub enum Contents {
     Zeros,
 }
 
-/// Its bytes may be uninitialised, so it lends no slice.
-pub struct HostBlock {
-    allocation: *mut u8,
+/// What the C allocator gave. Dropping it frees it.
+struct Allocation {
+    pointer: *mut u8,
     start: *mut u8,
-    len: usize,
 }
 
-// SAFETY: it owns its bytes, and hands out only raw pointers from `&self`.
-unsafe impl Send for HostBlock {}
+// SAFETY: it owns its bytes, and hands out only raw pointers.
+unsafe impl Send for Allocation {}
 // SAFETY: as above.
-unsafe impl Sync for HostBlock {}
+unsafe impl Sync for Allocation {}
 
-impl HostBlock {
-    /// `alignment` is a power of two.
+impl Allocation {
     #[inline]
-    pub fn new(len: usize, alignment: usize, contents: Contents) -> Result<HostBlock> {
-        let wants_huge_pages = len >= 2 * HUGE_PAGE;
+    fn new(size: usize, alignment: usize, contents: Contents) -> Option<Allocation> {
+        let wants_huge_pages = size >= 2 * HUGE_PAGE;
         let alignment = alignment.max(if wants_huge_pages { HUGE_PAGE } else { 1 });
         // Aligning by hand is faster than `posix_memalign`, and lets `calloc` skip fresh pages.
-        let padded = len.checked_add(alignment).ok_or(Error::OutOfMemory)?;
+        let padded = size.checked_add(alignment)?;
         // SAFETY: plain calls to the C allocator.
-        let allocation: *mut u8 = unsafe {
+        let pointer: *mut u8 = unsafe {
             match contents {
                 Contents::Unspecified => libc::malloc(padded),
                 Contents::Zeros => libc::calloc(padded, 1),
             }
         }
         .cast();
-        if allocation.is_null() {
-            return Err(Error::OutOfMemory);
+        if pointer.is_null() {
+            return None;
         }
-        let start = allocation.map_addr(|address| (address + alignment - 1) & !(alignment - 1));
+        let start = pointer.map_addr(|address| (address + alignment - 1) & !(alignment - 1));
         #[cfg(target_os = "linux")]
         if wants_huge_pages {
-            // SAFETY: the range is this block's, and advice changes no contents.
-            unsafe { libc::madvise(start.cast(), len, libc::MADV_HUGEPAGE) };
+            // SAFETY: the range is this allocation's, and advice changes no contents.
+            unsafe { libc::madvise(start.cast(), size, libc::MADV_HUGEPAGE) };
         }
+        Some(Allocation { pointer, start })
+    }
+}
+
+impl Drop for Allocation {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: it came from `malloc` or `calloc`, and is freed only here.
+        unsafe { libc::free(self.pointer.cast()) };
+    }
+}
+
+/// The size under which a block is cached, or `None` if such a block is not.
+#[inline]
+fn cached_size(len: usize, alignment: usize) -> Option<usize> {
+    let is_cached = len >= LEAST_CACHED && alignment <= DEFAULT_ALIGNMENT;
+    is_cached.then(|| size_class(len, DEFAULT_ALIGNMENT)).flatten()
+}
+
+pub fn free_idle_blocks() {
+    drop(IDLE.take_beyond(0));
+}
+
+/// Frees every idle block, since memory has run out. It may run out next for OCaml's heap or for
+/// another library, which cannot ask for these blocks, so none is cached for a while.
+pub fn stop_caching() {
+    *SCARCE_UNTIL.lock() = Some(Instant::now() + SCARCITY);
+    free_idle_blocks();
+}
+
+fn is_scarce() -> bool {
+    let mut until = SCARCE_UNTIL.lock();
+    until.take_if(|until| *until < Instant::now());
+    until.is_some()
+}
+
+/// The reaper's chore. `true` if some blocks are still idle.
+fn free_stale_blocks() -> bool {
+    drop(IDLE.take_stale());
+    IDLE.idle_bytes() > 0
+}
+
+/// Its bytes may be uninitialised, so it lends no slice.
+pub struct HostBlock {
+    allocation: ManuallyDrop<Allocation>,
+    len: usize,
+    is_cached: bool,
+}
+
+impl HostBlock {
+    #[inline]
+    fn over(allocation: Allocation, len: usize, is_cached: bool) -> HostBlock {
         LIVE_BYTES.fetch_add(len, Relaxed);
-        Ok(HostBlock { allocation, start, len })
+        HostBlock { allocation: ManuallyDrop::new(allocation), len, is_cached }
+    }
+
+    /// An idle block, if one fits. This is quick at any size.
+    #[inline]
+    pub fn reused(len: usize, alignment: usize, contents: Contents) -> Option<HostBlock> {
+        // The system gives many zeros for nothing until they are touched.
+        let wants_zeros = contents == Contents::Zeros;
+        let size = cached_size(len, alignment).filter(|_| !wants_zeros || len < LARGE)?;
+        let block = HostBlock::over(IDLE.take(size)?, len, true);
+        if wants_zeros {
+            // SAFETY: the block has `len` bytes, and nobody else has it.
+            unsafe { block.as_ptr().write_bytes(0, len) };
+        }
+        Some(block)
+    }
+
+    /// `alignment` is a power of two.
+    #[inline]
+    pub fn new(len: usize, alignment: usize, contents: Contents) -> Result<HostBlock> {
+        if let Some(block) = HostBlock::reused(len, alignment, contents) {
+            return Ok(block);
+        }
+        if len >= LEAST_CACHED {
+            let surplus = IDLE.take_beyond(IDLE_WHILE_GROWING);
+            // Whoever asks for a small block may hold OCaml's domain lock.
+            if len < LARGE && !surplus.is_empty() {
+                reaper::defer(Box::new(surplus));
+            }
+        }
+        let size = cached_size(len, alignment);
+        let alignment = size.map_or(alignment, |_| DEFAULT_ALIGNMENT);
+        let allocate = || Allocation::new(size.unwrap_or(len), alignment, contents);
+        let allocation = allocate().or_else(|| {
+            stop_caching();
+            allocate()
+        });
+        Ok(HostBlock::over(allocation.ok_or(Error::OutOfMemory)?, len, size.is_some()))
     }
 
     #[inline]
     pub fn as_ptr(&self) -> *mut u8 {
-        self.start
+        self.allocation.start
     }
 
     #[inline]
     pub fn size(&self) -> usize {
         self.len
     }
-
-    #[inline]
-    pub(crate) fn is_slow_to_drop(&self) -> bool {
-        self.len >= LARGE
-    }
 }
 
+/// It is quick at any size, so a finaliser may do it.
 impl Drop for HostBlock {
     #[inline]
     fn drop(&mut self) {
-        // SAFETY: it came from `malloc` or `calloc`, and is freed only here.
-        unsafe { libc::free(self.allocation.cast()) };
         LIVE_BYTES.fetch_sub(self.len, Relaxed);
+        // SAFETY: the field is not used again.
+        let allocation = unsafe { ManuallyDrop::take(&mut self.allocation) };
+        match cached_size(self.len, DEFAULT_ALIGNMENT).filter(|_| self.is_cached && !is_scarce()) {
+            Some(size) => {
+                let idle_bytes = IDLE.put(size, allocation);
+                // A few idle bytes are not worth a thread.
+                if idle_bytes >= LARGE {
+                    reaper::repeat(free_stale_blocks);
+                }
+            }
+            None if self.len >= LARGE => reaper::defer(Box::new(allocation)),
+            None => {}
+        }
     }
 }
 
@@ -112,7 +218,7 @@ impl InitialisedBlock {
 
     pub fn bytes_mut(&mut self) -> &mut [u8] {
         // SAFETY: the bytes are initialised, and only this value reaches them.
-        unsafe { std::slice::from_raw_parts_mut(self.0.start, self.0.len) }
+        unsafe { std::slice::from_raw_parts_mut(self.0.as_ptr(), self.0.len) }
     }
 
     pub fn into_block(self) -> HostBlock {

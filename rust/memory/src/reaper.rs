@@ -2,7 +2,6 @@
 //!
 //! The last holder is often a finaliser, and unmapping a gigabyte there would stall every domain.
 
-use crate::host::HostBlock;
 use crate::process::{PerProcess, spawn};
 use nx_array_core::panics::lock;
 use std::any::Any;
@@ -11,13 +10,21 @@ use std::sync::atomic::{
     Ordering::{Acquire, Relaxed, Release},
 };
 use std::sync::{Condvar, Mutex, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 type Remains = Box<dyn Any + Send>;
+/// Frees what has been idle since it last ran, and says whether to run it again.
+type Chore = fn() -> bool;
+
+#[derive(Default)]
+struct Tasks {
+    remains: Vec<Remains>,
+    chore: Option<(Chore, Instant)>,
+}
 
 #[derive(Default)]
 struct Reaper {
-    waiting: Mutex<Vec<Remains>>,
+    tasks: Mutex<Tasks>,
     arrived: Condvar,
     /// Held while dropping, so that `drain` returns only when the bytes are back.
     dropping: Mutex<()>,
@@ -27,30 +34,34 @@ struct Reaper {
 
 static REAPER: PerProcess<Reaper> = PerProcess::new();
 
-/// How long the reaper waits before it frees, so that a loop that allocates can `revive` a block.
-const GRACE: Duration = Duration::from_millis(10);
+const BETWEEN_CHORES: Duration = Duration::from_secs(1);
 
-pub fn defer(remains: Remains) {
+/// `None` if there is no thread to be had. The next call tries again.
+fn started() -> Option<&'static Reaper> {
     let reaper = REAPER.get();
     if !reaper.is_running.swap(true, Relaxed) && !spawn("nx-reaper", move || run(reaper)) {
-        // There is no thread, so `remains` drops here. That may free enough for the next call to
-        // start one.
-        return reaper.is_running.store(false, Relaxed);
+        reaper.is_running.store(false, Relaxed);
+        return None;
     }
+    Some(reaper)
+}
+
+/// With no thread, `remains` drops here.
+pub fn defer(remains: Remains) {
+    let Some(reaper) = started() else { return };
     reaper.outstanding.fetch_add(1, Release);
-    lock(&reaper.waiting).push(remains);
+    lock(&reaper.tasks).remains.push(remains);
     reaper.arrived.notify_one();
 }
 
-/// Takes back a block that is still waiting, if one is `wanted`. Reusing it avoids the page faults
-/// of a fresh one.
-pub fn revive(wanted: impl Fn(&HostBlock) -> bool) -> Option<HostBlock> {
-    let reaper = REAPER.get();
-    let mut waiting = lock(&reaper.waiting);
-    // Finalisers run oldest first, so the last is the likeliest to be in the cache.
-    let found = waiting.iter().rposition(|remains| remains.downcast_ref().is_some_and(&wanted))?;
-    reaper.outstanding.fetch_sub(1, Release);
-    waiting.remove(found).downcast().ok().map(|block| *block)
+/// Has the one chore run every second, until it says to stop.
+pub(crate) fn repeat(chore: Chore) {
+    let Some(reaper) = started() else { return };
+    let mut tasks = lock(&reaper.tasks);
+    if tasks.chore.is_none() {
+        tasks.chore = Some((chore, Instant::now() + BETWEEN_CHORES));
+        reaper.arrived.notify_one();
+    }
 }
 
 pub fn has_backlog() -> bool {
@@ -61,17 +72,39 @@ pub fn has_backlog() -> bool {
 pub fn drain() {
     let reaper = REAPER.get();
     let _dropping = lock(&reaper.dropping);
-    let batch = std::mem::take(&mut *lock(&reaper.waiting));
+    let batch = std::mem::take(&mut lock(&reaper.tasks).remains);
     let count = batch.len();
     drop(batch);
     reaper.outstanding.fetch_sub(count, Release);
 }
 
+/// Sleeps until there are remains, or the chore is due, which it then returns.
+fn next_task(reaper: &Reaper) -> Option<Chore> {
+    let mut tasks = lock(&reaper.tasks);
+    loop {
+        let left = tasks.chore.map(|(_, due)| due.saturating_duration_since(Instant::now()));
+        tasks = match left {
+            Some(Duration::ZERO) => return tasks.chore.take().map(|(chore, _)| chore),
+            _ if !tasks.remains.is_empty() => return None,
+            Some(left) => {
+                reaper.arrived.wait_timeout(tasks, left).unwrap_or_else(PoisonError::into_inner).0
+            }
+            None => reaper.arrived.wait(tasks).unwrap_or_else(PoisonError::into_inner),
+        };
+    }
+}
+
 fn run(reaper: &Reaper) {
     loop {
-        let woken = reaper.arrived.wait_while(lock(&reaper.waiting), |waiting| waiting.is_empty());
-        drop(woken.unwrap_or_else(PoisonError::into_inner));
-        std::thread::sleep(GRACE);
-        drain();
+        let Some(chore) = next_task(reaper) else {
+            drain();
+            continue;
+        };
+        let _dropping = lock(&reaper.dropping);
+        reaper.outstanding.fetch_add(1, Release);
+        if chore() {
+            repeat(chore);
+        }
+        reaper.outstanding.fetch_sub(1, Release);
     }
 }

@@ -41,6 +41,17 @@ impl Caller for Tester {
         Ok(())
     }
 
+    fn collect_young(&mut self) {
+        assert!(!self.is_released);
+    }
+
+    fn hasten_major(&mut self, _: usize, _: usize) {}
+
+    /// So large that only running out of memory collects.
+    fn heap_bytes(&mut self) -> Result<usize> {
+        Ok(1 << 60)
+    }
+
     fn collect_a_slice(&mut self) -> Result<i64> {
         self.collect().map(|()| self.collections as i64)
     }

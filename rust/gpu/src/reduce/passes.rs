@@ -1,7 +1,7 @@
 //! Planning and launching the passes.
 
 use super::program::{FOLDED, Pass, program};
-use crate::block_cache::Block;
+use crate::block::Block;
 use crate::definitions::Steps;
 use crate::gpu::Gpu;
 use crate::launch::{BuiltIn, in_groups};

@@ -16,7 +16,7 @@ use std::any::Any;
 use std::borrow::Cow;
 use std::cell::UnsafeCell;
 use std::mem::ManuallyDrop;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 /// Whatever owns bytes that the host allocator does not. Dropping it gives them back.
@@ -31,7 +31,9 @@ pub trait Backing: Any + Send + Sync {
 }
 
 pub(super) enum Storage {
-    Host(HostBlock),
+    Host {
+        _block: HostBlock,
+    },
     Backed(Box<dyn Backing>),
     /// Some of the bytes of another memory, which may die first.
     Part(Pin),
@@ -62,6 +64,8 @@ pub struct Memory {
     storage: UnsafeCell<Option<Storage>>,
     death: OnceLock<Cow<'static, str>>,
     pub(super) family: Option<Arc<Family>>,
+    /// The name of the tidy that will free it, or 0.
+    pub(crate) tidy: AtomicU64,
 }
 
 // SAFETY: `storage` is read only under a claim or a pin, and taken only by the last holder.
@@ -71,7 +75,7 @@ impl Memory {
     #[inline]
     pub(super) fn new(site: Site, len: usize, role: Role, storage: Storage) -> Memory {
         let (is_root, weight) = match &storage {
-            Storage::Host(_) => (true, len),
+            Storage::Host { .. } => (true, len),
             Storage::Backed(backing) => (true, backing.weight()),
             Storage::Part(_) | Storage::Loan(_) => (false, 0),
         };
@@ -85,13 +89,14 @@ impl Memory {
             storage: UnsafeCell::new(Some(storage)),
             death: OnceLock::new(),
             family: None,
+            tidy: AtomicU64::new(0),
         }
     }
 
     #[inline]
     pub fn of_block(block: HostBlock) -> Arc<Memory> {
         let (site, len) = (Site::own(Location::Host, block.as_ptr() as usize), block.size());
-        Arc::new(Memory::new(site, len, Role::Owner, Storage::Host(block)))
+        Arc::new(Memory::new(site, len, Role::Owner, Storage::Host { _block: block }))
     }
 
     /// # Safety
@@ -195,7 +200,6 @@ impl Memory {
         }
         match storage {
             Storage::Loan(claim) => return Some(claim),
-            Storage::Host(block) if block.is_slow_to_drop() => reaper::defer(Box::new(block)),
             Storage::Backed(backing) if backing.is_slow_to_drop() => reaper::defer(backing),
             _ => {}
         }
@@ -218,7 +222,7 @@ impl Memory {
         loop {
             // SAFETY: each memory holds the next one.
             match unsafe { memory.storage() } {
-                Storage::Host(_) => return None,
+                Storage::Host { .. } => return None,
                 Storage::Backed(backing) => return (&**backing as &dyn Any).downcast_ref(),
                 Storage::Part(Pin(whole)) | Storage::Loan(Claim(whole)) => memory = whole,
             }
@@ -242,6 +246,13 @@ impl Memory {
     /// or pin ends.
     pub fn kill(&self, why: &'static str) {
         if let Some(last) = self.die(why, ClaimState::kill) {
+            self.settle(last);
+        }
+    }
+
+    /// [`Memory::kill`], which spares a memory that is held exclusively.
+    pub(crate) fn kill_unless_held(&self, why: &'static str) {
+        if let Some(last) = self.die(why, ClaimState::free) {
             self.settle(last);
         }
     }

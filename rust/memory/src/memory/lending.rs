@@ -33,13 +33,20 @@ impl Memory {
             Err(Answer::DeadBuffer) => return Ok(()),
             claim => claim?,
         };
-        if let Some(last) = self.die("freed", ClaimState::free) {
-            self.settle(last);
-        }
+        self.kill_unless_held("freed");
         (claim.and_lenders().zip(claim.and_lenders().skip(1)))
             .take_while(|(borrower, _)| matches!(borrower.0.role, Role::Lent | Role::Working))
             .for_each(|(_, lender)| lender.0.kill("freed"));
         Ok(())
+    }
+
+    /// Visits this memory, the one that lent it, and so on. One that takes no claim comes alone.
+    pub(crate) fn each_with_lenders(self: &Arc<Self>, mut visit: impl FnMut(&Arc<Memory>)) {
+        // An owner has no lender, and a claim on it could make another thread's hold fail.
+        match (self.role != Role::Owner).then(|| self.claim()) {
+            Some(Ok(claim)) => claim.and_lenders().for_each(|claim| visit(&claim.0)),
+            _ => visit(self),
+        }
     }
 
     /// Whether the host has work pending on these bytes, maybe through another memory.

@@ -2,8 +2,7 @@ use crate::ffi::anchor::remove_dropped;
 use crate::ffi::records::Device;
 use crate::ffi::value::alloc_string;
 use crate::ffi::{FromValue, Root, Runtime};
-use nx_array_dispatch::{Caller, allocate, buffers};
-use nx_array_formats::OpenFile;
+use nx_array_dispatch::{Caller, allocate, buffers, files};
 use nx_array_memory::{Buffer, Location};
 use std::path::PathBuf;
 
@@ -33,11 +32,11 @@ externals! {
     }
 
     fn nx_ml_buffer_map_file(rt, writable: bool, path: PathBuf) as "Buffer.map_file" -> Buffer {
-        rt.retrying_released(|| OpenFile::open(&path, writable)?.map())?
+        files::map(rt, &path, writable)?
     }
 
     fn nx_ml_buffer_open_file(rt, writable: bool, path: PathBuf) as "Buffer.open_file" -> Buffer {
-        rt.retrying_released(|| OpenFile::open(&path, writable))?.into_buffer()
+        files::open(rt, &path, writable)?
     }
 
     fn nx_ml_buffer_of_string(rt, string: Root) as "Buffer.of_string" -> Buffer {

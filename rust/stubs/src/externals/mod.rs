@@ -16,4 +16,5 @@ mod safetensors;
 mod scope;
 mod stream;
 mod strided;
+mod tidy;
 mod work;

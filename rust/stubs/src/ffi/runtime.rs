@@ -109,6 +109,20 @@ impl Caller for Runtime {
         Ok(())
     }
 
+    fn collect_young(&mut self) {
+        // SAFETY: the lock is held. This runs no OCaml code, and does not raise.
+        unsafe { sys::caml_minor_collection() };
+    }
+
+    fn hasten_major(&mut self, bytes: usize, per_cycle: usize) {
+        // SAFETY: the lock is held. They only read the heap's size, and add to a counter.
+        unsafe { sys::caml_adjust_gc_speed(bytes, per_cycle + sys::caml_custom_get_max_major()) };
+    }
+
+    fn heap_bytes(&mut self) -> Result<usize> {
+        Ok(self.call(c"nx_array.heap_words")? as usize * size_of::<Value>())
+    }
+
     fn collect_a_slice(&mut self) -> Result<i64> {
         const SLICES_PER_CYCLE: usize = 1000;
         // Other domains do their share of a cycle only as far as the pace asks them to.

@@ -9,6 +9,7 @@ unsafe extern "C" {
     /// `ocaml-sys` declares a 32-bit result, which is wrong from 4 GiB on.
     pub(crate) fn caml_ba_byte_size(header: *const std::ffi::c_void) -> usize;
     pub(crate) fn caml_alloc_shr_noexc(words: usize, tag: u32) -> Value;
+    pub(crate) fn caml_minor_collection();
     pub(crate) fn caml_adjust_gc_speed(resource: usize, per_cycle: usize);
     pub(crate) fn caml_custom_get_max_major() -> usize;
     /// `Gc.control.custom_minor_max_size`.

@@ -1,0 +1,56 @@
+(* Dropped arrays give their mappings, descriptors and private pages back. Run
+   with at most 256 open files. *)
+
+module Nx = Nx_array
+
+let mib = 1 lsl 20
+let lines path = In_channel.with_open_text path In_channel.input_lines
+
+let with_npy size f =
+  Check.with_folder @@ fun folder ->
+  let path = Filename.concat folder "a.npy" in
+  Nx.Npy.save path (Nx.zeros Uint8 [| size |]);
+  f path
+
+let mappings_of path =
+  List.length (List.filter (String.ends_with ~suffix:path) (lines "/proc/self/maps"))
+
+let most_mappings = int_of_string (List.hd (lines "/proc/sys/vm/max_map_count"))
+
+let () =
+  Check.test "descriptors are left for the program" @@ fun () ->
+  with_npy 4 @@ fun path ->
+  let recent = Array.make 20 None in
+  for i = 1 to 3000 do
+    recent.(i mod 20) <- Some (Nx.Npy.load ~mode:Open path);
+    close_in (open_in path)
+  done
+
+let () =
+  Check.test "private pages do not pile up" @@ fun () ->
+  with_npy (64 * mib) @@ fun path ->
+  for _ = 1 to 30 do
+    Nx.set (Nx.expect Uint8 (Nx.Npy.load ~mode:Map_private path)) [| 0 |] 1;
+    Check.that "few are mapped" (mappings_of path <= 5)
+  done
+
+let test_mappings () =
+  Check.test "dropped mappings stay short of the limit" (fun () ->
+      with_npy 4 @@ fun path ->
+      let own_data = List.init 2_000_000 float in
+      for _ = 1 to 16 do
+        let batch = List.init 5000 (fun _ -> Nx.Npy.load ~mode:Map path) in
+        Check.that "half are free" (mappings_of path < most_mappings / 2);
+        ignore (Sys.opaque_identity batch)
+      done;
+      ignore (Sys.opaque_identity own_data));
+  Check.test "too many live mappings are an exception" @@ fun () ->
+  with_npy 4 @@ fun path ->
+  Check.sys_error ~saying:[ "vm.max_map_count" ] (fun () ->
+      List.init most_mappings (fun _ -> Nx.Buffer.map_file path));
+  ignore (Nx.Buffer.map_file path)
+
+let () =
+  if most_mappings <= 65_536 then test_mappings ()
+  else print_endline "skipped, since this system allows very many: mappings";
+  Check.run ()

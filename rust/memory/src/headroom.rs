@@ -19,7 +19,7 @@ const MIB: usize = 1 << 20;
 /// The reserve's size in MiB, and a smaller one to try if that cannot be mapped.
 const SIZES: [usize; 2] = [16, 4];
 /// With less than this to be had, memory has run out.
-const LEAST: usize = 2 * MIB;
+pub const LEAST: usize = 2 * MIB;
 /// A mapping is aligned to a page, which leaves these bits for its size in MiB.
 const SIZE_BITS: usize = 0xFFF;
 

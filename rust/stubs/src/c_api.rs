@@ -65,7 +65,7 @@ unsafe fn read(
     // SAFETY: the caller's promise.
     let mut door = Rooted::new(unsafe { slice::from_raw_parts_mut(out, count) });
     for k in 0..count {
-        door.pause(rt);
+        door.make_room(rt)?;
         let Operand { array, dtype, written } = match operand(k) {
             Ok(operand) => operand,
             Err(code) => return Ok(code),

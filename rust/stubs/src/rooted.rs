@@ -6,7 +6,7 @@ use nx_array_core::{MAX_OPERANDS, Result};
 use nx_array_dispatch::{Caller, allocate};
 use nx_array_loops::simd::prefetch;
 use nx_array_memory::door::Slot;
-use nx_array_memory::{Descriptor, Door};
+use nx_array_memory::{Descriptor, Door, headroom};
 use std::ops::{Deref, DerefMut};
 
 /// Faults in the pages of fresh memory.
@@ -55,10 +55,19 @@ impl<'s> Rooted<'s> {
         }
     }
 
-    /// Call it between operands when there may be many. Now and then it joins a collection that
-    /// another domain is waiting for, and less often it lets this domain's other threads run.
+    /// Call it before each push when there may be many. Roots come from the C allocator, in pools
+    /// of some 2,000, and ocaml-interop crashes if it cannot get one.
     #[inline]
-    pub(crate) fn pause(&self, rt: &mut Runtime) {
+    pub(crate) fn make_room(&self, rt: &mut Runtime) -> Result<()> {
+        self.pause(rt);
+        let count = self.operands().len();
+        if count % 1024 == 1023 { headroom::probe(headroom::LEAST) } else { Ok(()) }
+    }
+
+    /// Now and then it joins a collection that another domain is waiting for, and less often it
+    /// lets this domain's other threads run.
+    #[inline]
+    fn pause(&self, rt: &mut Runtime) {
         let count = self.operands().len();
         if count > 0 && count.is_multiple_of(MAX_OPERANDS) {
             rt.let_collect();
@@ -131,7 +140,7 @@ pub(crate) fn with_all<T>(
     });
     for &(arrays, written) in lists {
         for k in 0..arrays.block(rt).len() {
-            door.pause(rt);
+            door.make_room(rt)?;
             Descriptor::prefetch(start.wrapping_add(door.operands().len() + 8).cast(), prefetch);
             door.push(rt, arrays.block(rt).get(k), k < written);
         }

@@ -2,14 +2,7 @@
 
 module Nx = Nx_array
 
-type _ Effect.t += Pause : unit Effect.t
-
-(* Runs [f] up to its [Pause]. *)
-let paused f : (unit, unit) Effect.Deep.continuation =
-  let rest = ref None in
-  (try f (fun () -> Effect.perform Pause)
-   with effect Pause, k -> rest := Some (k : (unit, unit) continuation));
-  Option.get !rest
+open Pausing
 
 let scopes =
   [

@@ -3,7 +3,7 @@
 module Nx = Nx_array
 module Ops = Nx.Ops
 
-type _ Effect.t += Pause : unit Effect.t
+open Pausing
 
 let fresh () = Sample.iota Int16 [| 4 |]
 let is_dead (a : _ Nx.t) = Nx.Buffer.dead a.buffer <> None
@@ -149,13 +149,6 @@ let () =
   ignore
     (Nx.Claim.exclusive a.buffer (fun lent -> Nx.keep (Nx.v Int16 a.layout lent)));
   a
-
-(* Runs [f] up to its [Pause]. *)
-let paused f : (unit, unit) Effect.Deep.continuation =
-  let rest = ref None in
-  (try f (fun () -> Effect.perform Pause)
-   with effect Pause, k -> rest := Some (k : (unit, unit) continuation));
-  Option.get !rest
 
 let continue rest = Effect.Deep.continue rest ()
 

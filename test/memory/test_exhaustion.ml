@@ -168,6 +168,18 @@ let () =
       List.length (Nx.Safetensors.load path) = 200_000)
 
 let () =
+  Check.test "an archive of many members" @@ fun () ->
+  Check.with_folder @@ fun folder ->
+  let path = Filename.concat folder "a.npz" and count = 70_000 in
+  let a = Nx.Any (Nx.zeros Uint8 [| 1 |]) in
+  let members = List.init count (fun k -> (string_of_int k, a)) in
+  runs_out_or_works "saving" [ 1; 56; 64; 72; 90 ] (fun () ->
+      Nx.Npy.save_npz path members;
+      true);
+  runs_out_or_works "loading" [ 1; 8; 16; 32; 48 ] (fun () ->
+      List.length (Nx.Npy.load_npz path) = count)
+
+let () =
   Check.test "a long string in a header" @@ fun () ->
   let long = String.make (40 * mib) 'a' and spares = [ 16; 56; 80; 130; 200 ] in
   safetensors ({|{"__metadata__":{"k":"|} ^ long ^ {|\n"}}|}) 0 (fun path ->

@@ -1,8 +1,8 @@
 //! npz: a zip archive of npy files, stored or deflated.
 
-use super::directory::check_directory;
+use super::directory;
 use super::header::{self, Elements, Header};
-use super::reading::{packed, read_error};
+use super::reading::{io_error, packed, read_error, unreadable_archive};
 use crate::draft::Draft;
 use crate::file::OpenFile;
 use crate::services::{Loader, Transfer};
@@ -17,10 +17,9 @@ use nx_array_memory::{Array, headroom};
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::Path;
-use zip::read::ZipFile;
-use zip::result::ZipError;
+use zip::read::{ZipFile, ZipFileEntry};
 use zip::write::FullFileOptions;
-use zip::{CompressionMethod, ZipArchive, ZipWriter};
+use zip::{CompressionMethod, ZipWriter};
 
 /// Deflate spends at least 2 bits on 258 bytes, so no honest member expands further.
 const MAX_EXPANSION: u64 = 1032;
@@ -32,29 +31,14 @@ const DTYPE_COMMENT: &str = "dtype=";
 /// The most of an array that is held on the host on its way into an archive.
 const STAGING_BYTES: usize = 4 << 20;
 
-fn io_error(error: ZipError) -> io::Error {
-    match error {
-        ZipError::Io(cause) => cause,
-        other => io::Error::other(other),
-    }
-}
-
 /// The arrays, in the archive's order.
 pub fn load(path: &Path, Loader { context, wait }: Loader) -> Result<Vec<(String, Array)>> {
     let file = OpenFile::open(path, false)?;
-    let unreadable = |error| read_error(path, "not a readable npz archive: ", &io_error(error));
-    let mut archive = ZipArchive::new(BufReader::new(file.reader(wait))).map_err(unreadable)?;
-    if archive.has_duplicate_names() {
-        return Err(Error::bad_file(path, "two members have one name"));
-    }
-    // Members that share their bytes could expand without limit.
-    if archive.has_overlapping_files().map_err(unreadable)? {
-        return Err(Error::bad_file(path, "members overlap, or claim more than the archive holds"));
-    }
-    let mut arrays = Vec::new();
-    for index in 0..archive.len() {
+    let unreadable = |error| unreadable_archive(path, error);
+    let (mut reader, mut arrays) = (BufReader::new(file.reader(wait)), Vec::new());
+    for entry in directory::read(path, &mut file.reader(wait))? {
         headroom::secure()?;
-        let mut member = archive.by_index(index).map_err(unreadable)?;
+        let mut member = entry.with_reader(&mut reader, Default::default()).map_err(unreadable)?;
         if !member.is_dir() {
             let name = member.name().map_err(unreadable)?.into_owned();
             let array = read_member(path, &format!("member {name:?}: "), &mut member)?;
@@ -62,13 +46,6 @@ pub fn load(path: &Path, Loader { context, wait }: Loader) -> Result<Vec<(String
             try_push(&mut arrays, (name, packed(&context, array)?))?;
         }
     }
-    let starts = |index| {
-        let member = archive.by_index_data(index).map_err(unreadable)?;
-        Ok((member.central_header_start(), member.header_start()))
-    };
-    let starts = headroom::gather((0..archive.len()).map(starts))?;
-    check_directory(&mut file.reader(wait), archive.central_directory_start(), &starts)
-        .map_err(|cause| read_error(path, "the directory is damaged: ", &cause))?;
     Ok(arrays)
 }
 
@@ -182,8 +159,12 @@ pub fn save(
     let failed = |cause: io::Error| draft.error(&cause);
     let sink = Sink { file: draft.file(), has_failed: false };
     let mut archive = ZipWriter::new(BufWriter::new(sink));
-    for &(name, array) in arrays {
+    for (count, &(name, array)) in arrays.iter().enumerate() {
         headroom::secure()?;
+        // The writer aborts if its table of members cannot double, which it does at such counts.
+        if count.is_multiple_of(256) {
+            headroom::probe(2 * count * size_of::<(ZipFileEntry, [usize; 4])>())?;
+        }
         let (header, stored) = header::encode(array.dtype(), array.shape())?;
         let method = if compress { CompressionMethod::Deflated } else { CompressionMethod::Stored };
         // Well short of 4 GiB, since deflate may enlarge.

@@ -1,9 +1,19 @@
-//! Finding damage to a zip archive's directory, which no checksum covers.
+//! Reading a zip archive's directory, and finding damage to it, which no checksum covers.
 //!
-//! The crate `zip` has a stricter check, but that also refuses sound archives, such as one in which
+//! The crate `zip` can build the table of members itself, but aborts if that does not fit in
+//! memory. It has a stricter check too, but that also refuses sound archives, such as one in which
 //! Python has replaced a member.
 
-use std::io::{self, Read, Seek, SeekFrom};
+use super::reading::{read_error, unreadable_archive};
+use nx_array_core::fallible::try_collect;
+use nx_array_core::{Error, Result};
+use nx_array_memory::headroom::gather;
+use std::io::{self, BufReader, Read, Seek, SeekFrom};
+use std::path::Path;
+use zip::read::{Config, ZipFileEntry};
+use zip::unstable::read::ZipIterable;
+
+type Entry = ZipFileEntry<'static>;
 
 /// The fixed part of a record: its size, and where the length of the name that follows it is.
 struct Record {
@@ -33,28 +43,56 @@ impl Record {
     }
 }
 
+/// The entries, in the archive's order.
+pub(super) fn read(path: &Path, file: &mut (impl Read + Seek)) -> Result<Vec<Entry>> {
+    let unreadable = |error| unreadable_archive(path, error);
+    let damaged = |cause| read_error(path, "the directory is damaged: ", &cause);
+    let mut archive =
+        ZipIterable::try_new(BufReader::new(&mut *file), Config::default()).map_err(unreadable)?;
+    let listed = archive.files().map_err(unreadable)?;
+    let start = listed.reader_mut().stream_position().map_err(damaged)?;
+    // The count is the file's own claim, so no room is reserved by it.
+    let entries = gather(std::iter::from_fn(|| Some(listed.next()?.map_err(unreadable))))?;
+
+    let mut names = try_collect(entries.iter().map(Entry::name_raw))?;
+    names.sort_unstable();
+    if names.windows(2).any(|pair| pair[0] == pair[1]) {
+        return Err(Error::bad_file(path, "two members have one name"));
+    }
+    // Members that share their bytes could expand without limit.
+    let mut spans = gather(entries.iter().filter(|it| it.compressed_size() > 0).map(|entry| {
+        let (_, first) = MEMBER_HEADER.read(file, entry.header_start()).map_err(damaged)?;
+        Ok((first, first.saturating_add(entry.compressed_size())))
+    }))?;
+    spans.sort_unstable();
+    let ends_late = spans.last().is_some_and(|last| last.1 > start);
+    if ends_late || spans.windows(2).any(|pair| pair[0].1 > pair[1].0) {
+        return Err(Error::bad_file(path, "members overlap, or claim more than the archive holds"));
+    }
+    check_names_and_count(file, start, &entries).map_err(damaged)?;
+    Ok(entries)
+}
+
 /// Checks that each member repeats the name in its entry, and that no entry follows those that were
-/// counted. `starts` has the offsets of each entry and of its member.
-pub(super) fn check_directory(
+/// counted.
+fn check_names_and_count(
     file: &mut (impl Read + Seek),
     directory_start: u64,
-    starts: &[(u64, u64)],
+    entries: &[Entry],
 ) -> io::Result<()> {
     let mut end = directory_start;
-    for &(entry, member) in starts {
-        let (listed, entry_end) = DIRECTORY_ENTRY.read(file, entry)?;
-        let (own, _) = MEMBER_HEADER.read(file, member)?;
+    for entry in entries {
+        let (listed, entry_end) = DIRECTORY_ENTRY.read(file, entry.central_header_start())?;
+        let (own, _) = MEMBER_HEADER.read(file, entry.header_start())?;
         if listed != own {
             let (listed, own) = (listed.escape_ascii(), own.escape_ascii());
             return Err(io::Error::other(format!("it has \"{listed}\" for the member \"{own}\"")));
         }
-        end = end.max(entry_end);
+        end = entry_end;
     }
     if read_at(file, end, ENTRY_SIGNATURE.len())? == ENTRY_SIGNATURE {
-        return Err(io::Error::other(format!(
-            "it has more entries than the {} it counts",
-            starts.len()
-        )));
+        let count = entries.len();
+        return Err(io::Error::other(format!("it has more entries than the {count} it counts")));
     }
     Ok(())
 }

@@ -6,6 +6,7 @@ use nx_array_memory::Array;
 use nx_array_memory::host::{Contents, DEFAULT_ALIGNMENT, HostBlock};
 use std::io;
 use std::path::Path;
+use zip::result::ZipError;
 
 /// A failure to read is the file's fault, unless the system reported it. A seek to an offset that
 /// the file made up gives `EINVAL`.
@@ -14,6 +15,17 @@ pub(super) fn read_error(path: &Path, context: &str, cause: &io::Error) -> Error
         None | Some(libc::EINVAL) => Error::bad_file(path, format!("{context}{cause}")),
         Some(_) => Error::system(path, cause),
     }
+}
+
+pub(super) fn io_error(error: ZipError) -> io::Error {
+    match error {
+        ZipError::Io(cause) => cause,
+        other => io::Error::other(other),
+    }
+}
+
+pub(super) fn unreadable_archive(path: &Path, error: ZipError) -> Error {
+    read_error(path, "not a readable npz archive: ", &io_error(error))
 }
 
 /// Packs a sub-byte array, which npy stores as one element in each byte. Any other is returned as

@@ -17,3 +17,4 @@ let equal a b =
 external cuda_count : unit -> int = "nx_ml_cuda_count"
 external cuda : int -> t = "nx_ml_cuda"
 external cuda_index : t -> int option = "nx_ml_cuda_index"
+external release_cache : t -> unit = "nx_ml_release_cache"

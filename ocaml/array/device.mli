@@ -30,3 +30,11 @@ val name : t -> string
 
 val equal : t -> t -> bool
 (** [equal a b] is whether [a] and [b] are one device. *)
+
+val release_cache : t -> unit
+(** [release_cache d] runs a full collection, and gives back all the memory that
+    the library keeps on [d] for reuse, so that another library can have it. It
+    waits for a GPU's pending kernels. Memory that stays idle goes back by
+    itself within about two seconds.
+
+    @raise Nx_array.Lost if the GPU has failed. *)

@@ -28,13 +28,6 @@ let () =
       ("Out_of_memory", Out_of_memory);
     ];
   Callback.register "nx_array.collect" (fun () -> Gc.full_major ());
-  Callback.register "nx_array.heap_words" (fun () ->
-      (Gc.quick_stat ()).heap_words);
-  (* It gives the number of major cycles that have ended. *)
-  Callback.register "nx_array.collect_a_slice" (fun () ->
-      Gc.minor ();
-      ignore (Gc.major_slice 200_000);
-      (Gc.quick_stat ()).major_collections);
   Printexc.register_printer (function
     | Refused { message; _ } -> Some ("Nx_array.Refused: " ^ message)
     | Lost message -> Some ("Nx_array.Lost: " ^ message)

@@ -105,5 +105,5 @@ int cuModuleLoadData(size_t *module, const uint8_t *image) {
 GIVES_A_HANDLE(cuStreamCreate) GIVES_A_HANDLE(cuEventCreate) GIVES_A_HANDLE(cuModuleGetFunction)
 
 #define DOES_NOTHING(name) int name(void) { IN_CONTEXT; return 0; }
-DOES_NOTHING(cuStreamQuery) DOES_NOTHING(cuStreamSynchronize)
+DOES_NOTHING(cuStreamQuery) DOES_NOTHING(cuStreamSynchronize) DOES_NOTHING(cuModuleUnload)
 DOES_NOTHING(cuEventRecord) DOES_NOTHING(cuEventQuery) DOES_NOTHING(cuLaunchKernel)

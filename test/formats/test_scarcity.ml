@@ -34,6 +34,15 @@ let () =
     Check.that "few are mapped" (mappings_of path <= 5)
   done
 
+let () =
+  Check.test "loaded copies do not pile up" @@ fun () ->
+  with_npy (8 * mib) @@ fun path ->
+  let before = System.live_bytes () in
+  for _ = 1 to 40 do
+    ignore (Nx.Npy.load path);
+    Check.that "few are held" (Probe.live_bytes () - before <= 80 * mib)
+  done
+
 let test_mappings () =
   Check.test "dropped mappings stay short of the limit" (fun () ->
       with_npy 4 @@ fun path ->

@@ -50,6 +50,33 @@ let () =
   Check.int ~expected:1 (runs ())
 
 let () =
+  Check.test "dropped kernels are unloaded" @@ with_cache
+  @@ fun ~files:_ ~runs:_ ->
+  (* To save time, the compiler answers every source with its first library. *)
+  write ~permissions:0o755 (Sys.getenv "CC")
+    {|#!/bin/sh
+for word; do [ "$before" = -o ] && library=$word; before=$word; done
+[ -f "$0.so" ] || { cc "$@" && cp "$library" "$0.so"; }
+exec cp "$0.so" "$library"
+|};
+  let loaded () =
+    In_channel.with_open_text "/proc/self/maps" In_channel.input_lines
+    |> List.filter (fun it -> Check.contains it "r-xp" && Check.contains it "/kernel")
+    |> List.length
+  in
+  System.passes_in_child @@ fun () ->
+  let constant n = K.(map "constant" nil (int n)) and out = Kit.zeros 1 in
+  let kept = constant 7 in
+  K.apply kept ~out [];
+  for n = 1 to 800 do
+    K.apply (constant n) ~out []
+  done;
+  Check.that "the newest stay" (loaded () > 200 && loaded () < 600);
+  Nx_array.Ops.fill out 0l;
+  K.apply kept ~out [];
+  Check.ints ~expected:[| 7 |] (Kit.to_ints out)
+
+let () =
   Check.test "processes may race" @@ with_cache @@ fun ~files ~runs ->
   System.in_processes 4 (fun _ -> computes 1);
   let before = runs () in

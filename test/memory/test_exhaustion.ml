@@ -35,27 +35,6 @@ let runs_out_or_works name spares f =
      else try works () with Out_of_memory -> ()
 
 let () =
-  Check.test "a buffer for which OCaml's heap has no room is let go" @@ fun () ->
-  [ (100_000, 70_000); (1000, 100) ]
-  |> List.iter @@ fun (length, custom_minor_max_size) ->
-     System.passes_in_child @@ fun () ->
-     Gc.set { (Gc.get ()) with custom_minor_max_size };
-     let kept = Array.make 20_000 (Nx.Buffer.create 0) in
-     (* This leaves the C allocator with room to spare, and OCaml's heap none.
-        Larger buffers would go to the library's cache instead. *)
-     let spare = List.init 1700 (fun _ -> Nx.Buffer.create 30_000) in
-     let above_them = Nx.Buffer.create 30_000 in
-     List.iter Nx.Buffer.free spare;
-     Gc.full_major ();
-     C_services.take_address_space ();
-     runs_out "wrapping" (fun () ->
-         for i = 0 to Array.length kept - 1 do
-           kept.(i) <- C_services.wrap_unbacked length
-         done);
-     Check.int ~expected:1 (C_services.releases ());
-     ignore (Sys.opaque_identity (kept, above_them))
-
-let () =
   Check.test "a result that is too large" @@ fun () ->
   let one = Nx.zeros Uint8 [| 1 |] and shape = [| 1024 * mib |] in
   let wide = Nx.broadcast shape one in

@@ -150,6 +150,16 @@ let () =
     (Nx.Claim.exclusive a.buffer (fun lent -> Nx.keep (Nx.v Int16 a.layout lent)));
   a
 
+let () =
+  Check.test "also if what it lent is itself held" @@ fun () ->
+  whole @@ Nx.tidy_all
+  @@ fun () ->
+  let a = fresh () in
+  let keep lent _ = Nx.keep (Nx.v Int16 a.layout lent) in
+  ignore
+    (Nx.Claim.exclusive a.buffer (fun lent -> Nx.Claim.exclusive lent (keep lent)));
+  a
+
 let continue rest = Effect.Deep.continue rest ()
 
 let () =

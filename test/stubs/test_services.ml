@@ -3,10 +3,8 @@
 module Nx = Nx_array
 module C = C_services
 
-(* First, because after the other tests' forced collections OCaml 5.3 is slow
-   to start the next one. *)
 let () =
-  Check.test "the collector is told of wrapped memory" @@ fun () ->
+  Check.test "dropped wrapped memory does not pile up" @@ fun () ->
   let before = C.releases () in
   for made = 1 to 60 do
     ignore (C.wrap (1 lsl 22) true);

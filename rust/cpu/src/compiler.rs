@@ -1,16 +1,14 @@
 //! Compiling C with the system's compiler, and loading the result.
 
-use nx_array_core::panics::lock;
+use libloading::Library;
 use nx_array_core::{Error, Result};
-use nx_array_device::disk_cache;
+use nx_array_device::{Code, Loaded, disk_cache};
 use nx_array_kernel::emit::{Dialect, Source};
 use nx_array_loops::Level;
-use nx_array_memory::process::PerProcess;
-use std::collections::HashMap;
+use nx_array_memory::quota::{MAPPINGS, Share};
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 use std::process::{Command, Stdio};
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// An entry point, and what its source says of it.
@@ -19,10 +17,14 @@ pub(crate) struct Compiled {
     pub is_cooperative: bool,
     pub stack_bytes: usize,
     pub cost: usize,
+    _library: Library,
+    _mappings: Share,
 }
 
-/// By command and source. Code is never unloaded.
-static LOADED: PerProcess<Mutex<HashMap<String, &'static Compiled>>> = PerProcess::new();
+/// By command and source.
+static LOADED: Loaded = Loaded::new();
+/// The loader maps each of a library's segments apart.
+const MAPPINGS_OF_A_LIBRARY: usize = 5;
 
 /// `$CC`, which may have arguments, or else `cc`; and then our options.
 fn command(given: &[&str]) -> Vec<String> {
@@ -98,7 +100,7 @@ fn compile(command: &[String], text: &str, folder: &Path) -> Result<Vec<u8>> {
 }
 
 /// Loads a private copy of a library, so that damage to the cache cannot reach running code.
-fn entry_point(binary: &[u8], name: &str, folder: &Path) -> Result<usize> {
+fn entry_point(binary: &[u8], name: &str, folder: &Path) -> Result<(usize, Library)> {
     // The loader answers a path that it has seen with the old library, so none may repeat.
     static COPIES: AtomicU64 = AtomicU64::new(0);
     let path = folder.join(format!("kernel{}.so", COPIES.fetch_add(1, Relaxed)));
@@ -112,27 +114,32 @@ fn entry_point(binary: &[u8], name: &str, folder: &Path) -> Result<usize> {
         ))
     };
     // SAFETY: the library is emitted source compiled, which has no initialiser.
-    let library = unsafe { libloading::Library::new(&path) }.map_err(failed)?;
+    let library = unsafe { Library::new(&path) }.map_err(failed)?;
     // SAFETY: only the address is taken.
     let entry = *unsafe { library.get::<unsafe extern "C" fn()>(name) }.map_err(failed)? as usize;
-    std::mem::forget(library);
-    Ok(entry)
+    Ok((entry, library))
 }
 
-pub(crate) fn load(source: &Source, options: &[&str]) -> Result<&'static Compiled> {
+/// The code holds a [`Compiled`].
+pub(crate) fn load(source: &Source, options: &[&str]) -> Result<Code> {
     let command = command(options);
     let key = format!("{}\n{}", command.join(" "), source.text);
-    if let Some(&compiled) = lock(LOADED.get()).get(&key) {
-        return Ok(compiled);
-    }
-    let entry = disk_cache::load(
-        &format!("{} {}\n{key}", std::env::consts::ARCH, processor()),
-        "host",
-        || in_scratch(|folder| compile(&command, &source.text, folder)),
-        |binary| in_scratch(|folder| entry_point(binary, &source.entry, folder)),
-    )?;
-    let Source { is_cooperative, stack_bytes, cost, .. } = *source;
-    let compiled = Box::leak(Box::new(Compiled { entry, is_cooperative, stack_bytes, cost }));
-    lock(LOADED.get()).insert(key, compiled);
-    Ok(compiled)
+    LOADED.get(&key, || {
+        if MAPPINGS.is_spent() {
+            return Err(Error::TooManyFiles(
+                "cannot load a compiled kernel: reachable kernels and mapped files have nearly all \
+                 the mappings that vm.max_map_count allows"
+                    .into(),
+            ));
+        }
+        let (entry, _library) = disk_cache::load(
+            &format!("{} {}\n{key}", std::env::consts::ARCH, processor()),
+            "host",
+            || in_scratch(|folder| compile(&command, &source.text, folder)),
+            |binary| in_scratch(|folder| entry_point(binary, &source.entry, folder)),
+        )?;
+        let Source { is_cooperative, stack_bytes, cost, .. } = *source;
+        let _mappings = MAPPINGS.take(MAPPINGS_OF_A_LIBRARY);
+        Ok(Compiled { entry, is_cooperative, stack_bytes, cost, _library, _mappings })
+    })
 }

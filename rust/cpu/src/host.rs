@@ -56,8 +56,7 @@ impl Device for Host {
     }
 
     fn compile(&self, source: &Source) -> Result<Code> {
-        let compiled = compiler::load(source, self.options)?;
-        Ok(Code(std::ptr::from_ref(compiled) as usize))
+        compiler::load(source, self.options)
     }
 
     fn open_queue(&self) -> Result<Queue> {
@@ -86,13 +85,6 @@ impl Device for Host {
     }
 }
 
-/// # Safety
-/// The code is a host's.
-pub(crate) unsafe fn compiled(code: Code) -> &'static Compiled {
-    // SAFETY: `compile` made it of such a reference.
-    unsafe { &*(code.0 as *const Compiled) }
-}
-
 /// Runs `work` with enough stack for the code. The pool's threads have enough for any.
 #[inline]
 pub(crate) fn with_stack_for<T>(code: &Compiled, work: impl FnOnce() -> T) -> T {
@@ -110,11 +102,9 @@ type Entry = unsafe extern "C" fn(*const u64, &[[i32; 3]; 2], &[i32; 3], &[i32; 
 unsafe fn run(call: Call) -> Result<()> {
     let Geometry { grid, group } = call.geometry;
     require!(grid.iter().all(|&n| n <= MAX_GRID), "grid {} is too large", Shape(&grid));
+    let code: &Compiled = call.code.get();
     // SAFETY: the caller's promise, and every general kernel in C has this signature.
-    let (code, entry) = unsafe {
-        let code = compiled(call.code);
-        (code, std::mem::transmute::<usize, Entry>(code.entry))
-    };
+    let entry = unsafe { std::mem::transmute::<usize, Entry>(code.entry) };
     // A cooperative kernel's groups cannot be cut.
     let (units, unit) =
         if code.is_cooperative { (call.geometry.groups(), group) } else { (grid, [1; 3]) };
@@ -137,8 +127,8 @@ unsafe fn run(call: Call) -> Result<()> {
 
 /// Runs a user's kernel. Its arrays are on the host, and its grid is not empty.
 pub fn launch(launch: &Launch) -> Result<()> {
-    let fault = Fault::default();
-    let call = Call { fault: fault.address(), ..launch.call(&HOST)? };
+    let (fault, code) = (Fault::default(), launch.code(&HOST)?);
+    let call = Call { fault: fault.address(), ..launch.call(&code) };
     // SAFETY: the words are the claimed arrays', and each access was proved or is checked.
     unsafe { HOST.submit(Queue::MAIN, Command::Launch(call)) }?;
     launch.report(fault)

@@ -3,7 +3,8 @@
 //! Only the innermost loop is compiled. The loop engine makes every layout a run, and the built-in
 //! conversions make every dtype the expression's own, so one compilation serves them all.
 
-use crate::host::{HOST, compiled, with_stack_for};
+use crate::compiler::Compiled;
+use crate::host::{HOST, with_stack_for};
 use crate::staged::each_run_as;
 use nx_array_core::{MAX_OPERANDS, Result, View};
 use nx_array_device::{Device, Fault, Map};
@@ -18,11 +19,9 @@ pub fn map(context: &Context, map: &Map, operands: &[View], words: &[u64]) -> Re
     assert!(operands.len() == 1 + map.inputs && words.len() == map.scalars().len());
     let compile = || HOST.compile(&emit::run_of_elements(&map.program, map.inputs)?);
     let code = map.variants.get(Vec::new(), compile)?;
+    let code: &Compiled = code.get();
     // SAFETY: the empty key is that of the host's code, which has this signature.
-    let (code, entry) = unsafe {
-        let code = compiled(code);
-        (code, std::mem::transmute::<usize, Entry>(code.entry))
-    };
+    let entry = unsafe { std::mem::transmute::<usize, Entry>(code.entry) };
     let own_dtype = |k: usize| {
         let ty = if k == 0 { &map.function.body.ty } else { &map.function.parameters[k - 1].ty };
         ty.dtype().expect("a map's types are scalars")

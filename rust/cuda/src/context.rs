@@ -14,6 +14,7 @@ pub fn count() -> usize {
     count as usize
 }
 
+#[derive(Clone, Copy)]
 pub(crate) struct Context {
     driver: &'static Driver,
     handle: Handle,

@@ -4,7 +4,7 @@ use crate::context::Context;
 use crate::driver::{Driver, Handle, STREAM_NON_BLOCKING};
 use crate::fences::Fences;
 use nx_array_core::{Result, Shape, require};
-use nx_array_device::{Call, Code, Command, Device, Direction, Queue, Variants};
+use nx_array_device::{Call, Code, Command, Device, Direction, Loaded, Queue};
 use nx_array_kernel::Geometry;
 use nx_array_kernel::emit::{Dialect, Source};
 use nx_array_memory::ledger::{Fence, Timeline};
@@ -22,8 +22,25 @@ pub struct Cuda {
     name: String,
     context: Context,
     fences: Lock<Fences>,
-    /// By source.
-    functions: Variants<String>,
+    functions: Loaded,
+}
+
+/// A loaded module and its one entry point.
+struct Function {
+    context: Context,
+    module: Handle,
+    entry: Handle,
+}
+
+impl Drop for Function {
+    fn drop(&mut self) {
+        // SAFETY: only the default stream runs code that can be dropped, and it has just drained.
+        // A GPU that has failed runs nothing, so errors do not matter.
+        unsafe {
+            _ = self.context.call(|driver| (driver.cuStreamSynchronize)(0));
+            _ = self.context.call(|driver| (driver.cuModuleUnload)(self.module));
+        }
+    }
 }
 
 pub fn name(index: i64) -> String {
@@ -33,7 +50,7 @@ pub fn name(index: i64) -> String {
 impl Cuda {
     pub fn open(index: i64) -> Result<Cuda> {
         let (name, context) = (name(index), Context::open(index)?);
-        Ok(Cuda { name, context, fences: Lock::default(), functions: Variants::default() })
+        Ok(Cuda { name, context, fences: Lock::default(), functions: Loaded::new() })
     }
 
     fn function(&self, text: &str, entry: &str) -> Result<Code> {
@@ -41,9 +58,12 @@ impl Cuda {
         // SAFETY: the image is a whole cubin, and each call writes one handle.
         let load = |cubin: &[u8]| unsafe {
             let module = context.get(|driver, it| (driver.cuModuleLoadData)(it, cubin.as_ptr()))?;
-            context.get(|driver, it| (driver.cuModuleGetFunction)(it, module, name.as_ptr()))
+            let mut function = Function { context: *context, module, entry: 0 };
+            function.entry = context
+                .get(|driver, it| (driver.cuModuleGetFunction)(it, module, name.as_ptr()))?;
+            Ok(function)
         };
-        self.functions.get(text.into(), || context.target.load(text, load).map(Code))
+        self.functions.get(text, || context.target.load(text, load))
     }
 
     /// # Safety
@@ -61,7 +81,7 @@ impl Cuda {
         let mut words: Vec<*const u64> =
             call.words.iter().chain(&last).map(std::ptr::from_ref).collect();
         let ([gx, gy, gz], [x, y, z]) = (groups.map(|n| n as u32), group.map(|n| n as u32));
-        let (code, words) = (call.code.0, words.as_mut_ptr());
+        let (code, words) = (call.code.get::<Function>().entry, words.as_mut_ptr());
         // SAFETY: there is one word for each parameter, whose low bytes are its value. The driver
         // copies them before it returns.
         self.context.call(|driver| unsafe {
@@ -69,10 +89,12 @@ impl Cuda {
         })
     }
 
-    fn trap(&self) -> Result<Call<'static>> {
+    fn trap(&self, stream: Handle) -> Result<()> {
         let text = "extern \"C\" __global__ void fail(int, int, int, long long *) { __trap(); }";
-        let geometry = Geometry { grid: [1; 3], group: [1; 3] };
-        Ok(Call { code: self.function(text, "fail")?, geometry, words: &[], fault: 0 })
+        let (code, geometry) =
+            (&self.function(text, "fail")?, Geometry { grid: [1; 3], group: [1; 3] });
+        // SAFETY: it touches nothing.
+        unsafe { self.launch(stream, Call { code, geometry, words: &[], fault: 0 }) }
     }
 }
 
@@ -145,7 +167,7 @@ impl Device for Cuda {
                     copy(to, from, len, stream)
                 }),
                 Command::Launch(call) => self.launch(stream, call),
-                Command::Trap => self.launch(stream, self.trap()?),
+                Command::Trap => self.trap(stream),
             }
         }
     }

@@ -61,6 +61,7 @@ api!(Driver {
     cuEventRecord(Handle, Handle);
     cuEventQuery(Handle);
     cuModuleLoadData(*mut Handle, *const u8);
+    cuModuleUnload(Handle);
     cuModuleGetFunction(*mut Handle, Handle, *const c_char);
     cuLaunchKernel(
         Handle, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Handle,

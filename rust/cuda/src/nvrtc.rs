@@ -69,6 +69,7 @@ impl Compiler {
 }
 
 /// What a cubin has to run on.
+#[derive(Clone, Copy)]
 pub(crate) struct Target {
     /// As in `sm_90`.
     pub architecture: i32,

@@ -1,5 +1,6 @@
 //! What a device must do.
 
+use crate::code::Code;
 use nx_array_core::Result;
 use nx_array_kernel::Geometry;
 use nx_array_kernel::emit::{Dialect, Source};
@@ -7,10 +8,6 @@ use nx_array_memory::ledger::{Fence, Timeline};
 
 /// Every allocation's address is a multiple of this.
 pub const ALIGNMENT: usize = 256;
-
-/// A compiled entry point. Only the device that made it knows what the number means.
-#[derive(Clone, Copy)]
-pub struct Code(pub usize);
 
 /// Commands that run in order. Two queues run in no order.
 #[derive(Clone, Copy, PartialEq)]
@@ -24,7 +21,7 @@ impl Queue {
 /// One launch of a kernel.
 #[derive(Clone, Copy)]
 pub struct Call<'a> {
-    pub code: Code,
+    pub code: &'a Code,
     pub geometry: Geometry,
     /// The arguments: an address and a length for an array, and the bits of a scalar.
     pub words: &'a [u64],
@@ -70,13 +67,14 @@ pub trait Device: Timeline {
     /// Host memory that the device can copy at full speed. It is never freed.
     fn allocate_staging(&self, len: usize) -> Result<*mut u8>;
 
-    /// Code is never unloaded, and the same text gives the same code again.
+    /// The same text gives the same code again, by way of a [`Loaded`](crate::Loaded).
     fn compile(&self, source: &Source) -> Result<Code>;
 
     /// A queue is never closed.
     fn open_queue(&self) -> Result<Queue>;
 
-    /// May return before the command has run. A call's words are read before it returns.
+    /// May return before the command has run. A call's words are read before it returns, and in
+    /// the main queue its code may be dropped then.
     ///
     /// # Safety
     /// The queue and the code are this device's, the words suit the code, and every byte that the

@@ -1,5 +1,6 @@
 //! A user's general kernel, and the check of each launch.
 
+use crate::code::Code;
 use crate::device::{Call, Device};
 use crate::fault::Fault;
 use crate::variants::{Variants, identity};
@@ -160,15 +161,18 @@ impl Kernel {
 }
 
 impl Launch<'_> {
-    /// The call that runs it on `device`, which compiles it the first time. If it may fault, the
-    /// caller must set `Call::fault`.
-    pub fn call(&self, device: &'static dyn Device) -> Result<Call<'_>> {
+    /// Its code for `device`, which compiles it the first time.
+    pub fn code(&self, device: &'static dyn Device) -> Result<Code> {
         let Kernel { program, analysis, variants, .. } = self.kernel;
-        let code = variants.get((identity(device), self.proofs.clone()), || {
+        variants.get((identity(device), self.proofs.clone()), || {
             let checks = Checks::Unproved(&self.proofs, analysis);
             device.compile(&emit::kernel(program, device.dialect(), checks)?)
-        })?;
-        Ok(Call { code, geometry: self.geometry, words: &self.words, fault: 0 })
+        })
+    }
+
+    /// If it may fault, the caller must set `Call::fault`.
+    pub fn call<'a>(&'a self, code: &'a Code) -> Call<'a> {
+        Call { code, geometry: self.geometry, words: &self.words, fault: 0 }
     }
 
     /// Whether some access is checked as it runs.

@@ -2,6 +2,7 @@
 //!
 //! This crate is **unstable**. Its interface is the OCaml library.
 
+mod code;
 mod device;
 pub mod disk_cache;
 mod fault;
@@ -9,7 +10,8 @@ mod kernel;
 mod map;
 mod variants;
 
-pub use device::{ALIGNMENT, Call, Code, Command, Device, Direction, Queue};
+pub use code::{Code, Loaded};
+pub use device::{ALIGNMENT, Call, Command, Device, Direction, Queue};
 pub use fault::Fault;
 pub use kernel::{Kernel, Launch, MAX_PARAMETERS};
 pub use map::Map;

@@ -1,12 +1,14 @@
 //! Finding compiled code again without emitting its source.
 
-use crate::device::{Code, Device};
+use crate::code::Code;
+use crate::device::Device;
 use nx_array_core::Result;
 use nx_array_memory::process::Lock;
+use nx_array_memory::quota::{COMPILED_KERNELS, Share};
 use std::collections::BTreeMap;
 
 /// Code, by whatever it was compiled for.
-pub struct Variants<K>(Lock<BTreeMap<K, Code>>);
+pub struct Variants<K>(Lock<BTreeMap<K, (Code, Share)>>);
 
 impl<K> Default for Variants<K> {
     fn default() -> Self {
@@ -16,11 +18,11 @@ impl<K> Default for Variants<K> {
 
 impl<K: Ord> Variants<K> {
     pub fn get(&self, key: K, compile: impl FnOnce() -> Result<Code>) -> Result<Code> {
-        if let Some(&code) = self.0.lock().get(&key) {
-            return Ok(code);
+        if let Some((code, _)) = self.0.lock().get(&key) {
+            return Ok(code.clone());
         }
         let code = compile()?;
-        self.0.lock().insert(key, code);
+        self.0.lock().insert(key, (code.clone(), COMPILED_KERNELS.take(1)));
         Ok(code)
     }
 }

@@ -5,21 +5,37 @@ use crate::scope::{Scope, Scoped};
 use crate::{gpus, pace};
 use nx_array_core::bump::{BLOCK_ALIGNMENT, Full};
 use nx_array_core::{Dtype, LayoutBuf, Result, Shape, invalid, layout, require};
-use nx_array_memory::host::{Contents, DEFAULT_ALIGNMENT, HostBlock, LARGE, check_alignment};
-use nx_array_memory::{Arena, Array, Buffer, Location, tidy};
+use nx_array_memory::host::{self, Contents, DEFAULT_ALIGNMENT, HostBlock, LARGE, check_alignment};
+use nx_array_memory::{Arena, Array, Buffer, Descriptor, Location, Memory, tidy};
 use std::sync::Arc;
 
-#[inline]
-pub(crate) fn bytes(
+/// `inputs` are those of the kernel that will fill it, if any.
+#[inline(always)]
+fn bytes(
+    caller: &mut impl Caller,
+    (location, len, alignment): (Location, usize, usize),
+    contents: Contents,
+    inputs: &[Descriptor],
+) -> Result<Buffer> {
+    if location == Location::Host && len <= Memory::TINY && alignment <= DEFAULT_ALIGNMENT {
+        // It is hardly larger than its handle, so the collector's own pace suits it.
+        return caller.retrying(|_| Ok(Buffer::whole(Memory::tiny(len), true)));
+    }
+    pace::before_allocating(caller, len, inputs);
+    let buffer = block_on(caller, location, len, alignment, contents)?;
+    pace::record_birth(buffer.memory());
+    Ok(buffer)
+}
+
+fn block_on(
     caller: &mut impl Caller,
     location: Location,
     len: usize,
     alignment: usize,
     contents: Contents,
 ) -> Result<Buffer> {
-    pace::before_allocating(caller)?;
     let block = || HostBlock::new(len, alignment, contents);
-    let buffer = match location {
+    match location {
         Location::Host if len < LARGE => caller.retrying(|_| block().map(Buffer::from)),
         Location::Host => match HostBlock::reused(len, alignment, contents) {
             Some(idle) => Ok(idle.into()),
@@ -31,10 +47,21 @@ pub(crate) fn bytes(
         Location::File(_) => Err(invalid!(
             "a file has no memory to allocate: Safetensors.write and Npy.write make new files"
         )),
-    }?;
-    // It is paced here, so its handle weighs nothing.
-    buffer.memory().report();
-    Ok(buffer)
+    }
+}
+
+/// Collects, and gives the device's idle blocks back to the system.
+pub fn release_cache(caller: &mut impl Caller, location: Location) -> Result<()> {
+    caller.collect()?;
+    caller.reap();
+    caller.released(|| match location {
+        Location::Gpu(number) => gpus::start(number)?.free_idle_blocks(),
+        Location::Host => {
+            host::free_idle_blocks();
+            Ok(())
+        }
+        Location::File(_) => Ok(()),
+    })
 }
 
 /// A buffer of the length and the alignment that a user asked for.
@@ -45,11 +72,11 @@ pub fn buffer(
     alignment: i64,
 ) -> Result<Buffer> {
     require!(len >= 0, "the length {len} is negative");
-    bytes(caller, location, len as usize, check_alignment(alignment)?, Contents::Unspecified)
+    bytes(caller, (location, len as usize, check_alignment(alignment)?), Contents::Unspecified, &[])
 }
 
 pub fn on_host(caller: &mut impl Caller, len: usize) -> Result<Buffer> {
-    bytes(caller, Location::Host, len, DEFAULT_ALIGNMENT, Contents::Unspecified)
+    bytes(caller, (Location::Host, len, DEFAULT_ALIGNMENT), Contents::Unspecified, &[])
 }
 
 /// Zeroes the bits of the last byte that a fresh array of so many elements leaves over. Kernels
@@ -77,16 +104,17 @@ fn clear_padding(
     Ok(())
 }
 
-/// The buffer of a fresh contiguous array.
-#[inline]
+/// The buffer of a fresh contiguous array, for a result of `inputs`.
+#[inline(always)]
 pub fn elements(
     caller: &mut impl Caller,
     location: Location,
     dtype: Dtype,
     numel: i64,
+    inputs: &[Descriptor],
 ) -> Result<Buffer> {
-    let len = dtype.bytes(numel);
-    let buffer = bytes(caller, location, len, DEFAULT_ALIGNMENT, Contents::Unspecified)?;
+    let wanted = (location, dtype.bytes(numel), DEFAULT_ALIGNMENT);
+    let buffer = bytes(caller, wanted, Contents::Unspecified, inputs)?;
     clear_padding(caller, &buffer, dtype, numel)?;
     tidy::adopt(buffer.memory());
     Ok(buffer)
@@ -99,8 +127,19 @@ pub fn array(
     dtype: Dtype,
     shape: &[i64],
 ) -> Result<Array> {
+    result_of(caller, &[], location, dtype, shape)
+}
+
+/// [`array`], for what a kernel computes from `inputs`.
+pub(crate) fn result_of(
+    caller: &mut impl Caller,
+    inputs: &[Descriptor],
+    location: Location,
+    dtype: Dtype,
+    shape: &[i64],
+) -> Result<Array> {
     let layout = LayoutBuf::contiguous(shape)?;
-    let buffer = elements(caller, location, dtype, layout.numel())?;
+    let buffer = elements(caller, location, dtype, layout.numel(), inputs)?;
     Array::new(dtype, layout, buffer)
 }
 
@@ -124,14 +163,14 @@ pub fn zeros(
     layout: LayoutBuf,
 ) -> Result<Array> {
     let len = dtype.bytes(layout.numel());
-    let buffer = bytes(caller, location, len, DEFAULT_ALIGNMENT, Contents::Zeros)?;
+    let buffer = bytes(caller, (location, len, DEFAULT_ALIGNMENT), Contents::Zeros, &[])?;
     tidy::adopt(buffer.memory());
     Array::new(dtype, layout, buffer)
 }
 
 /// The block of an arena.
 pub(crate) fn block(caller: &mut impl Caller, location: Location, len: usize) -> Result<Buffer> {
-    bytes(caller, location, len, BLOCK_ALIGNMENT, Contents::Unspecified)
+    bytes(caller, (location, len, BLOCK_ALIGNMENT), Contents::Unspecified, &[])
 }
 
 /// An arena that ends with the scope.

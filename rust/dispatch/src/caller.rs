@@ -6,6 +6,15 @@ use nx_array_memory::{headroom, host, reaper};
 /// Work on more elements than this runs with the lock released.
 const FEW_ELEMENTS: i64 = 8192;
 
+/// The runtime's own heap.
+pub struct Heap {
+    pub bytes: usize,
+    /// The part that the calling domain collects.
+    pub own_bytes: usize,
+    /// How many major cycles have ended so far.
+    pub cycles: i64,
+}
+
 /// A thread of a runtime that has a lock and a collector. A method that runs the runtime's code
 /// gives `Interrupted` if that raised, and keeps the exception.
 pub trait Caller: Sized {
@@ -22,20 +31,17 @@ pub trait Caller: Sized {
     /// Runs the signal handlers and the finalisers that are due.
     fn run_handlers(&mut self) -> Result<()>;
 
-    /// Drops all that is unreachable.
+    /// Drops all that is unreachable, and stops the runtime's other threads meanwhile.
     fn collect(&mut self) -> Result<()>;
 
-    /// Drops what is unreachable among the values made lately. It runs none of the runtime's code.
+    /// Drops what is unreachable among the values made lately, and does the major collector's next
+    /// slice. It runs none of the runtime's code.
     fn collect_young(&mut self);
 
-    /// Makes the major collector owe a cycle for each `per_cycle` bytes, and more for a large heap.
-    fn hasten_major(&mut self, bytes: usize, per_cycle: usize);
+    /// Makes the major collector owe so many cycles of the whole heap, to pay in its next slices.
+    fn hasten_major(&mut self, cycles: f64);
 
-    /// The size of the runtime's own heap.
-    fn heap_bytes(&mut self) -> Result<usize>;
-
-    /// Does a slice of collection, and returns how many major cycles have ended so far.
-    fn collect_a_slice(&mut self) -> Result<i64>;
+    fn heap(&mut self) -> Heap;
 
     /// Runs `work` with the lock released.
     fn released<T>(&mut self, work: impl FnOnce() -> T) -> T {

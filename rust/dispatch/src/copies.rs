@@ -26,7 +26,7 @@ pub fn to_device(caller: &mut impl Caller, door: &mut Door, location: Location) 
     entry::wait(caller, door, GpuWait::Skip)?;
     let src = door.operands()[0].view();
     // Allocate before waiting, while the pending kernels still run.
-    let copy = allocate::array(caller, location, src.dtype(), src.shape())?;
+    let copy = allocate::result_of(caller, door.operands(), location, src.dtype(), src.shape())?;
     wait(caller, door, location, src.location())?;
     run(caller, copy.view(&copy.buffer().claim()?), src)?;
     Ok(copy)

@@ -18,20 +18,20 @@ use std::sync::Arc;
 
 /// The whole file, off the host.
 pub fn open(caller: &mut impl Caller, path: &Path, writable: bool) -> Result<Buffer> {
-    pace::before_opening(caller)?;
+    pace::before_opening(caller);
     caller.retrying_released(|| OpenFile::open(path, writable).map(OpenFile::into_buffer))
 }
 
 /// The whole file, on the host.
 pub fn map(caller: &mut impl Caller, path: &Path, writable: bool) -> Result<Buffer> {
-    pace::before_opening(caller)?;
+    pace::before_opening(caller);
     caller.retrying_released(|| OpenFile::open(path, writable)?.map())
 }
 
 /// Runs `load` with the lock released. Each time that it has to wait, the lock is taken again so
 /// that signal handlers can run.
 pub fn loading<T>(caller: &mut impl Caller, load: impl Fn(Loader) -> Result<T>) -> Result<T> {
-    pace::before_opening(caller)?;
+    pace::before_opening(caller);
     let began = OnceCell::new();
     caller.retrying(|caller| {
         let (caller, failure) = (RefCell::new(Released::new(caller)), OnceCell::<Error>::new());

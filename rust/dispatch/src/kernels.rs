@@ -4,13 +4,20 @@
 
 use crate::backend::Backend;
 use crate::caller::Caller;
-use crate::entry;
 use crate::ops::Call;
+use crate::{entry, pace};
 use nx_array_core::{Answer, Error, Result, View};
 use nx_array_device::{Kernel, Map};
 use nx_array_kernel::{Argument, Geometry};
 use nx_array_memory::ledger::GpuWait;
 use nx_array_memory::{Descriptor, Door};
+use std::sync::Arc;
+
+/// Makes a kernel or a map, after collecting if dropped ones may keep much code loaded.
+pub fn define<T>(caller: &mut impl Caller, make: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
+    pace::before_defining(caller);
+    caller.released(make).map(Arc::new)
+}
 
 /// Admits a launch's arrays, which were pushed as [`Kernel::arrays`] asks.
 fn admit(caller: &mut impl Caller, door: &mut Door, kernel: &Kernel) -> Result<Backend> {

@@ -19,6 +19,7 @@ pub mod entry;
 pub mod files;
 pub mod gpus;
 pub mod kernels;
+mod major;
 pub mod ops;
 mod pace;
 mod scope;
@@ -28,5 +29,6 @@ mod wait;
 pub mod work;
 
 pub use background::transfer_async;
-pub use caller::Caller;
+pub use caller::{Caller, Heap};
+pub use pace::before_allocating;
 pub use scope::{Scope, Scoped};

@@ -56,7 +56,8 @@ impl<'d> Call<'d> {
             }
             return self.run(caller, elements.max(out.numel()), || kernel(out)).map(|()| None);
         }
-        let fresh = allocate::array(caller, self.backend.location(), dtype, shape)?;
+        let fresh =
+            allocate::result_of(caller, self.inputs, self.backend.location(), dtype, shape)?;
         let claim = fresh.buffer().claim()?;
         self.run(caller, elements.max(fresh.layout().numel()), || kernel(fresh.view(&claim)))?;
         Ok(Some(fresh))

@@ -8,10 +8,11 @@
 //! The figures are shared without a lock. A race only moves a collection a little.
 
 use crate::caller::Caller;
-use nx_array_core::Result;
-use nx_array_memory::quota::{MAPPINGS, OPEN_FILES, PRIVATE_BYTES};
-use nx_array_memory::{host, tidy};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use crate::major::collect_gradually;
+use nx_array_memory::quota::{COMPILED_KERNELS, MAPPINGS, OPEN_FILES, PRIVATE_BYTES, Quota};
+use nx_array_memory::{Descriptor, Memory, host, tidy};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::Instant;
 
 const MIB: usize = 1 << 20;
@@ -21,6 +22,10 @@ const MOST_NURSERY: usize = 64 * MIB;
 const SLACK: usize = 256 * MIB;
 
 static NURSERY: AtomicUsize = AtomicUsize::new(LEAST_NURSERY);
+/// How many minor collections were asked for. It starts above the birth of a memory that is loaded.
+static COLLECTIONS: AtomicU32 = AtomicU32::new(1);
+/// When the last one ended, by [`nanoseconds`].
+static LAST_ENDED: AtomicU64 = AtomicU64::new(0);
 /// The fewest bytes that were held since the last minor collection. Those above it are young.
 static OLD: AtomicUsize = AtomicUsize::new(0);
 /// [`OLD`] as it was just before the last minor collection.
@@ -28,11 +33,10 @@ static EARLIER_OLD: AtomicUsize = AtomicUsize::new(0);
 /// The bytes that survived the last full collection, on the host and on GPUs: a full card must not
 /// excuse garbage on the host. Each sinks slowly while fewer are held.
 static LIVE: [AtomicUsize; 2] = [const { AtomicUsize::new(0) }; 2];
-/// The size of the runtime's heap when it was last asked for.
-static HEAP: AtomicUsize = AtomicUsize::new(0);
 
-thread_local! {
-    static LAST_COLLECTED: std::cell::Cell<Option<Instant>> = const { std::cell::Cell::new(None) };
+fn nanoseconds() -> u64 {
+    static START: OnceLock<Instant> = OnceLock::new();
+    START.get_or_init(Instant::now).elapsed().as_nanos() as u64
 }
 
 #[inline]
@@ -45,44 +49,61 @@ fn held() -> usize {
     held_by_kind().iter().sum()
 }
 
-/// Call it before allocating, so that what it frees can be reused.
+/// Call it before allocating `len` bytes for a result of `inputs`, so that what it frees can be
+/// reused. It may collect and release the lock, but runs none of the runtime's code.
 #[inline]
-pub(crate) fn before_allocating(caller: &mut impl Caller) -> Result<()> {
+pub fn before_allocating(caller: &mut impl Caller, len: usize, inputs: &[Descriptor]) {
     match held().checked_sub(OLD.load(Relaxed)) {
         None => OLD.store(held(), Relaxed),
-        Some(young) if young >= NURSERY.load(Relaxed) => return collect(caller, young),
-        Some(_) => {}
+        Some(young) if young < NURSERY.load(Relaxed) || can_wait(young, len, inputs) => {}
+        Some(young) => collect(caller, young),
     }
-    Ok(())
+}
+
+#[inline]
+pub(crate) fn record_birth(memory: &Memory) {
+    memory.birth.store(COLLECTIONS.load(Relaxed), Relaxed);
+}
+
+/// A young input is likely a temporary that this call uses last, and a collection now would leave
+/// it to the major collector. So it waits a few outputs for a call that starts a new expression.
+fn can_wait(young: usize, len: usize, inputs: &[Descriptor]) -> bool {
+    let is_young = |input: &Descriptor| input.birth() == COLLECTIONS.load(Relaxed);
+    let most = NURSERY.load(Relaxed).saturating_add(len.saturating_mul(8)).min(2 * MOST_NURSERY);
+    young < most && inputs.iter().take(4).any(is_young)
 }
 
 #[cold]
-fn collect(caller: &mut impl Caller, young: usize) -> Result<()> {
-    let (old, started) = (OLD.load(Relaxed), Instant::now());
+fn collect(caller: &mut impl Caller, young: usize) {
+    // Setting it first keeps other domains from asking for the same collection.
+    let (old, started) = (OLD.swap(held(), Relaxed), nanoseconds());
     caller.collect_young();
-    let (held, ended) = (held(), Instant::now());
-    OLD.store(held, Relaxed);
-    let survivors = held.saturating_sub(old);
-    let since_last = LAST_COLLECTED.replace(Some(ended)).map(|last| ended - last);
-    let share_of_time = since_last.map_or(0.0, |all| (ended - started).div_duration_f32(all));
-    NURSERY.store(next_nursery(young, survivors, share_of_time), Relaxed);
-
-    // Other domains finalise a moment later, so `survivors` may count their garbage. The major
-    // collector is told one collection late, of what stayed. A tidy needs no help from it.
+    let ended = nanoseconds();
+    OLD.store(held(), Relaxed);
+    COLLECTIONS.fetch_add(1, Relaxed);
+    // Other domains finalise a moment later, so what is held now may count their garbage. What
+    // stayed is therefore known one collection late.
     let stayed = old.saturating_sub(EARLIER_OLD.swap(old, Relaxed));
+    // A collection stops every domain, so its share is of the time since anybody's last one.
+    let since_last = ended.saturating_sub(LAST_ENDED.swap(ended, Relaxed)).max(1);
+    let share_of_time = (ended - started) as f32 / since_last as f32;
+    NURSERY.store(next_nursery(young, stayed, share_of_time), Relaxed);
+
+    // A tidy needs no help from the major collector.
     if stayed > 0 && !tidy::is_entered() {
         // Garbage may wait for nearly three cycles, and should stay short of the limit.
-        caller.hasten_major(stayed, (SLACK + LIVE[0].load(Relaxed)) / 4);
+        let allowed = SLACK + LIVE[0].load(Relaxed) + caller.heap().bytes;
+        caller.hasten_major(3.5 * stayed as f64 / allowed as f64);
     }
-    enforce_limit(caller)
+    enforce_limit(caller);
 }
 
 /// A small nursery keeps blocks warm. A large one promotes less, and stops other domains less.
-fn next_nursery(young: usize, survivors: usize, share_of_time: f32) -> usize {
+fn next_nursery(young: usize, stayed: usize, share_of_time: f32) -> usize {
     let nursery = NURSERY.load(Relaxed);
-    let wanted = if survivors > young / 8 || share_of_time > 1.0 / 8.0 {
+    let wanted = if stayed > young / 8 || share_of_time > 1.0 / 8.0 {
         young.saturating_mul(2)
-    } else if survivors == 0 && share_of_time < 1.0 / 24.0 {
+    } else if stayed == 0 && share_of_time < 1.0 / 24.0 {
         nursery - nursery / 8
     } else {
         nursery
@@ -90,40 +111,50 @@ fn next_nursery(young: usize, survivors: usize, share_of_time: f32) -> usize {
     wanted.clamp(LEAST_NURSERY, MOST_NURSERY)
 }
 
-/// The runtime paces by the calling domain's heap, so a domain with a small one can outrun the
-/// cycle. A full collection then bounds the garbage, at a cost in proportion to it.
-fn enforce_limit(caller: &mut impl Caller) -> Result<()> {
-    let beyond_twice_live = |(held, live): (usize, &AtomicUsize)| {
-        let before = live.load(Relaxed);
-        let now = before.min(held).max(before - before / 64);
-        live.store(now, Relaxed);
-        held.saturating_sub(2 * now)
-    };
-    let excess = held_by_kind().into_iter().zip(&LIVE).map(beyond_twice_live).max().unwrap_or(0);
-    let is_over = || excess > HEAP.load(Relaxed) + SLACK;
-    if is_over() {
-        HEAP.store(caller.heap_bytes()?, Relaxed);
-    }
-    if is_over() {
-        caller.collect()?;
-        LIVE.iter().zip(held_by_kind()).for_each(|(live, held)| live.store(held, Relaxed));
-        [&OLD, &EARLIER_OLD].iter().for_each(|old| old.store(held(), Relaxed));
-    }
-    Ok(())
+/// Bytes held beyond twice what was last found live.
+fn excess() -> usize {
+    let beyond = |(held, live): (usize, &AtomicUsize)| held.saturating_sub(2 * live.load(Relaxed));
+    held_by_kind().into_iter().zip(&LIVE).map(beyond).max().unwrap_or(0)
 }
 
-/// Collects if dropped arrays may hold many mappings, descriptors or private pages.
-pub(crate) fn before_opening(caller: &mut impl Caller) -> Result<()> {
-    let quotas = [&MAPPINGS, &OPEN_FILES, &PRIVATE_BYTES];
-    let is_beyond = |part| quotas.iter().any(|quota| quota.fullness(SLACK) >= part);
-    if is_beyond(1.0) {
+/// Keeps a domain that outruns the major collector waiting, until the garbage has gone or has
+/// turned out to be live.
+fn enforce_limit(caller: &mut impl Caller) {
+    for (held, live) in held_by_kind().into_iter().zip(&LIVE) {
+        let before = live.load(Relaxed);
+        live.store(before.min(held).max(before - before / 64), Relaxed);
+    }
+    if excess() <= SLACK {
+        return;
+    }
+    let most = SLACK + caller.heap().bytes;
+    if excess() > most {
+        if !collect_gradually(caller, || excess() < most / 2) {
+            LIVE.iter().zip(held_by_kind()).for_each(|(live, held)| live.store(held, Relaxed));
+        }
+        [&OLD, &EARLIER_OLD].iter().for_each(|old| old.store(held(), Relaxed));
+    }
+}
+
+/// Collects if dropped values may hold much of a quota. Each comes with its slack.
+fn relieve(caller: &mut impl Caller, quotas: &[(&Quota, usize)]) {
+    let is_below = |part| quotas.iter().all(|(quota, slack)| quota.fullness(*slack) < part);
+    if !is_below(1.0) {
         caller.collect_young();
         caller.reap();
-        if is_beyond(0.5) {
-            caller.collect()?;
-            caller.reap();
-            quotas.iter().for_each(|quota| quota.count_as_live());
+        if !collect_gradually(caller, || is_below(0.5)) {
+            quotas.iter().for_each(|(quota, _)| quota.count_as_live());
         }
     }
-    Ok(())
+}
+
+/// Call it before opening or mapping a file, or loading one.
+pub(crate) fn before_opening(caller: &mut impl Caller) {
+    before_allocating(caller, 0, &[]);
+    relieve(caller, &[(&MAPPINGS, SLACK), (&OPEN_FILES, SLACK), (&PRIVATE_BYTES, SLACK)]);
+}
+
+/// Call it before making a kernel or a map.
+pub(crate) fn before_defining(caller: &mut impl Caller) {
+    relieve(caller, &[(&COMPILED_KERNELS, 256)]);
 }

@@ -1,6 +1,7 @@
 //! Waiting for pending work, while signal handlers and finalisers run.
 
 use crate::caller::Caller;
+use crate::major::FullCollection;
 use nx_array_core::Result;
 use nx_array_memory::Work;
 use nx_array_memory::ledger::{GpuWait, LEDGER, Progress, Span};
@@ -62,7 +63,7 @@ pub(crate) fn outlast(
         }
         caller.run_handlers()?;
         if progress == Progress::BehindWork {
-            search.advance(caller)?;
+            search.advance(caller);
         }
     }
 }
@@ -82,8 +83,8 @@ fn make_way(caller: &mut impl Caller, own: Option<&Arc<Work>>) {
 struct DroppedWorkSearch {
     resumes_at: Instant,
     rest: Duration,
-    /// The count of major cycles at which this round ends, and the time that it has taken.
-    round: Option<(i64, Duration)>,
+    /// The collection under way, and the time that it has taken.
+    round: Option<(FullCollection, Duration)>,
 }
 
 impl DroppedWorkSearch {
@@ -91,27 +92,25 @@ impl DroppedWorkSearch {
     const LONGEST_REST: Duration = Duration::from_secs(4);
     /// Spent collecting between two looks at the work.
     const STEP: Duration = Duration::from_millis(10);
-    /// As many as `Gc.full_major` takes to finalise all that was unreachable.
-    const CYCLES: i64 = 3;
 
     fn new() -> DroppedWorkSearch {
         let rest = Self::FIRST_REST;
         DroppedWorkSearch { resumes_at: Instant::now() + rest, rest, round: None }
     }
 
-    fn advance(&mut self, caller: &mut impl Caller) -> Result<()> {
+    fn advance(&mut self, caller: &mut impl Caller) {
         let start = Instant::now();
         while self.resumes_at <= start && start.elapsed() < Self::STEP {
             let slice = Instant::now();
-            let cycles = caller.collect_a_slice()?;
-            let (last, spent) = self.round.get_or_insert((cycles + Self::CYCLES, Duration::ZERO));
+            let (collection, spent) =
+                self.round.get_or_insert_with(|| (FullCollection::begin(caller), Duration::ZERO));
+            let is_over = !collection.advance(caller);
             *spent += slice.elapsed();
-            if cycles >= *last {
+            if is_over {
                 // Back off, and spend at most about a twentieth of the wait collecting.
                 self.rest = (2 * self.rest).min(Self::LONGEST_REST).max(20 * *spent);
                 (self.resumes_at, self.round) = (Instant::now() + self.rest, None);
             }
         }
-        Ok(())
     }
 }

@@ -1,9 +1,8 @@
 //! One GPU: its memory, and the order of its commands.
 
-use crate::block::Block;
+use crate::block::{Block, Blocks};
 use nx_array_core::{Error, Result, View};
 use nx_array_device::{ALIGNMENT, Command, Device, Queue, Variants};
-use nx_array_memory::cache::Cache;
 use nx_array_memory::host::Contents;
 use nx_array_memory::ledger::{LEDGER, Touch};
 use nx_array_memory::process::Lock;
@@ -12,8 +11,8 @@ use nx_array_memory::{Buffer, Location, Memory, Site};
 pub struct Gpu {
     /// The number under which the ledger knows it.
     pub(crate) number: u32,
-    pub(crate) device: &'static dyn Device,
-    blocks: Cache<u64>,
+    pub device: &'static dyn Device,
+    blocks: Blocks,
     /// Held from a command's submission until its fence is in the ledger.
     submitting: Lock<()>,
     pub(crate) idle_channels: Lock<Vec<ChannelParts>>,
@@ -45,7 +44,7 @@ impl Gpu {
         Gpu {
             number,
             device,
-            blocks: Cache::new(),
+            blocks: Blocks::new(device),
             submitting: Lock::default(),
             idle_channels: Lock::default(),
             built_ins: Variants::default(),
@@ -65,11 +64,9 @@ impl Gpu {
         }
     }
 
-    fn free_idle_blocks(&self) -> Result<()> {
-        let mut idle = self.blocks.take_beyond(0).into_iter();
-        self.device.finish(Queue::MAIN)?;
-        // SAFETY: nobody holds these blocks, and the kernels that did have ended.
-        idle.try_for_each(|address| unsafe { self.device.free(address) })
+    /// It waits for the pending kernels.
+    pub fn free_idle_blocks(&self) -> Result<()> {
+        self.blocks.free_all()
     }
 
     /// Submits a command. In the main queue it is also recorded, as touching those bytes.
@@ -99,7 +96,7 @@ impl Gpu {
     }
 
     pub(crate) fn block(&'static self, len: usize) -> Result<Block> {
-        Block::new(&self.blocks, len, |size| self.retrying(|| self.device.allocate(size)))
+        self.blocks.take(len, |size| self.retrying(|| self.device.allocate(size)))
     }
 
     /// # Safety

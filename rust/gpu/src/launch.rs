@@ -17,7 +17,7 @@ pub(crate) enum BuiltIn {
 }
 
 /// A call of one of the library's kernels, as `groups` whole groups along x.
-pub(crate) fn in_groups(code: Code, groups: i64, words: &[u64]) -> Call<'_> {
+pub(crate) fn in_groups<'a>(code: &'a Code, groups: i64, words: &'a [u64]) -> Call<'a> {
     let geometry = Geometry { grid: [groups * GROUP, 1, 1], group: [GROUP, 1, 1] };
     Call { code, geometry, words, fault: 0 }
 }
@@ -54,7 +54,8 @@ impl Gpu {
     /// Starts a user's kernel, whose grid is not empty. `arrays` are the launch's, and are on this
     /// GPU.
     pub fn launch(&'static self, launch: &Launch, arrays: &[View]) -> Result<()> {
-        let call = self.retrying(|| launch.call(self.device))?;
+        let code = self.retrying(|| launch.code(self.device))?;
+        let call = launch.call(&code);
         let touches: Vec<Touch> = arrays.iter().map(Touch::of).collect();
         // SAFETY: the words are the claimed arrays', and each access was proved or is checked.
         unsafe {

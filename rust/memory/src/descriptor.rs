@@ -173,6 +173,11 @@ impl Descriptor {
         self.memory().site().location
     }
 
+    /// See [`Memory::birth`].
+    pub fn birth(&self) -> u32 {
+        self.memory().birth.load(std::sync::atomic::Ordering::Relaxed)
+    }
+
     /// `false` means that a wait for it would end at once.
     #[inline]
     pub fn may_have_work(&self, gpu_wait: GpuWait) -> bool {

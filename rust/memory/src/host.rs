@@ -1,11 +1,11 @@
 //! Aligned blocks of host memory.
 
-use crate::cache::{Cache, size_class};
+use crate::cache::{Cache, Shelf, size_class};
 use crate::process::Lock;
-use crate::reaper;
+use crate::reaper::{self, Chore};
 use nx_array_core::{Error, Result, require};
 use std::mem::ManuallyDrop;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 pub const DEFAULT_ALIGNMENT: usize = 64;
@@ -21,11 +21,32 @@ const SCARCITY: Duration = Duration::from_secs(10);
 
 static IDLE: Cache<Allocation> = Cache::new();
 static SCARCE_UNTIL: Lock<Option<Instant>> = Lock::new(None);
+/// Whether `SCARCE_UNTIL` is set, which saves taking its lock.
+static MAY_BE_SCARCE: AtomicBool = AtomicBool::new(false);
 static LIVE_BYTES: AtomicUsize = AtomicUsize::new(0);
 
-/// Bytes in all blocks that have not been dropped.
+/// Bytes that are [`Counted`].
+#[inline]
 pub fn live_bytes() -> usize {
     LIVE_BYTES.load(Relaxed)
+}
+
+/// Bytes of the host's that a collection could give back. They pace collections until this drops.
+pub struct Counted(usize);
+
+impl Counted {
+    #[inline]
+    pub fn new(bytes: usize) -> Counted {
+        LIVE_BYTES.fetch_add(bytes, Relaxed);
+        Counted(bytes)
+    }
+}
+
+impl Drop for Counted {
+    #[inline]
+    fn drop(&mut self) {
+        LIVE_BYTES.fetch_sub(self.0, Relaxed);
+    }
 }
 
 pub fn check_alignment(alignment: i64) -> Result<usize> {
@@ -89,48 +110,55 @@ impl Drop for Allocation {
     }
 }
 
-/// The size under which a block is cached, or `None` if such a block is not.
+/// Where this thread caches such a block, or `None` if such a block is not cached.
 #[inline]
-fn cached_size(len: usize, alignment: usize) -> Option<usize> {
+fn shelf_for(len: usize, alignment: usize) -> Option<Shelf> {
+    thread_local!(static THIS_THREAD: u8 = const { 0 });
     let is_cached = len >= LEAST_CACHED && alignment <= DEFAULT_ALIGNMENT;
-    is_cached.then(|| size_class(len, DEFAULT_ALIGNMENT)).flatten()
+    let size = is_cached.then(|| size_class(len, DEFAULT_ALIGNMENT))??;
+    Some(Shelf { size, user: THIS_THREAD.with(|it| std::ptr::from_ref(it).addr()) })
 }
 
 pub fn free_idle_blocks() {
-    drop(IDLE.take_beyond(0));
+    IDLE.free_all(drop);
 }
 
 /// Frees every idle block, since memory has run out. It may run out next for OCaml's heap or for
 /// another library, which cannot ask for these blocks, so none is cached for a while.
 pub fn stop_caching() {
     *SCARCE_UNTIL.lock() = Some(Instant::now() + SCARCITY);
+    MAY_BE_SCARCE.store(true, Relaxed);
     free_idle_blocks();
 }
 
+#[inline]
 fn is_scarce() -> bool {
-    let mut until = SCARCE_UNTIL.lock();
-    until.take_if(|until| *until < Instant::now());
-    until.is_some()
+    MAY_BE_SCARCE.load(Relaxed) && {
+        let mut until = SCARCE_UNTIL.lock();
+        until.take_if(|until| *until < Instant::now());
+        MAY_BE_SCARCE.store(until.is_some(), Relaxed);
+        until.is_some()
+    }
 }
 
-/// The reaper's chore. `true` if some blocks are still idle.
-fn free_stale_blocks() -> bool {
-    drop(IDLE.take_stale());
-    IDLE.idle_bytes() > 0
+impl Chore for Cache<Allocation> {
+    fn free_stale(&'static self) -> bool {
+        Cache::free_stale(self, drop)
+    }
 }
 
 /// Its bytes may be uninitialised, so it lends no slice.
 pub struct HostBlock {
     allocation: ManuallyDrop<Allocation>,
-    len: usize,
-    is_cached: bool,
+    len: Counted,
+    /// Where it goes when it is dropped, if it is cached.
+    shelf: Option<Shelf>,
 }
 
 impl HostBlock {
     #[inline]
-    fn over(allocation: Allocation, len: usize, is_cached: bool) -> HostBlock {
-        LIVE_BYTES.fetch_add(len, Relaxed);
-        HostBlock { allocation: ManuallyDrop::new(allocation), len, is_cached }
+    fn over(allocation: Allocation, len: usize, shelf: Option<Shelf>) -> HostBlock {
+        HostBlock { allocation: ManuallyDrop::new(allocation), len: Counted::new(len), shelf }
     }
 
     /// An idle block, if one fits. This is quick at any size.
@@ -138,8 +166,8 @@ impl HostBlock {
     pub fn reused(len: usize, alignment: usize, contents: Contents) -> Option<HostBlock> {
         // The system gives many zeros for nothing until they are touched.
         let wants_zeros = contents == Contents::Zeros;
-        let size = cached_size(len, alignment).filter(|_| !wants_zeros || len < LARGE)?;
-        let block = HostBlock::over(IDLE.take(size)?, len, true);
+        let shelf = shelf_for(len, alignment).filter(|_| !wants_zeros || len < LARGE)?;
+        let block = HostBlock::over(IDLE.take(shelf)?, len, Some(shelf));
         if wants_zeros {
             // SAFETY: the block has `len` bytes, and nobody else has it.
             unsafe { block.as_ptr().write_bytes(0, len) };
@@ -160,14 +188,14 @@ impl HostBlock {
                 reaper::defer(Box::new(surplus));
             }
         }
-        let size = cached_size(len, alignment);
-        let alignment = size.map_or(alignment, |_| DEFAULT_ALIGNMENT);
-        let allocate = || Allocation::new(size.unwrap_or(len), alignment, contents);
+        let shelf = shelf_for(len, alignment);
+        let (size, alignment) = shelf.map_or((len, alignment), |it| (it.size, DEFAULT_ALIGNMENT));
+        let allocate = || Allocation::new(size, alignment, contents);
         let allocation = allocate().or_else(|| {
             stop_caching();
             allocate()
         });
-        Ok(HostBlock::over(allocation.ok_or(Error::OutOfMemory)?, len, size.is_some()))
+        Ok(HostBlock::over(allocation.ok_or(Error::OutOfMemory)?, len, shelf))
     }
 
     #[inline]
@@ -177,7 +205,7 @@ impl HostBlock {
 
     #[inline]
     pub fn size(&self) -> usize {
-        self.len
+        self.len.0
     }
 }
 
@@ -185,18 +213,15 @@ impl HostBlock {
 impl Drop for HostBlock {
     #[inline]
     fn drop(&mut self) {
-        LIVE_BYTES.fetch_sub(self.len, Relaxed);
         // SAFETY: the field is not used again.
         let allocation = unsafe { ManuallyDrop::take(&mut self.allocation) };
-        match cached_size(self.len, DEFAULT_ALIGNMENT).filter(|_| self.is_cached && !is_scarce()) {
-            Some(size) => {
-                let idle_bytes = IDLE.put(size, allocation);
-                // A few idle bytes are not worth a thread.
-                if idle_bytes >= LARGE {
-                    reaper::repeat(free_stale_blocks);
+        match self.shelf.filter(|_| !is_scarce()) {
+            Some(shelf) => {
+                if IDLE.put(shelf, allocation) {
+                    reaper::repeat(&IDLE);
                 }
             }
-            None if self.len >= LARGE => reaper::defer(Box::new(allocation)),
+            None if self.size() >= LARGE => reaper::defer(Box::new(allocation)),
             None => {}
         }
     }
@@ -218,7 +243,7 @@ impl InitialisedBlock {
 
     pub fn bytes_mut(&mut self) -> &mut [u8] {
         // SAFETY: the bytes are initialised, and only this value reaches them.
-        unsafe { std::slice::from_raw_parts_mut(self.0.as_ptr(), self.0.len) }
+        unsafe { std::slice::from_raw_parts_mut(self.0.as_ptr(), self.0.size()) }
     }
 
     pub fn into_block(self) -> HostBlock {

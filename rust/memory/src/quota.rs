@@ -1,4 +1,4 @@
-//! Counts of what arrays hold that is scarce, and that is not allocated bytes.
+//! Counts of what arrays and kernels hold that is scarce, and that is not allocated bytes.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -6,6 +6,8 @@ pub static MAPPINGS: Quota = Quota::new(most_mappings);
 pub static OPEN_FILES: Quota = Quota::new(most_open_files);
 /// The bytes of private mappings. Any of them may have been written, and so be resident.
 pub static PRIVATE_BYTES: Quota = Quota::new(|| usize::MAX);
+/// Compiled variants of the kernels that are reachable, or not yet collected.
+pub static COMPILED_KERNELS: Quota = Quota::new(|| usize::MAX);
 
 pub struct Quota {
     held: AtomicUsize,

@@ -5,6 +5,7 @@
 use crate::process::{PerProcess, spawn};
 use nx_array_core::panics::lock;
 use std::any::Any;
+use std::collections::VecDeque;
 use std::sync::atomic::{
     AtomicBool, AtomicUsize,
     Ordering::{Acquire, Relaxed, Release},
@@ -13,13 +14,18 @@ use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 type Remains = Box<dyn Any + Send>;
-/// Frees what has been idle since it last ran, and says whether to run it again.
-type Chore = fn() -> bool;
+
+/// A cache, whose idle contents the reaper frees.
+pub trait Chore: Sync {
+    /// Frees what has been idle since it last ran, and says whether to run it again.
+    fn free_stale(&'static self) -> bool;
+}
 
 #[derive(Default)]
 struct Tasks {
     remains: Vec<Remains>,
-    chore: Option<(Chore, Instant)>,
+    /// Each with when it is due, the soonest first.
+    chores: VecDeque<(&'static dyn Chore, Instant)>,
 }
 
 #[derive(Default)]
@@ -54,14 +60,12 @@ pub fn defer(remains: Remains) {
     reaper.arrived.notify_one();
 }
 
-/// Has the one chore run every second, until it says to stop.
-pub(crate) fn repeat(chore: Chore) {
-    let Some(reaper) = started() else { return };
-    let mut tasks = lock(&reaper.tasks);
-    if tasks.chore.is_none() {
-        tasks.chore = Some((chore, Instant::now() + BETWEEN_CHORES));
-        reaper.arrived.notify_one();
-    }
+/// Has the chore run every second, until it says to stop.
+#[cold]
+pub fn repeat(chore: &'static dyn Chore) {
+    let reaper = started().unwrap_or(REAPER.get());
+    lock(&reaper.tasks).chores.push_back((chore, Instant::now() + BETWEEN_CHORES));
+    reaper.arrived.notify_one();
 }
 
 pub fn has_backlog() -> bool {
@@ -78,13 +82,14 @@ pub fn drain() {
     reaper.outstanding.fetch_sub(count, Release);
 }
 
-/// Sleeps until there are remains, or the chore is due, which it then returns.
-fn next_task(reaper: &Reaper) -> Option<Chore> {
+/// Sleeps until there are remains, or a chore is due, which it then returns.
+fn next_task(reaper: &Reaper) -> Option<&'static dyn Chore> {
     let mut tasks = lock(&reaper.tasks);
     loop {
-        let left = tasks.chore.map(|(_, due)| due.saturating_duration_since(Instant::now()));
+        let left =
+            tasks.chores.front().map(|(_, due)| due.saturating_duration_since(Instant::now()));
         tasks = match left {
-            Some(Duration::ZERO) => return tasks.chore.take().map(|(chore, _)| chore),
+            Some(Duration::ZERO) => return tasks.chores.pop_front().map(|(chore, _)| chore),
             _ if !tasks.remains.is_empty() => return None,
             Some(left) => {
                 reaper.arrived.wait_timeout(tasks, left).unwrap_or_else(PoisonError::into_inner).0
@@ -96,15 +101,10 @@ fn next_task(reaper: &Reaper) -> Option<Chore> {
 
 fn run(reaper: &Reaper) {
     loop {
-        let Some(chore) = next_task(reaper) else {
-            drain();
-            continue;
-        };
-        let _dropping = lock(&reaper.dropping);
-        reaper.outstanding.fetch_add(1, Release);
-        if chore() {
-            repeat(chore);
+        match next_task(reaper) {
+            None => drain(),
+            Some(chore) if chore.free_stale() => repeat(chore),
+            Some(_) => {}
         }
-        reaper.outstanding.fetch_sub(1, Release);
     }
 }

@@ -68,6 +68,8 @@ enum User {
     Exclusive,
     /// A kernel is still running on the lent buffer when the hold ends.
     OutlivedExclusive,
+    /// `keep`, which looks for the memory's lender.
+    Keep,
     Donate,
     Free,
     EndOfScope,
@@ -75,8 +77,8 @@ enum User {
 
 use User::*;
 
-const USERS: [User; 8] =
-    [Kernel, Export, AtomicHandle, Exclusive, OutlivedExclusive, Donate, Free, EndOfScope];
+const USERS: [User; 9] =
+    [Kernel, Export, AtomicHandle, Exclusive, OutlivedExclusive, Keep, Donate, Free, EndOfScope];
 
 impl User {
     /// Whether it was this user that killed the memory.
@@ -86,6 +88,7 @@ impl User {
         match self {
             Kernel | Export | AtomicHandle | Free => state.claim()?,
             Exclusive | OutlivedExclusive => state.begin_exclusive()?,
+            Keep => state.pin_unless_dead()?,
             Donate => state.donate()?,
             EndOfScope => memory.settle(state.kill()?),
         }
@@ -119,6 +122,10 @@ impl User {
                 memory.settle(state.end_exclusive());
                 memory.read();
                 release();
+            }
+            Keep => {
+                memory.touch();
+                memory.settle(state.unpin());
             }
             Donate => {
                 memory.write_alone();

@@ -4,9 +4,9 @@ use crate::ffi::entry::raising;
 use crate::ffi::{IntoValue, Runtime, Value, sys};
 use crate::rooted::touch;
 use nx_array_cpu::pool;
-use nx_array_dispatch::Caller;
+use nx_array_dispatch::{Caller, before_allocating};
 use nx_array_loops::Workers;
-use nx_array_memory::host::LARGE;
+use nx_array_memory::host::{Counted, LARGE};
 use nx_array_memory::{Backing, Buffer, Memory, Site};
 use std::ffi::{c_int, c_void};
 
@@ -75,15 +75,13 @@ struct Wrapped {
     len: usize,
     release: Release,
     context: usize,
+    /// Nothing, if a collection would not give the bytes back.
+    _counted: Counted,
 }
 
 impl Backing for Wrapped {
     fn is_slow_to_drop(&self) -> bool {
         self.len >= LARGE
-    }
-
-    fn weight(&self) -> usize {
-        if self.release.is_some() { self.len } else { 0 }
     }
 }
 
@@ -107,7 +105,9 @@ unsafe extern "C" fn nx_buffer_wrap(
     // SAFETY: the header's contract.
     unsafe {
         raising("nx_buffer_wrap", |rt| {
-            let wrapped = Box::new(Wrapped { len, release, context: context as usize });
+            before_allocating(rt, len, &[]);
+            let _counted = Counted::new(if release.is_some() { len } else { 0 });
+            let wrapped = Box::new(Wrapped { len, release, context: context as usize, _counted });
             let memory = Memory::backed(Site::foreign(data as usize), len, wrapped);
             Buffer::whole(memory, writable != 0).into_value(rt)
         })

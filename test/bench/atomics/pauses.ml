@@ -81,6 +81,14 @@ let large_arrays report =
           List.iter (fun (_, Nx.Any a) -> free a) (Nx.Safetensors.load path)));
   free src
 
+(* Each output outlives a minor collection, so only major ones find it dead. *)
+let old_garbage report =
+  let own_data = List.init 5_000_000 float and recent = Queue.create () in
+  report "old outputs beside 200 MB of data" (fun () ->
+      Queue.push (Nx.zeros Uint8 [| 16 * mib |]) recent;
+      if Queue.length recent > 4 then ignore (Queue.pop recent));
+  ignore (Sys.opaque_identity own_data)
+
 let () =
   let copy = copy_time () in
   (* Leaves the collecting domain a core. *)
@@ -91,4 +99,5 @@ let () =
   let report = report ~copy in
   controls report;
   many_operands report;
-  large_arrays report
+  large_arrays report;
+  old_garbage report

@@ -46,6 +46,10 @@ TRANSFERS = [
     Case("device to host, 256 MiB", "download", "float32", SQUARE),
 ]
 LAUNCH = Case("one-element add, launch to return", "launch", "float32", (1,))
+CHAINS = [
+    Case(f"`a*b + a - b` on {size:,} f32, fresh outputs", "chain", "float32", (size,))
+    for size in (20_000, 300_000, 5_000_000)
+]
 STREAM = Case("`Stream.map ~device`, squaring 256 MiB", "stream", "float32", SQUARE)
 IN_TURN = Case("upload, square, download", "in_turn", "float32", SQUARE)
 
@@ -66,6 +70,9 @@ def pytorch(case: Case, shape: tuple[int, ...], device: str) -> tuple[Run, int]:
 
         def run() -> object:
             return torch.add(a, a, out=out)
+    elif case.kind == "chain":
+        b = torch.randn_like(a)
+        return lambda: a * b + a - b, 0
     elif case.kind == "stream":
         expected, src, out = a * a, a.cpu().clone(), torch.zeros(shape)
 
@@ -160,11 +167,11 @@ def transfer_row(bench: Bench, case: Case) -> None:
     row(case.title, *rates, "", "2× PyTorch", verdict(2 * ours <= theirs))
 
 
-def launch_row(bench: Bench) -> None:
-    run, _ = bench.prepare_both(LAUNCH)
-    ours, theirs = bench.race([run], runs=500, counts_wait=False)
+def time_row(bench: Bench, case: Case, runs: int) -> None:
+    run, _ = bench.prepare_both(case)
+    ours, theirs = bench.race([run], runs, counts_wait=case != LAUNCH)
     times = [f"{seconds * 1e6:.1f} µs" for seconds in (ours, theirs)]
-    row(LAUNCH.title, *times, "", "no slower", verdict(ours <= theirs))
+    row(case.title, *times, "", "no slower", verdict(ours <= theirs))
 
 
 def stream_row(bench: Bench) -> None:
@@ -202,7 +209,9 @@ def main() -> None:
             kernel_row(bench, case, target)
         for case in TRANSFERS:
             transfer_row(bench, case)
-        launch_row(bench)
+        time_row(bench, LAUNCH, runs=500)
+        for case in CHAINS:
+            time_row(bench, case, runs=3000)
         stream_row(bench)
 
 

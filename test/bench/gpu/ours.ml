@@ -65,6 +65,11 @@ let prepare kind (Nx.Dtype.Any dtype) shape =
       let x = up a in
       let add out = ignore (Ops.add ~out x x) in
       { (checked (Ops.add a a) add) with counts_wait = false }
+  | "chain" ->
+      let b = random dtype shape in
+      let chain a b = Ops.(sub (add (mul a b) a) b) and x = up a and y = up b in
+      let case = checked (chain a b) (fun dst -> Nx.transfer ~src:(chain x y) ~dst) in
+      { case with run = (fun () -> ignore (chain x y)) }
   | "stream" ->
       checked ~on:host (Ops.mul a a) (fun dst ->
           Nx.Stream.map ~chunk_bytes:(16 lsl 20) ~device ~src:a ~dst
@@ -83,6 +88,8 @@ let time { run; out = Any out; counts_wait } runs =
     run ()
   done;
   let launched = Unix.gettimeofday () in
+  (* Kernels end in order, so this waits for those on other arrays too. *)
+  Nx.Buffer.wait (Nx.zeros ~device Uint8 [| 1 |]).buffer Read;
   Nx.Buffer.wait out.buffer Read_write;
   let stop = if counts_wait then Unix.gettimeofday () else launched in
   (stop -. start) /. float runs

@@ -39,7 +39,7 @@ class Operand:
 @dataclass(frozen=True)
 class Case:
     name: str
-    operation: str  # copy, cast, add, sum:AXES, concat, axpy or axpy_in_place
+    operation: str  # copy, cast, add, chain, sum:AXES, concat, axpy or axpy_in_place
     inputs: tuple[Operand, ...]
     output: Operand
     target: float | None  # in floors, at full size on one thread
@@ -60,7 +60,7 @@ def values(case: Case, k: int) -> np.ndarray:
     """Seeded contents for input k, on which every contestant must agree to the bit."""
     operand, random, period = case.inputs[k], np.random.default_rng(k), 100_003
     block: np.ndarray
-    if case.operation.startswith("sum"):
+    if case.operation.startswith(("sum", "chain")):
         block = random.integers(-3, 4, period)  # exact in any order
     elif operand.dtype in ("int8", "bool"):
         block = random.integers(-8, 8, period) // (8 if operand.dtype == "bool" else 1)
@@ -168,6 +168,8 @@ FULL_SIDE, SMALL_SIDE = 4096, 1024
 FULL = copies(FULL_SIDE) + casts(FULL_SIDE) + arithmetic(FULL_SIDE)
 SMALL = copies(SMALL_SIDE) + casts(SMALL_SIDE) + arithmetic(SMALL_SIDE)
 FRESH = ("copy f32", "f32 to bf16", "add f32")
+SHORT = Operand("float32", (30_000,))
+CHAIN = Case("`a*b + a - b`, 30,000", "chain", (SHORT, SHORT), SHORT, None, is_fresh=True)
 
 SECTIONS = {
     "full": FULL,
@@ -177,7 +179,8 @@ SECTIONS = {
         for cases, suffix in ((FULL, ""), (SMALL, ", 1M"))
         for case in cases
         if case.name in FRESH
-    ],
+    ]
+    + [CHAIN],
     "crate": crate(FULL_SIDE)
     + [replace(case, name=case.name + ", 1M", target=None) for case in crate(SMALL_SIDE)],
 }
@@ -200,6 +203,6 @@ CALLS = [
     Call("`Ops.add ~out`, one element", "add", "PyTorch", "PyTorch", None, 20_000),
     Call("`get`", "get", "two atomic updates", "two_atomics", 2.5),
     Call("`set`", "set", "two atomic updates", "two_atomics", 2.5),
-    Call("`create`, one element", "create", BIGARRAY, "bigarray_create", 1.5),
+    Call("`create`, one element", "create", BIGARRAY, "bigarray_create", 2.0),
     Call("`create`, 4 MB, filled", "create_filled", BIGARRAY, "bigarray_create_filled", 1.0, 50),
 ]

@@ -95,7 +95,7 @@ class PeerState:
         if name == "JAX" and hasattr(os, "sched_setaffinity"):
             os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-threads:])
         # Idle OpenMP threads would spin for 200 ms, through the next contestant's turn.
-        os.environ.update(KMP_BLOCKTIME="1", JAX_PLATFORMS="cpu")
+        os.environ.update(KMP_BLOCKTIME="1", JAX_PLATFORMS="cpu", THP_MEM_ALLOC_ENABLE="1")
         self.peer: Peer = PEERS[name](threads)
         self.mailbox = Mailbox(mailbox_path)
         self.run: Run | None = None
@@ -104,6 +104,7 @@ class PeerState:
         return str(self.peer.module.__version__)
 
     def prepare(self, case: Case) -> bool:
+        self.is_fresh = case.is_fresh
         self.run = self.peer.prepare(case, inputs_of(case), blank_output(case))
         if self.run is not None:
             self.mailbox.put(self.peer.to_numpy(self.run()), case.output)
@@ -116,7 +117,7 @@ class PeerState:
             start = time.perf_counter_ns()
             self.run()
             times.append(time.perf_counter_ns() - start)
-        return min(times)
+        return sum(times) / len(times) if self.is_fresh else min(times)
 
     def add_one_element(self, count: int) -> float:
         x, y, z = (self.peer.tensor(np.full(1, value, np.float32)) for value in (1, 2, 0))

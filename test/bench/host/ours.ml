@@ -60,6 +60,9 @@ let operation name (A.Any target) ~is_fresh inputs : unit -> A.any =
         Any target
   | [ "cast" ], [ A.Any x ] -> fun () -> Any (A.Ops.cast ?out target.dtype x)
   | [ "add" ], [ x; y ] -> fun () -> Any (A.Ops.add ?out (typed x) (typed y))
+  | [ "chain" ], [ x; y ] ->
+      let x = typed x and y = typed y in
+      fun () -> Any A.Ops.(sub (add (mul x y) x) y)
   | [ "sum"; axes ], [ Any x ] ->
       let axes = Array.to_list (ints axes) in
       fun () -> Any (A.Ops.sum ?out ~axes target.dtype x)
@@ -90,6 +93,14 @@ let least ~budget f =
     if nanoseconds () < stop then loop (min best (time f)) else best
   in
   loop (time f)
+
+(* Their mean, which includes the collections that only some of them run. *)
+let mean ~budget f =
+  let rec loop total count =
+    if total < int_of_string budget then loop (total + time f) (count + 1)
+    else total / count
+  in
+  loop 0 0
 
 let inputs = ref []
 let output = ref None
@@ -124,8 +135,8 @@ let obey = function
       A.set_threads (int_of_string count);
       0
   | [ "time"; name; budget ] ->
-      let run = prepared name in
-      least ~budget (fun () -> ignore (run ()))
+      let run = prepared name and _, is_fresh = Option.get !output in
+      (if is_fresh then mean else least) ~budget (fun () -> ignore (run ()))
   | [ "floor"; bytes; budget ] ->
       let bytes = int_of_string bytes in
       assert (bytes <= Bigarray.Genarray.size_in_bytes floor_src);

@@ -81,6 +81,8 @@ class NumPy(Peer):
                 return (lambda: x.astype(out.dtype, "C")) if case.is_fresh else lambda: store(x)
             case "add", _, _:
                 return lambda: np.add(x, y, out=given)
+            case "chain", _, _:
+                return lambda: x * y + x - y
             case "sum", _, _:
                 axes = integers(case.operation)
                 return lambda: np.sum(x, axis=axes, out=given)
@@ -134,6 +136,8 @@ class PyTorch(Peer):
                 return (lambda: x.to(z.dtype, copy=True)) if case.is_fresh else lambda: z.copy_(x)
             case "add", _, _:
                 return lambda: torch.add(x, y, out=given)
+            case "chain", _, _:
+                return lambda: x * y + x - y
             case "sum", _, _:
                 axes = integers(case.operation)
                 return lambda: torch.sum(x, dim=axes, out=given)
@@ -165,6 +169,8 @@ class Jax(Peer):
                 return bitcast(x, jnp.int4).reshape(-1).astype(jnp.int8)
             case "add", _, _:
                 return x + views[1]
+            case "chain", _, _:
+                return x * views[1] + x - views[1]
             case "sum", _, _:
                 return x.sum(integers(case.operation))
         return jnp.array(x, case.output.held_dtype, copy=True)

@@ -8,8 +8,6 @@ external versions : unit -> int * int = "services_versions"
 external wrap : int -> bool -> Nx_array.Buffer.t = "services_wrap"
 external wrap_static : unit -> Nx_array.Buffer.t = "services_wrap_static"
 
-external wrap_unbacked : int -> Nx_array.Buffer.t = "services_wrap_unbacked"
-external take_address_space : unit -> unit = "services_take_address_space"
 external releases : unit -> int = "services_releases"
 
 let try_read = total false

@@ -27,11 +27,5 @@ val wrap : int -> bool -> Nx_array.Buffer.t
 val wrap_static : unit -> Nx_array.Buffer.t
 (** [wrap_static ()] is the constant ["static"], which has no release. *)
 
-val wrap_unbacked : int -> Nx_array.Buffer.t
-(** [wrap_unbacked length] weighs as much as {!wrap}'s, but has no bytes. *)
-
-val take_address_space : unit -> unit
-(** [take_address_space ()] maps all that the process's limit leaves. *)
-
 val releases : unit -> int
 (** [releases ()] is how many times {!wrap}'s bytes have been released. *)

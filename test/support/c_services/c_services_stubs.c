@@ -4,7 +4,6 @@
 #include <nx_array.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 enum { TOTAL, ANSWER, RAISED };
@@ -135,18 +134,6 @@ value services_wrap(value length, value writable) {
 value services_wrap_static(value unit) {
   (void)unit;
   return nx_buffer_wrap((void *)"static", 6, 0, NULL, NULL);
-}
-
-value services_wrap_unbacked(value length) {
-  return nx_buffer_wrap((void *)4096, Long_val(length), 0, release, NULL);
-}
-
-value services_take_address_space(value unit) {
-  (void)unit;
-  for (size_t length = 1 << 30; length >= 4096; length /= 2)
-    while (mmap(NULL, length, PROT_NONE, MAP_PRIVATE | MAP_ANON, -1, 0) != MAP_FAILED) {
-    }
-  return Val_unit;
 }
 
 value services_releases(value unit) {

@@ -3,7 +3,7 @@
 
 use nx_array_core::element::Scalar;
 use nx_array_core::{Error, Result};
-use nx_array_dispatch::{Caller, allocate, copies, gpus};
+use nx_array_dispatch::{Caller, Heap, allocate, copies, gpus};
 use nx_array_memory::door::slots;
 use nx_array_memory::{Array, Door, Location};
 
@@ -11,6 +11,8 @@ use nx_array_memory::{Array, Door, Location};
 #[derive(Default)]
 pub struct Tester {
     is_released: bool,
+    is_hastened: bool,
+    pub has_small_heap: bool,
     pub releases: usize,
     pub collections: usize,
     /// Dropped by the next collection.
@@ -43,17 +45,20 @@ impl Caller for Tester {
 
     fn collect_young(&mut self) {
         assert!(!self.is_released);
+        if std::mem::take(&mut self.is_hastened) {
+            self.collect().unwrap();
+        }
     }
 
-    fn hasten_major(&mut self, _: usize, _: usize) {}
-
-    /// So large that only running out of memory collects.
-    fn heap_bytes(&mut self) -> Result<usize> {
-        Ok(1 << 60)
+    /// Its collector lags: only a whole cycle at once moves it.
+    fn hasten_major(&mut self, cycles: f64) {
+        self.is_hastened = self.is_hastened || (self.has_small_heap && cycles >= 0.9);
     }
 
-    fn collect_a_slice(&mut self) -> Result<i64> {
-        self.collect().map(|()| self.collections as i64)
+    /// Unless it is small, it is so large that only running out of memory collects.
+    fn heap(&mut self) -> Heap {
+        let bytes = if self.has_small_heap { 1 << 16 } else { 1 << 60 };
+        Heap { bytes, own_bytes: bytes, cycles: self.collections as i64 }
     }
 }
 

@@ -47,7 +47,7 @@ impl Gpu {
         let generate =
             || program(walk, &dtypes().collect::<Vec<_>>(), recipe.scalars, recipe.compute);
         let code = recipe.variants.get(key.collect(), || self.compile(&generate()?))?;
-        let call = in_groups(code, groups, &words);
+        let call = in_groups(&code, groups, &words);
         let touches: Vec<Touch> = operands.iter().map(Touch::of).collect();
         if !recipe.may_fault {
             // SAFETY: the plan's words walk only the views' elements.

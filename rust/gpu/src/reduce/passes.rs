@@ -147,7 +147,7 @@ impl Passes<'_> {
         words.extend(axis_words(kept, 2).chain(axis_words(reduced, 2)));
         let counts = [volume(kept), volume(reduced), division.squad, division.is_along.into()];
         words.extend(counts.map(|n| n as u64));
-        let launch = Command::Launch(in_groups(code, division.groups, &words));
+        let launch = Command::Launch(in_groups(&code, division.groups, &words));
         let touches = [Touch { written: false, ..src.touch }, dst.touch];
         // SAFETY: the axes walk only the elements of the two sides.
         unsafe { self.gpu.submit(Queue::MAIN, launch, &touches) }

@@ -6,7 +6,7 @@
 
 use super::state::{ClaimState, Last};
 use crate::family::{Family, Mortal};
-use crate::host::HostBlock;
+use crate::host::{DEFAULT_ALIGNMENT, HostBlock};
 use crate::ledger::LEDGER;
 use crate::process::NoFork;
 use crate::reaper;
@@ -15,28 +15,25 @@ use nx_array_core::{Answer, Result};
 use std::any::Any;
 use std::borrow::Cow;
 use std::cell::UnsafeCell;
-use std::mem::ManuallyDrop;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::mem::{ManuallyDrop, MaybeUninit};
+use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::sync::{Arc, OnceLock};
 
 /// Whatever owns bytes that the host allocator does not. Dropping it gives them back.
 pub trait Backing: Any + Send + Sync {
     /// Whether dropping it may take too long to do with OCaml's domain lock held.
     fn is_slow_to_drop(&self) -> bool;
-
-    /// Bytes that dropping it gives back, and that the collector has not been told of otherwise.
-    fn weight(&self) -> usize {
-        0
-    }
 }
 
 pub(super) enum Storage {
     Host {
         _block: HostBlock,
     },
+    /// A few bytes, somewhere in this room. They need no allocation of their own.
+    Within(UnsafeCell<MaybeUninit<[u64; DEFAULT_ALIGNMENT / 8]>>),
     Backed(Box<dyn Backing>),
-    /// Some of the bytes of another memory, which may die first.
-    Part(Pin),
+    /// Some of the bytes of another memory, which may die first, and the family of this one.
+    Part(Pin, Option<Arc<Family>>),
     /// The bytes of another memory, which stays claimed meanwhile.
     Loan(Claim),
 }
@@ -59,11 +56,10 @@ pub struct Memory {
     pub(super) role: Role,
     /// Whether the losses recorded through this memory are forgotten with it.
     keeps_losses: bool,
-    /// Bytes that OCaml's collector has not been told of yet.
-    unreported: AtomicUsize,
+    /// Tells whether a collection has been since it was made. It is the pacer's to set and read.
+    pub birth: AtomicU32,
     storage: UnsafeCell<Option<Storage>>,
     death: OnceLock<Cow<'static, str>>,
-    pub(super) family: Option<Arc<Family>>,
     /// The name of the tidy that will free it, or 0.
     pub(crate) tidy: AtomicU64,
 }
@@ -74,13 +70,9 @@ unsafe impl Sync for Memory {}
 impl Memory {
     #[inline]
     pub(super) fn new(site: Site, len: usize, role: Role, storage: Storage) -> Memory {
-        let (is_root, weight) = match &storage {
-            Storage::Host { .. } => (true, len),
-            Storage::Backed(backing) => (true, backing.weight()),
-            Storage::Part(_) | Storage::Loan(_) => (false, 0),
-        };
+        let is_root = !matches!(storage, Storage::Part(..) | Storage::Loan(_));
         Memory {
-            unreported: AtomicUsize::new(weight),
+            birth: AtomicU32::new(0),
             state: ClaimState::new(),
             keeps_losses: role == Role::Working || (is_root && !site.is_in_file()),
             site,
@@ -88,7 +80,6 @@ impl Memory {
             role,
             storage: UnsafeCell::new(Some(storage)),
             death: OnceLock::new(),
-            family: None,
             tidy: AtomicU64::new(0),
         }
     }
@@ -97,6 +88,26 @@ impl Memory {
     pub fn of_block(block: HostBlock) -> Arc<Memory> {
         let (site, len) = (Site::own(Location::Host, block.as_ptr() as usize), block.size());
         Arc::new(Memory::new(site, len, Role::Owner, Storage::Host { _block: block }))
+    }
+
+    /// The most bytes that [`Memory::tiny`] takes: any one real element.
+    pub const TINY: usize = 8;
+
+    /// Zeroed bytes on the host, with the default alignment, inside the memory's own record.
+    #[inline]
+    pub fn tiny(len: usize) -> Arc<Memory> {
+        assert!(len <= Memory::TINY);
+        let room = Storage::Within(UnsafeCell::new(MaybeUninit::zeroed()));
+        let site = Site::own(Location::Host, 0);
+        let memory = Arc::new(Memory::new(site, len, Role::Owner, room));
+        // SAFETY: nobody else has the record yet. Its room is aligned to `TINY` and as long as the
+        // alignment, so `TINY` bytes of it follow an aligned address. The record never moves.
+        unsafe {
+            let Storage::Within(room) = memory.storage() else { unreachable!() };
+            let address = (room.get() as usize).next_multiple_of(DEFAULT_ALIGNMENT);
+            (*Arc::as_ptr(&memory).cast_mut()).site = Site::own(Location::Host, address);
+        }
+        memory
     }
 
     /// # Safety
@@ -114,15 +125,6 @@ impl Memory {
     #[inline]
     pub fn size(&self) -> usize {
         self.len
-    }
-
-    /// Bytes to tell the collector of: the memory's own the first time, and then none.
-    #[inline]
-    pub fn report(&self) -> usize {
-        // The first call comes before the memory is shared, so there is no need to swap.
-        let weight = self.unreported.load(Relaxed);
-        self.unreported.store(0, Relaxed);
-        weight
     }
 
     /// Why it died.
@@ -222,9 +224,9 @@ impl Memory {
         loop {
             // SAFETY: each memory holds the next one.
             match unsafe { memory.storage() } {
-                Storage::Host { .. } => return None,
+                Storage::Host { .. } | Storage::Within(_) => return None,
                 Storage::Backed(backing) => return (&**backing as &dyn Any).downcast_ref(),
-                Storage::Part(Pin(whole)) | Storage::Loan(Claim(whole)) => memory = whole,
+                Storage::Part(Pin(whole), _) | Storage::Loan(Claim(whole)) => memory = whole,
             }
         }
     }

@@ -40,12 +40,16 @@ impl Memory {
         Ok(())
     }
 
-    /// Visits this memory, the one that lent it, and so on. One that takes no claim comes alone.
+    /// Visits this memory, the one that lent it, and so on. A dead one comes alone.
     pub(crate) fn each_with_lenders(self: &Arc<Self>, mut visit: impl FnMut(&Arc<Memory>)) {
-        // An owner has no lender, and a claim on it could make another thread's hold fail.
-        match (self.role != Role::Owner).then(|| self.claim()) {
-            Some(Ok(claim)) => claim.and_lenders().for_each(|claim| visit(&claim.0)),
-            _ => visit(self),
+        visit(self);
+        // An owner has no lender. A claim would not do, since the memory may be held exclusively.
+        if self.role != Role::Owner && self.state.pin_unless_dead().is_ok() {
+            let _pin = Pin(self.clone());
+            // SAFETY: it is pinned.
+            if let Storage::Loan(loan) = unsafe { self.storage() } {
+                loan.and_lenders().for_each(|claim| visit(&claim.0));
+            }
         }
     }
 
@@ -70,7 +74,13 @@ impl Memory {
             return None;
         }
         self.die(why, ClaimState::donate)?;
-        Some(Pin(self.clone()).part(0, self.size(), self.family.as_ref()))
+        let pin = Pin(self.clone());
+        // SAFETY: it is pinned.
+        let family = match unsafe { self.storage() } {
+            Storage::Part(_, family) => family.as_ref(),
+            _ => None,
+        };
+        Some(pin.part(0, self.size(), family))
     }
 }
 
@@ -119,13 +129,12 @@ impl Pin {
         // Pinning the root keeps chains short, however often an array is donated.
         // SAFETY: `self` is a pin.
         let root = match unsafe { self.0.storage() } {
-            Storage::Part(root) => root,
+            Storage::Part(root, _) => root,
             _ => self,
         };
         let site = self.0.site().advanced(first);
-        let mut part = Memory::new(site, len, Role::Owner, Storage::Part(root.clone()));
-        part.family = family.cloned();
-        let part = Arc::new(part);
+        let storage = Storage::Part(root.clone(), family.cloned());
+        let part = Arc::new(Memory::new(site, len, Role::Owner, storage));
         if let Some(family) = family {
             family.adopt(&part);
         }

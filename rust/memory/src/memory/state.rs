@@ -93,6 +93,10 @@ impl ClaimState {
         self.duplicate(PIN);
     }
 
+    pub(crate) fn pin_unless_dead(&self) -> Result<(), Answer> {
+        self.add_if(|word| open(word & !EXCLUSIVE), PIN).map(drop)
+    }
+
     pub(crate) fn unpin(&self) -> Last {
         self.subtract(PIN)
     }

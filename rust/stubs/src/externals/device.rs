@@ -1,5 +1,5 @@
 use crate::ffi::records::Device;
-use nx_array_dispatch::{Caller, gpus};
+use nx_array_dispatch::{Caller, allocate, gpus};
 use nx_array_memory::Location;
 
 externals! {
@@ -13,6 +13,10 @@ externals! {
 
     fn nx_ml_cuda_index(rt, location: Location) as "Device.cuda_index" -> Option<i64> {
         location.gpu().and_then(gpus::cuda_index).map(i64::from)
+    }
+
+    fn nx_ml_release_cache(rt, location: Location) as "Device.release_cache" -> () {
+        allocate::release_cache(rt, location)?;
     }
 
     fn nx_ml_gpu_name(rt, location: Location) as "Device.name" -> String {

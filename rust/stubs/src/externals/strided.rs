@@ -23,7 +23,7 @@ externals! {
     fn nx_ml_create_buffer(rt, location: Location, dtype: Dtype, layout: &Layout)
         as "Nx_array.create" -> Buffer {
         let numel = layout.numel();
-        allocate::elements(rt, location, dtype, numel)?
+        allocate::elements(rt, location, dtype, numel, &[])?
     }
 
     fn nx_ml_zeros(rt, location: Location, dtype: Dtype, shape: ArrayOf<i64>)

@@ -5,7 +5,6 @@ use super::{IntoValue, Runtime, Value, sys};
 use nx_array_core::Result;
 use nx_array_memory::Buffer;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 pub(crate) struct Operations(pub sys::custom_operations);
 
@@ -44,11 +43,6 @@ pub(crate) trait Custom: Send + Sync + Sized + 'static {
     fn operations() -> &'static Operations {
         const { &Operations::of::<Self>() }
     }
-
-    /// Bytes outside the OCaml heap that the collector should be told of.
-    fn weight(&self) -> usize {
-        0
-    }
 }
 
 impl Custom for Buffer {
@@ -57,11 +51,6 @@ impl Custom for Buffer {
     fn operations() -> &'static Operations {
         static OPERATIONS: Operations = Operations::of::<Buffer>();
         &OPERATIONS
-    }
-
-    #[inline]
-    fn weight(&self) -> usize {
-        self.memory().report()
     }
 }
 
@@ -78,35 +67,31 @@ unsafe extern "C" fn finalize<T>(block: Value) {
     unsafe { payload::<T>(block).drop_in_place() }
 }
 
-/// A block in the major heap, which speeds the collector up as `caml_alloc_custom_mem` would. That
-/// function raises when the heap cannot grow, and the exception would jump over Rust's destructors.
+/// A block in the major heap. `caml_alloc_custom` would raise if the heap could not grow, and the
+/// exception would jump over Rust's destructors.
 #[cold]
-fn alloc_heavy<T: Custom>(rt: &mut Runtime, contents: T, weight: usize) -> Result<Value> {
-    // SAFETY: the lock is held, and the block is filled before any collection.
+fn alloc_old<T: Custom>(rt: &mut Runtime, contents: T) -> Result<Value> {
+    let block = alloc_major(rt, 1 + size_of::<T>().div_ceil(8), sys::CUSTOM)?;
+    // SAFETY: the block has room for both, and is filled before any collection.
     unsafe {
-        let block = alloc_major(rt, 1 + size_of::<T>().div_ceil(8), sys::CUSTOM)?;
         (block as *mut *const sys::custom_operations).write(&T::operations().0);
         payload::<T>(block).write(contents);
-        sys::caml_adjust_gc_speed(weight, sys::caml_custom_get_max_major());
-        Ok(rt.let_collect_keeping(block))
     }
+    Ok(block)
 }
 
+/// The block has no weight for the collector: the library paces collections itself.
 impl<T: Custom> IntoValue for T {
     #[inline]
     fn into_value(self, rt: &mut Runtime) -> Result<Value> {
         const { assert!(align_of::<T>() <= 8 && size_of::<T>() < 8 * sys::MAX_YOUNG_WORDS) };
-        let (operations, weight) = (std::ptr::from_ref(&T::operations().0), self.weight());
-        if rt.avoids_minor_heap || weight > sys::caml_custom_minor_max_bsz.load(Relaxed) {
-            return alloc_heavy(rt, self, weight);
+        if rt.avoids_minor_heap {
+            return alloc_old(rt, self);
         }
-        // SAFETY: the lock is held. A block this small and light goes into the minor heap, which
-        // never raises, and it is filled before any collection.
+        // SAFETY: the lock is held. A block this small goes into the minor heap, which never
+        // raises, and it is filled before any collection.
         unsafe {
-            let block = match weight {
-                0 => sys::caml_alloc_custom(operations, size_of::<T>(), 0, 1),
-                _ => sys::caml_alloc_custom_mem(operations.cast_mut(), size_of::<T>(), weight),
-            };
+            let block = sys::caml_alloc_custom(&T::operations().0, size_of::<T>(), 0, 1);
             payload::<T>(block).write(self);
             Ok(block)
         }

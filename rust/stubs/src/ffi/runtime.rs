@@ -2,11 +2,13 @@
 
 use super::root::Root;
 use super::sys::{self, Value};
+use super::value::field;
 use nx_array_core::{Error, Result};
-use nx_array_dispatch::Caller;
+use nx_array_dispatch::{Caller, Heap};
 use ocaml_interop::OCamlRuntime;
 use std::ffi::CStr;
 use std::marker::PhantomData;
+use std::sync::atomic::Ordering::Relaxed;
 
 /// Proof that this thread holds its domain's lock.
 pub(crate) struct Runtime {
@@ -72,13 +74,6 @@ impl Runtime {
         self.raised = Some(unsafe { Root::new(self, sys::extract_exception(result)) });
         Err(Error::Interrupted)
     }
-
-    /// Calls a function that the OCaml library registered, of type `unit -> int` or `unit -> unit`.
-    fn call(&mut self, name: &CStr) -> Result<i64> {
-        // SAFETY: the closure takes unit, and an exception comes back as a value.
-        let result = unsafe { sys::caml_callback_exn(self.named(name), sys::UNIT) };
-        Ok(self.caught(result)? as i64 >> 1)
-    }
 }
 
 /// Releasing the lock borrows the runtime mutably, so no unrooted OCaml value can be used
@@ -104,7 +99,9 @@ impl Caller for Runtime {
     }
 
     fn collect(&mut self) -> Result<()> {
-        self.call(c"nx_array.collect")?;
+        // SAFETY: the closure takes unit, and an exception comes back as a value.
+        let result = unsafe { sys::caml_callback_exn(self.named(c"nx_array.collect"), sys::UNIT) };
+        self.caught(result)?;
         super::anchor::remove_dropped(self);
         Ok(())
     }
@@ -114,20 +111,35 @@ impl Caller for Runtime {
         unsafe { sys::caml_minor_collection() };
     }
 
-    fn hasten_major(&mut self, bytes: usize, per_cycle: usize) {
-        // SAFETY: the lock is held. They only read the heap's size, and add to a counter.
-        unsafe { sys::caml_adjust_gc_speed(bytes, per_cycle + sys::caml_custom_get_max_major()) };
+    /// The runtime takes a cycle to be the work of the calling domain's own heap, and accepts at
+    /// most one such cycle in a call.
+    fn hasten_major(&mut self, cycles: f64) {
+        const PARTS: usize = 1 << 30;
+        let heap = self.heap();
+        let mut owed = cycles.min(1.0) * (heap.bytes as f64 / heap.own_bytes as f64).max(1.0);
+        while owed > 0.0 {
+            // SAFETY: the lock is held. It only adds to a counter.
+            unsafe { sys::caml_adjust_gc_speed((owed.min(1.0) * PARTS as f64) as usize, PARTS) };
+            owed -= 1.0;
+        }
     }
 
-    fn heap_bytes(&mut self) -> Result<usize> {
-        Ok(self.call(c"nx_array.heap_words")? as usize * size_of::<Value>())
-    }
-
-    fn collect_a_slice(&mut self) -> Result<i64> {
-        const SLICES_PER_CYCLE: usize = 1000;
-        // Other domains do their share of a cycle only as far as the pace asks them to.
-        // SAFETY: the lock is held. It only adds to a counter.
-        unsafe { sys::caml_adjust_gc_speed(1, SLICES_PER_CYCLE) };
-        self.call(c"nx_array.collect_a_slice")
+    fn heap(&mut self) -> Heap {
+        // Fields of `Gc.stat`.
+        const MAJOR_COLLECTIONS: usize = 4;
+        const HEAP_WORDS: usize = 5;
+        /// The heap grows by pools of this size, and a new domain may have none yet.
+        const POOL: usize = 32 << 10;
+        // SAFETY: the lock is held, neither call raises, and those fields are integers.
+        let (cycles, words, per_cycle) = unsafe {
+            let stat = sys::caml_gc_quick_stat(sys::UNIT);
+            let [cycles, words]: [i64; 2] =
+                [MAJOR_COLLECTIONS, HEAP_WORDS].map(|k| field(self, stat, k));
+            (cycles, words, sys::caml_custom_get_max_major())
+        };
+        // `per_cycle` is the domain's heap, times this ratio, over 150.
+        let own_bytes =
+            (per_cycle * 150 / sys::caml_custom_major_ratio.load(Relaxed).max(1)).max(POOL);
+        Heap { bytes: (words as usize * size_of::<Value>()).max(own_bytes), own_bytes, cycles }
     }
 }

@@ -12,8 +12,10 @@ unsafe extern "C" {
     pub(crate) fn caml_minor_collection();
     pub(crate) fn caml_adjust_gc_speed(resource: usize, per_cycle: usize);
     pub(crate) fn caml_custom_get_max_major() -> usize;
-    /// `Gc.control.custom_minor_max_size`.
-    pub(crate) safe static caml_custom_minor_max_bsz: std::sync::atomic::AtomicUsize;
+    /// `Gc.control.custom_major_ratio`.
+    pub(crate) safe static caml_custom_major_ratio: std::sync::atomic::AtomicUsize;
+    /// `Gc.quick_stat`, which makes only small values.
+    pub(crate) fn caml_gc_quick_stat(unit: Value) -> Value;
 }
 
 /// `Max_young_wosize`. Allocating up to this many words never raises.

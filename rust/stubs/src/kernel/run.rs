@@ -57,17 +57,17 @@ fn describe<'s>(
 externals! {
     fn nx_ml_kernel(rt, name: Label, parameters: Vec<Binder>, body: Expr)
         as "Nx_array_kernel.kernel" -> Arc<Kernel> {
-        Arc::new(rt.released(|| Kernel::new(&name.0, &variables(parameters)?, &body))?)
+        kernels::define(rt, || Kernel::new(&name.0, &variables(parameters)?, &body))?
     }
 
     fn nx_ml_map(rt, name: Label, parameters: Vec<(Binder, bool)>, body: Expr)
         as "Nx_array_kernel.map" -> Arc<Map> {
         let parameters = try_collect(parameters.into_iter().map(|(var, is)| (var.0, is)))?;
-        Arc::new(rt.released(|| Map::new(&name.0, &parameters, &body))?)
+        kernels::define(rt, || Map::new(&name.0, &parameters, &body))?
     }
 
     fn nx_ml_map_to_kernel(rt, map: Arc<Map>) as "Nx_array_kernel.of_map" -> Arc<Kernel> {
-        Arc::new(rt.released(|| map.to_kernel())?)
+        kernels::define(rt, || map.to_kernel())?
     }
 
     /// The text, the entry point, the options, and each binding's kind and parameter.

@@ -27,7 +27,7 @@ const HEADER: usize = 5;
 pub struct Layout([i64]);
 
 /// Room for the usual ranks, and small enough to move without a call to `memcpy`.
-const INLINE_WORDS: usize = HEADER + 2 * 4;
+const INLINE_WORDS: usize = words_at_rank(4);
 
 /// An owned [`Layout`].
 #[derive(Clone)]
@@ -88,6 +88,23 @@ pub fn fill_c_strides(shape: &[i64], strides: &mut [i64]) {
     }
 }
 
+pub const fn words_at_rank(rank: usize) -> usize {
+    HEADER + 2 * rank
+}
+
+/// Gives each word of the contiguous layout, with its place. `numel` is the shape's [`count`].
+#[inline(always)]
+pub fn write_contiguous(shape: &[i64], numel: i64, mut write: impl FnMut(usize, i64)) {
+    let flags = CONTIGUOUS | DISTINCT | if numel == 0 { EMPTY } else { 0 };
+    [flags.into(), 0, numel, 0, numel].into_iter().enumerate().for_each(|(k, it)| write(k, it));
+    let mut stride = numel.min(1);
+    for (axis, &extent) in shape.iter().enumerate().rev() {
+        write(HEADER + axis, extent);
+        write(HEADER + shape.len() + axis, if extent == 1 { 0 } else { stride });
+        stride *= extent;
+    }
+}
+
 #[inline]
 pub fn is_c_order(shape: &[i64], strides: &[i64]) -> bool {
     let mut expected = 1;
@@ -118,7 +135,7 @@ fn is_nested(shape: &[i64], strides: &[i64]) -> bool {
 impl LayoutBuf {
     #[inline]
     fn empty_of(shape: &[i64]) -> LayoutBuf {
-        let mut layout = LayoutBuf(match HEADER + 2 * shape.len() {
+        let mut layout = LayoutBuf(match words_at_rank(shape.len()) {
             len @ ..=INLINE_WORDS => Words::Inline { len, words: [0; INLINE_WORDS] },
             len => Words::Boxed(vec![0; len].into()),
         });
@@ -139,11 +156,7 @@ impl LayoutBuf {
     pub fn contiguous(shape: &[i64]) -> Result<LayoutBuf> {
         let numel = count(shape)?;
         let mut layout = LayoutBuf::empty_of(shape);
-        if numel > 0 {
-            let flags = (CONTIGUOUS | DISTINCT).into();
-            layout.words_mut()[..HEADER].copy_from_slice(&[flags, 0, numel, 0, numel]);
-            fill_c_strides(shape, &mut layout.words_mut()[HEADER + shape.len()..][..shape.len()]);
-        }
+        write_contiguous(shape, numel, |k, word| layout.words_mut()[k] = word);
         Ok(layout)
     }
 

@@ -12,7 +12,7 @@ use crate::major::collect_gradually;
 use nx_array_memory::quota::{COMPILED_KERNELS, MAPPINGS, OPEN_FILES, PRIVATE_BYTES, Quota};
 use nx_array_memory::{Descriptor, Memory, host, tidy};
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::Instant;
 
 const MIB: usize = 1 << 20;
@@ -33,6 +33,9 @@ static EARLIER_OLD: AtomicUsize = AtomicUsize::new(0);
 /// The bytes that survived the last full collection, on the host and on GPUs: a full card must not
 /// excuse garbage on the host. Each sinks slowly while fewer are held.
 static LIVE: [AtomicUsize; 2] = [const { AtomicUsize::new(0) }; 2];
+/// While it is set, every domain that goes on allocating joins the full collection. Otherwise its
+/// fresh garbage would be found live.
+static IS_OVER_LIMIT: AtomicBool = AtomicBool::new(false);
 
 fn nanoseconds() -> u64 {
     static START: OnceLock<Instant> = OnceLock::new();
@@ -124,14 +127,18 @@ fn enforce_limit(caller: &mut impl Caller) {
         let before = live.load(Relaxed);
         live.store(before.min(held).max(before - before / 64), Relaxed);
     }
-    if excess() <= SLACK {
+    if excess() <= SLACK && !IS_OVER_LIMIT.load(Relaxed) {
         return;
     }
     let most = SLACK + caller.heap().bytes;
     if excess() > most {
-        if !collect_gradually(caller, || excess() < most / 2) {
+        IS_OVER_LIMIT.store(true, Relaxed);
+    }
+    if IS_OVER_LIMIT.load(Relaxed) {
+        if !collect_gradually(caller, || !IS_OVER_LIMIT.load(Relaxed) || excess() < most / 2) {
             LIVE.iter().zip(held_by_kind()).for_each(|(live, held)| live.store(held, Relaxed));
         }
+        IS_OVER_LIMIT.store(false, Relaxed);
         [&OLD, &EARLIER_OLD].iter().for_each(|old| old.store(held(), Relaxed));
     }
 }

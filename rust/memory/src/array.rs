@@ -32,6 +32,10 @@ impl Array {
         Ok(Array { dtype, layout: Box::new(layout), buffer })
     }
 
+    pub fn into_parts(self) -> (Dtype, Box<LayoutBuf>, Buffer) {
+        (self.dtype, self.layout, self.buffer)
+    }
+
     pub fn dtype(&self) -> Dtype {
         self.dtype
     }

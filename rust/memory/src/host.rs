@@ -1,5 +1,6 @@
 //! Aligned blocks of host memory.
 
+use crate::allocation::Allocation;
 use crate::cache::{Cache, Shelf, size_class};
 use crate::process::Lock;
 use crate::reaper::{self, Chore};
@@ -11,7 +12,6 @@ use std::time::{Duration, Instant};
 pub const DEFAULT_ALIGNMENT: usize = 64;
 /// From this size on, getting or returning a block is too slow for OCaml's domain lock.
 pub const LARGE: usize = 1 << 20;
-const HUGE_PAGE: usize = 2 << 20;
 const MAX_ALIGNMENT: i64 = 1 << 30;
 /// The C allocator reuses smaller blocks well by itself.
 const LEAST_CACHED: usize = 32 << 10;
@@ -61,53 +61,6 @@ pub fn check_alignment(alignment: i64) -> Result<usize> {
 pub enum Contents {
     Unspecified,
     Zeros,
-}
-
-/// What the C allocator gave. Dropping it frees it.
-struct Allocation {
-    pointer: *mut u8,
-    start: *mut u8,
-}
-
-// SAFETY: it owns its bytes, and hands out only raw pointers.
-unsafe impl Send for Allocation {}
-// SAFETY: as above.
-unsafe impl Sync for Allocation {}
-
-impl Allocation {
-    #[inline]
-    fn new(size: usize, alignment: usize, contents: Contents) -> Option<Allocation> {
-        let wants_huge_pages = size >= 2 * HUGE_PAGE;
-        let alignment = alignment.max(if wants_huge_pages { HUGE_PAGE } else { 1 });
-        // Aligning by hand is faster than `posix_memalign`, and lets `calloc` skip fresh pages.
-        let padded = size.checked_add(alignment)?;
-        // SAFETY: plain calls to the C allocator.
-        let pointer: *mut u8 = unsafe {
-            match contents {
-                Contents::Unspecified => libc::malloc(padded),
-                Contents::Zeros => libc::calloc(padded, 1),
-            }
-        }
-        .cast();
-        if pointer.is_null() {
-            return None;
-        }
-        let start = pointer.map_addr(|address| (address + alignment - 1) & !(alignment - 1));
-        #[cfg(target_os = "linux")]
-        if wants_huge_pages {
-            // SAFETY: the range is this allocation's, and advice changes no contents.
-            unsafe { libc::madvise(start.cast(), size, libc::MADV_HUGEPAGE) };
-        }
-        Some(Allocation { pointer, start })
-    }
-}
-
-impl Drop for Allocation {
-    #[inline]
-    fn drop(&mut self) {
-        // SAFETY: it came from `malloc` or `calloc`, and is freed only here.
-        unsafe { libc::free(self.pointer.cast()) };
-    }
 }
 
 /// Where this thread caches such a block, or `None` if such a block is not cached.
@@ -190,7 +143,7 @@ impl HostBlock {
         }
         let shelf = shelf_for(len, alignment);
         let (size, alignment) = shelf.map_or((len, alignment), |it| (it.size, DEFAULT_ALIGNMENT));
-        let allocate = || Allocation::new(size, alignment, contents);
+        let allocate = || Allocation::new(size, alignment, contents == Contents::Zeros);
         let allocation = allocate().or_else(|| {
             stop_caching();
             allocate()

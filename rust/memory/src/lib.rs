@@ -4,6 +4,7 @@
 //! This crate is **unstable**. Kernel authors depend on `nx-array`.
 
 mod admission;
+mod allocation;
 mod arena;
 mod array;
 mod buffer;

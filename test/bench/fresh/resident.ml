@@ -45,16 +45,18 @@ let churn ~until ~live seed =
   let random = Random.State.make [| seed |] in
   let kept = Array.make 16 (Nx.zeros Float32 [| 0 |]) in
   let bytes a = 4 * (Nx.shape a).(0) in
+  let add bytes = ignore (Atomic.fetch_and_add live bytes) in
   while Unix.gettimeofday () < until do
     let size = int_of_float (2. ** Random.State.float random 23.) in
     let compute () =
       let a = Nx.full Float32 [| size |] 2. in
       Nx.Ops.(sub (mul a a) a)
     in
+    add (3 * 4 * size);
     let result = if Random.State.int random 4 = 0 then Nx.tidy compute else compute () in
     assert (Nx.get result [| size - 1 |] = 2.);
     let slot = Random.State.int random (Array.length kept) in
-    ignore (Atomic.fetch_and_add live (bytes result - bytes kept.(slot)));
+    add (-2 * 4 * size - bytes kept.(slot));
     kept.(slot) <- result
   done
 

@@ -1,6 +1,6 @@
 //! Making, viewing and copying arrays.
 
-use super::layout::contiguous;
+use super::layout::{Contiguous, contiguous};
 use crate::ffi::element::element_of_value;
 use crate::ffi::text::Label;
 use crate::ffi::{ArrayOf, ArrayRef, Raw};
@@ -16,8 +16,8 @@ externals! {
         buffer.check(dtype, layout)?;
     }
 
-    fn nx_ml_create_layout(rt, shape: ArrayOf<i64>) as "Nx_array.create" -> LayoutBuf {
-        contiguous(&shape)?
+    fn nx_ml_create_layout(rt, shape: ArrayOf<i64>) as "Nx_array.create" -> Contiguous {
+        Contiguous::of(&shape)?
     }
 
     fn nx_ml_create_buffer(rt, location: Location, dtype: Dtype, layout: &Layout)

@@ -94,8 +94,8 @@ impl IntoValue for LayoutBuf {
 
 impl IntoValue for Array {
     fn into_value(self, rt: &mut Runtime) -> Result<Value> {
-        let words = bytemuck::cast_slice::<i64, u8>(self.layout().words());
-        (self.dtype(), words, self.buffer().clone()).into_value(rt)
+        let (dtype, layout, buffer) = self.into_parts();
+        (dtype, bytemuck::cast_slice::<i64, u8>(layout.words()), buffer).into_value(rt)
     }
 }
 

@@ -107,7 +107,8 @@ int nx_array_dtype(value v);
 int nx_array_layout(value v, int64_t *dim, int64_t *offset);
 
 /* A Buffer.t over `length` bytes that C owns. Once nothing uses them, `release(ctx)` is called,
-   unless it is NULL: on any thread, maybe inside a collection, so it must not touch OCaml. */
+   unless it is NULL: on any thread, maybe inside a collection, so it must not touch OCaml.
+   The call allocates: it may collect, and let the domain's other threads run. */
 value nx_buffer_wrap(void *data, size_t length, int writable, void (*release)(void *ctx), void *ctx);
 
 /* ---- Threads and versions (no lock needed) ---- */

@@ -18,8 +18,10 @@ fn bytes(
     inputs: &[Descriptor],
 ) -> Result<Buffer> {
     if location == Location::Host && len <= Memory::TINY && alignment <= DEFAULT_ALIGNMENT {
-        // It is hardly larger than its handle, so the collector's own pace suits it.
-        return caller.retrying(|_| Ok(Buffer::whole(Memory::tiny(len), true)));
+        // It is hardly larger than its handle, so the collector's own pace suits it. It
+        // comes out of the headroom, which `retrying` secures.
+        caller.retrying(|_| Ok(()))?;
+        return Ok(Buffer::whole(Memory::tiny(len), true));
     }
     pace::before_allocating(caller, len, inputs);
     let buffer = block_on(caller, location, len, alignment, contents)?;

@@ -4,7 +4,7 @@ use nx_array_core::{Error, Result};
 use nx_array_memory::{headroom, host, reaper};
 
 /// Work on more elements than this runs with the lock released.
-const FEW_ELEMENTS: i64 = 8192;
+pub(crate) const FEW_ELEMENTS: i64 = 8192;
 
 /// The runtime's own heap.
 pub struct Heap {

@@ -11,6 +11,13 @@ const CYCLES: i64 = 3;
 const SLICE_BYTES: f64 = 1e6;
 const SLICE_TIME: Duration = Duration::from_millis(1);
 
+/// Makes the collector owe so many cycles, but no more than other domains can do in one slice: they
+/// would stall until it was paid. If that is too little, garbage reaches its limit.
+pub(crate) fn hasten(caller: &mut impl Caller, cycles: f64) {
+    let heap = caller.heap();
+    caller.hasten_major(cycles.min(SLICE_BYTES / (heap.bytes - heap.own_bytes).max(1) as f64));
+}
+
 /// The cycles that finalise all that is now unreachable.
 pub(crate) struct FullCollection {
     /// The count of cycles at which it is over.

@@ -1,7 +1,7 @@
 //! The built-in kernels. Each returns the array that it made, or `None` if it was given its output.
 
 use crate::backend::Backend;
-use crate::caller::Caller;
+use crate::caller::{Caller, FEW_ELEMENTS};
 use crate::concat::joined_shape;
 use crate::{allocate, entry};
 use nx_array_core::moves::{broadcast_shapes, broadcasts_to};
@@ -17,6 +17,8 @@ pub(crate) struct Call<'d> {
     pub backend: Backend,
     out: Option<&'d Descriptor>,
     pub inputs: &'d [Descriptor],
+    /// Whether the kernel takes a few instructions for a whole register of contiguous elements.
+    is_light: bool,
 }
 
 impl<'d> Call<'d> {
@@ -25,7 +27,8 @@ impl<'d> Call<'d> {
         let backend = Backend::admit(caller, door)?;
         let operands = door.operands();
         let out = operands.first().filter(|operand| operand.is_written());
-        Ok(Call { door, backend, out, inputs: &operands[usize::from(out.is_some())..] })
+        let inputs = &operands[usize::from(out.is_some())..];
+        Ok(Call { door, backend, out, inputs, is_light: false })
     }
 
     /// Waits, then runs a kernel over so many elements.
@@ -37,7 +40,13 @@ impl<'d> Call<'d> {
         kernel: impl Fn() -> Result<()>,
     ) -> Result<()> {
         entry::wait(caller, self.door, GpuWait::Skip)?;
-        self.backend.run(caller, elements, kernel)
+        // Releasing the lock is cheap, but another domain's collection must then wake a thread to
+        // stand in for this one, which takes longer than such a kernel does.
+        let is_one_run =
+            |it: &Descriptor| it.view().is_contiguous() && it.element_type().width() <= 8;
+        let is_quick =
+            elements > FEW_ELEMENTS && self.is_light && self.door.operands().iter().all(is_one_run);
+        self.backend.run(caller, if is_quick { elements / 8 } else { elements }, kernel)
     }
 
     /// Runs a kernel on the caller's output, which must have this shape, or on a fresh array of
@@ -112,7 +121,7 @@ pub fn cast(caller: &mut impl Caller, door: &mut Door, dtype: Dtype) -> Result<O
 #[inline(always)]
 pub fn elementwise(caller: &mut impl Caller, door: &mut Door, op: Op) -> Result<Option<Array>> {
     let dtype = op.result(door.operands().last().expect("an input").element_type())?;
-    let call = Call::admit(caller, door)?;
+    let call = Call { is_light: true, ..Call::admit(caller, door)? };
     call.broadcast(caller, dtype, 0, |dst| {
         let mut operands = [dst; 1 + MAX_INPUTS];
         operands[1..].iter_mut().zip(call.inputs).for_each(|(view, input)| *view = input.view());

@@ -8,7 +8,7 @@
 //! The figures are shared without a lock. A race only moves a collection a little.
 
 use crate::caller::Caller;
-use crate::major::collect_gradually;
+use crate::major::{collect_gradually, hasten};
 use nx_array_memory::quota::{COMPILED_KERNELS, MAPPINGS, OPEN_FILES, PRIVATE_BYTES, Quota};
 use nx_array_memory::{Descriptor, Memory, host, tidy};
 use std::sync::OnceLock;
@@ -30,6 +30,8 @@ static LAST_ENDED: AtomicU64 = AtomicU64::new(0);
 static OLD: AtomicUsize = AtomicUsize::new(0);
 /// [`OLD`] as it was just before the last minor collection.
 static EARLIER_OLD: AtomicUsize = AtomicUsize::new(0);
+/// The old bytes that the major collector has been hastened for.
+static PAID_FOR: AtomicUsize = AtomicUsize::new(0);
 /// The bytes that survived the last full collection, on the host and on GPUs: a full card must not
 /// excuse garbage on the host. Each sinks slowly while fewer are held.
 static LIVE: [AtomicUsize; 2] = [const { AtomicUsize::new(0) }; 2];
@@ -92,11 +94,15 @@ fn collect(caller: &mut impl Caller, young: usize) {
     let share_of_time = (ended - started) as f32 / since_last as f32;
     NURSERY.store(next_nursery(young, stayed, share_of_time), Relaxed);
 
+    // `old` wavers by up to a nursery, as other domains finalise sooner or later. A rise that only
+    // undoes such a dip is not paid for again.
+    let paid_for = PAID_FOR.load(Relaxed);
+    PAID_FOR.store(paid_for.clamp(old, old + MOST_NURSERY), Relaxed);
     // A tidy needs no help from the major collector.
-    if stayed > 0 && !tidy::is_entered() {
+    if old > paid_for && !tidy::is_entered() {
         // Garbage may wait for nearly three cycles, and should stay short of the limit.
         let allowed = SLACK + LIVE[0].load(Relaxed) + caller.heap().bytes;
-        caller.hasten_major(3.5 * stayed as f64 / allowed as f64);
+        hasten(caller, 3.5 * (old - paid_for) as f64 / allowed as f64);
     }
     enforce_limit(caller);
 }

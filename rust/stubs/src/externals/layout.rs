@@ -5,47 +5,58 @@ use nx_array_core::layout::{check_rank, count, resolve_axis, words_at_rank, writ
 use nx_array_core::moves::Move;
 use nx_array_core::{Layout, LayoutBuf, MAX_RANK, Result};
 use nx_array_memory::headroom::gather;
+use std::mem::MaybeUninit;
 
-/// Copies the shape to the stack, where no collection moves it.
-#[inline(always)]
-fn extents(shape: &ArrayOf<i64>) -> Result<([i64; MAX_RANK], usize)> {
-    check_rank(shape.len())?;
-    let mut extents = [0; MAX_RANK];
-    extents.iter_mut().zip(shape.iter()).for_each(|(slot, extent)| *slot = extent);
-    Ok((extents, shape.len()))
-}
+/// Room for a shape on the stack, where no collection moves it.
+pub(super) struct Extents([MaybeUninit<i64>; MAX_RANK]);
 
-pub(super) fn contiguous(shape: &ArrayOf<i64>) -> Result<LayoutBuf> {
-    let (extents, rank) = extents(shape)?;
-    LayoutBuf::contiguous(&extents[..rank])
-}
-
-/// A shape, which converts to its contiguous layout by writing it straight into OCaml's heap.
-pub(super) struct Contiguous([i64; MAX_RANK], usize);
-
-impl Contiguous {
+impl Extents {
     #[inline(always)]
-    pub(super) fn of(shape: &ArrayOf<i64>) -> Result<Contiguous> {
-        extents(shape).map(|(extents, rank)| Contiguous(extents, rank))
+    pub(super) fn new() -> Extents {
+        Extents([MaybeUninit::uninit(); MAX_RANK])
+    }
+
+    #[inline(always)]
+    pub(super) fn copy(&mut self, shape: &ArrayOf<i64>) -> Result<&[i64]> {
+        check_rank(shape.len())?;
+        self.0.iter_mut().zip(shape.iter()).for_each(|(slot, extent)| _ = slot.write(extent));
+        // SAFETY: that many have just been written.
+        Ok(unsafe { std::slice::from_raw_parts(self.0.as_ptr().cast(), shape.len()) })
     }
 }
 
-impl IntoValue for Contiguous {
+pub(super) fn contiguous(shape: &ArrayOf<i64>) -> Result<LayoutBuf> {
+    LayoutBuf::contiguous(Extents::new().copy(shape)?)
+}
+
+/// A contiguous layout that was written straight into OCaml's heap. It is not rooted, so an
+/// external returns it at once.
+pub(super) struct Contiguous(Value);
+
+impl Contiguous {
     #[inline(always)]
-    fn into_value(self, rt: &mut Runtime) -> Result<Value> {
-        let shape = &self.0[..self.1];
+    pub(super) fn new(rt: &mut Runtime, shape: &[i64]) -> Result<Contiguous> {
         let (numel, layout) = (count(shape)?, alloc_string(rt, 8 * words_at_rank(shape.len()))?);
         // SAFETY: the string has room for the words of that rank.
         write_contiguous(shape, numel, |k, word| unsafe {
             (layout as *mut i64).add(k).write(word)
         });
-        Ok(layout)
+        Ok(Contiguous(layout))
+    }
+}
+
+impl IntoValue for Contiguous {
+    #[inline(always)]
+    fn into_value(self, _: &mut Runtime) -> Result<Value> {
+        Ok(self.0)
     }
 }
 
 externals! {
     fn nx_ml_layout_contiguous(rt, shape: ArrayOf<i64>) as "Layout.contiguous" -> Contiguous {
-        Contiguous::of(&shape)?
+        let mut extents = Extents::new();
+        let shape = extents.copy(&shape)?;
+        Contiguous::new(rt, shape)?
     }
 
     fn nx_ml_layout_v(rt, offset: i64, strides: Vec<i64>, shape: Vec<i64>)

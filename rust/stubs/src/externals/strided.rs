@@ -1,6 +1,6 @@
 //! Making, viewing and copying arrays.
 
-use super::layout::{Contiguous, contiguous};
+use super::layout::{Contiguous, Extents, contiguous};
 use crate::ffi::element::element_of_value;
 use crate::ffi::text::Label;
 use crate::ffi::{ArrayOf, ArrayRef, Raw};
@@ -17,7 +17,9 @@ externals! {
     }
 
     fn nx_ml_create_layout(rt, shape: ArrayOf<i64>) as "Nx_array.create" -> Contiguous {
-        Contiguous::of(&shape)?
+        let mut extents = Extents::new();
+        let shape = extents.copy(&shape)?;
+        Contiguous::new(rt, shape)?
     }
 
     fn nx_ml_create_buffer(rt, location: Location, dtype: Dtype, layout: &Layout)

@@ -108,12 +108,13 @@ fn collect(caller: &mut impl Caller, young: usize) {
 }
 
 /// A small nursery keeps blocks warm. A large one promotes less, and stops other domains less.
+/// Finalising takes a twentieth of the time or more at any size, so a small share proves nothing.
 fn next_nursery(young: usize, stayed: usize, share_of_time: f32) -> usize {
     let nursery = NURSERY.load(Relaxed);
-    let wanted = if stayed > young / 8 || share_of_time > 1.0 / 8.0 {
+    let wanted = if stayed > young / 8 || share_of_time > 1.0 / 4.0 {
         young.saturating_mul(2)
-    } else if stayed == 0 && share_of_time < 1.0 / 24.0 {
-        nursery - nursery / 8
+    } else if stayed <= young / 16 && share_of_time < 1.0 / 8.0 {
+        nursery - nursery / 4
     } else {
         nursery
     };

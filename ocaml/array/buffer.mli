@@ -29,7 +29,9 @@ val map_file : ?access:access -> string -> t
     The process dies if the file is truncated, or its disk fills, while it is
     mapped; {!open_file} has no such risk.
 
-    @raise Sys_error if [path] is not a regular file that can be opened. *)
+    @raise Sys_error
+      if [path] is not a regular file that can be opened, or if live buffers
+      have nearly all the mappings that the system allows. *)
 
 val open_file : ?access:access -> string -> t
 (** [open_file path] is the whole file, off the host. [access] defaults to

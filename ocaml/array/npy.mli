@@ -6,8 +6,8 @@
 
     A file that is malformed, truncated or foreign is [Bad_file], and so is one
     of objects, strings or records: nothing is unpickled. One that cannot be
-    opened is [Sys_error]. A writer fills a temporary file, and renames it only
-    on success. *)
+    opened or mapped is [Sys_error]. A writer fills a temporary file, and
+    renames it only on success. *)
 
 val load :
   ?mode:Load_mode.load_mode -> ?dtype:Dtype.any -> string -> Strided.any

@@ -75,7 +75,13 @@ let init dtype extents f =
   a
 
 let to_array a =
-  let values = Array.make (Layout.numel a.layout) (Dtype.zero a.dtype) in
+  let make () = Array.make (Layout.numel a.layout) (Dtype.zero a.dtype) in
+  let values =
+    try make ()
+    with Out_of_memory ->
+      Device.release_cache Device.host;
+      make ()
+  in
   Stubs.copy_out a values;
   values
 

@@ -20,5 +20,5 @@ echo "-- valgrind"
 # With no timer: when a signal interrupts a wait, valgrind takes glibc's live stack frame for a dead
 # one. And a store of 4 bits rightly reads the other 4, which a fresh array leaves undefined.
 # The small frame limit lets it tell a switch to one of OCaml's stacks from a call.
-valgrind --quiet --fair-sched=yes --max-stackframe=131072 --undef-value-errors=no --error-exitcode=1 \
-  --exit-on-first-error=yes $built/stress.exe "$seconds" "$seed" 0
+NX_STRESS_NO_TIDY=1 valgrind --quiet --fair-sched=yes --max-stackframe=131072 \
+  --undef-value-errors=no --error-exitcode=1 --exit-on-first-error=yes $built/stress.exe "$seconds" "$seed" 0

@@ -199,6 +199,7 @@ let round_trip s =
         (fun f -> Nx.tidy_all (fun () -> Nx.keep (f ())));
       ]
   in
+  let scope = if Worker.uses_tidy then scope else fun f -> f () in
   yields s [ m ] (fun () -> scope (fun () -> route m.array)) (values m)
 
 let concat s =

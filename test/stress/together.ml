@@ -188,7 +188,7 @@ let start t w =
   in
   (* Other workers get a temporary, and are using it as it is freed. *)
   let lend_temporary replace _ =
-    Nx.tidy_all @@ fun () ->
+    (if Worker.uses_tidy then Nx.tidy_all else fun f -> f ()) @@ fun () ->
     let temporary = make w in
     Worker.shield w;
     replace temporary;

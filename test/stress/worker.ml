@@ -8,6 +8,8 @@ type t = {
 
 exception Interrupt
 
+let uses_tidy = Option.is_none (Sys.getenv_opt "NX_STRESS_NO_TIDY")
+
 (* By thread. The ids of a round's threads are close together. The main thread
    outlives every round, so it has slot 0 to itself. *)
 let is_exposed = Array.make 1024 false

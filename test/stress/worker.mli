@@ -18,6 +18,10 @@ val below : t -> int -> int
 val pick : t -> 'a list -> 'a
 (** [pick w choices] is one of them, at random. *)
 
+val uses_tidy : bool
+(** False if [NX_STRESS_NO_TIDY] is set. A [tidy] runs on a small fiber, and
+    valgrind takes a switch between two of those for a return. *)
+
 val start_timer : float -> unit
 (** [start_timer period] raises, that often, in whichever thread takes the
     signal, if it is in {!attempt}. A period of 0 stops it. *)

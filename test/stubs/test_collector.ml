@@ -41,6 +41,16 @@ let () =
   Check.that "at most the cycle under way ends" (majors () <= before + 1)
 
 let () =
+  Check.test "release_cache collects what was dropped" @@ fun () ->
+  let before = System.live_bytes () in
+  let held = ref (Some (Nx.create Uint8 [| 8 * mib |])) in
+  Gc.minor ();
+  Check.that "it is counted" (Probe.live_bytes () >= before + (8 * mib));
+  Sys.opaque_identity held := None;
+  Nx.Device.release_cache Nx.Device.host;
+  Check.int ~expected:before (Probe.live_bytes ())
+
+let () =
   Check.test "a worker domain's old garbage is bounded" @@ fun () ->
   let own_data = List.init 500_000 float and before = System.live_bytes () in
   let drop_after_a_while () =
@@ -90,5 +100,20 @@ let () =
   Check.invalid (fun () -> Marshal.to_string work []);
   let layout = Marshal.from_string (Marshal.to_string b.layout []) 0 in
   Check.that "a layout is plain data" (Nx.equal b (Nx.v Int8 layout b.buffer))
+
+let () =
+  Check.test "large steps inside tidy cost none after the first" @@ fun () ->
+  let step () =
+    Nx.tidy_all @@ fun () ->
+    ignore (List.init 64 (fun _ -> Nx.create Uint8 [| 16 * mib |]))
+  in
+  step ();
+  System.collect ();
+  let before = majors () in
+  for _ = 1 to 30 do
+    step ()
+  done;
+  Check.that "at most the cycle under way ends" (majors () <= before + 1);
+  Nx.Device.release_cache Nx.Device.host
 
 let () = Check.run ()

@@ -78,16 +78,6 @@ pub fn resolve_axis(axis: i64, rank: usize) -> Result<usize> {
     Ok(resolved as usize)
 }
 
-/// Writes the C-order strides of a shape that has passed [`count`].
-#[inline]
-pub fn fill_c_strides(shape: &[i64], strides: &mut [i64]) {
-    let mut stride = 1;
-    for (slot, &extent) in strides.iter_mut().zip(shape).rev() {
-        *slot = if extent == 1 { 0 } else { stride };
-        stride *= extent;
-    }
-}
-
 pub const fn words_at_rank(rank: usize) -> usize {
     HEADER + 2 * rank
 }

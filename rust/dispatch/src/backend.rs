@@ -2,7 +2,7 @@
 
 use crate::caller::Caller;
 use crate::{concat, entry, gpus};
-use nx_array_core::{AnyElement, Result, View, invalid};
+use nx_array_core::{AnyElement, Error, Result, View, invalid};
 use nx_array_cpu::{self as cpu, context};
 use nx_array_device::{Launch, Map};
 use nx_array_gpu::Gpu;
@@ -59,8 +59,16 @@ impl Backend {
         kernel: impl Fn() -> Result<()>,
     ) -> Result<()> {
         match self {
-            // No retry: a kernel that ran out of scratch memory may have overwritten its own input.
-            Backend::Host => caller.compute(elements, kernel),
+            // A kernel that ran out of scratch memory may have overwritten its own input, so only
+            // one whose code could not be loaded is tried again.
+            Backend::Host => match caller.compute(elements, &kernel) {
+                Err(Error::TooManyFiles(_)) => {
+                    caller.collect()?;
+                    caller.reap();
+                    caller.released(kernel)
+                }
+                outcome => outcome,
+            },
             // A GPU's kernel allocates before it writes, so it can be tried again. Any launch may
             // have to compile, or find the queue full.
             Backend::Gpu(_) => caller.retrying(|caller| caller.released(&kernel)),

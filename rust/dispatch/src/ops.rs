@@ -5,7 +5,7 @@ use crate::caller::{Caller, FEW_ELEMENTS};
 use crate::concat::joined_shape;
 use crate::{allocate, entry};
 use nx_array_core::moves::{broadcast_shapes, broadcasts_to};
-use nx_array_core::{Answer, AnyElement, Dtype, Result, View};
+use nx_array_core::{Answer, AnyElement, Dtype, Kind, Result, View};
 use nx_array_memory::ledger::GpuWait;
 use nx_array_memory::{Array, Descriptor, Door, Location};
 use nx_array_ops::elementwise::MAX_INPUTS;
@@ -42,8 +42,12 @@ impl<'d> Call<'d> {
         entry::wait(caller, self.door, GpuWait::Skip)?;
         // Releasing the lock is cheap, but another domain's collection must then wake a thread to
         // stand in for this one, which takes longer than such a kernel does.
-        let is_one_run =
-            |it: &Descriptor| it.view().is_contiguous() && it.element_type().width() <= 8;
+        let is_one_run = |operand: &Descriptor| {
+            let (view, bits) = (operand.view(), operand.element_type().bits());
+            let is_plain =
+                matches!(bits, 16..=64) || (bits == 8 && view.dtype().kind() != Kind::Float);
+            is_plain && view.is_contiguous() && [1, elements].contains(&view.numel())
+        };
         let is_quick =
             elements > FEW_ELEMENTS && self.is_light && self.door.operands().iter().all(is_one_run);
         self.backend.run(caller, if is_quick { elements / 8 } else { elements }, kernel)
@@ -121,7 +125,7 @@ pub fn cast(caller: &mut impl Caller, door: &mut Door, dtype: Dtype) -> Result<O
 #[inline(always)]
 pub fn elementwise(caller: &mut impl Caller, door: &mut Door, op: Op) -> Result<Option<Array>> {
     let dtype = op.result(door.operands().last().expect("an input").element_type())?;
-    let call = Call { is_light: true, ..Call::admit(caller, door)? };
+    let call = Call { is_light: op != Op::div, ..Call::admit(caller, door)? };
     call.broadcast(caller, dtype, 0, |dst| {
         let mut operands = [dst; 1 + MAX_INPUTS];
         operands[1..].iter_mut().zip(call.inputs).for_each(|(view, input)| *view = input.view());

@@ -33,7 +33,8 @@ static EARLIER_OLD: AtomicUsize = AtomicUsize::new(0);
 /// The old bytes that the major collector has been hastened for.
 static PAID_FOR: AtomicUsize = AtomicUsize::new(0);
 /// The bytes that survived the last full collection, on the host and on GPUs: a full card must not
-/// excuse garbage on the host. Each sinks slowly while fewer are held.
+/// excuse garbage on the host. Each sinks slowly while fewer are held, except in a tidy, whose next
+/// round will likely need as many again.
 static LIVE: [AtomicUsize; 2] = [const { AtomicUsize::new(0) }; 2];
 /// While it is set, every domain that goes on allocating joins the full collection. Otherwise its
 /// fresh garbage would be found live.
@@ -104,7 +105,7 @@ fn collect(caller: &mut impl Caller, young: usize) {
         let allowed = SLACK + LIVE[0].load(Relaxed) + caller.heap().bytes;
         hasten(caller, 3.5 * (old - paid_for) as f64 / allowed as f64);
     }
-    enforce_limit(caller);
+    enforce_limit(caller, if tidy::is_entered() { 0 } else { young / 8 });
 }
 
 /// A small nursery keeps blocks warm. A large one promotes less, and stops other domains less.
@@ -129,10 +130,10 @@ fn excess() -> usize {
 
 /// Keeps a domain that outruns the major collector waiting, until the garbage has gone or has
 /// turned out to be live.
-fn enforce_limit(caller: &mut impl Caller) {
+fn enforce_limit(caller: &mut impl Caller, sinking: usize) {
     for (held, live) in held_by_kind().into_iter().zip(&LIVE) {
         let before = live.load(Relaxed);
-        live.store(before.min(held).max(before - before / 64), Relaxed);
+        live.store(before.min(held).max(before.saturating_sub(sinking)), Relaxed);
     }
     if excess() <= SLACK && !IS_OVER_LIMIT.load(Relaxed) {
         return;
@@ -165,7 +166,8 @@ fn relieve(caller: &mut impl Caller, quotas: &[(&Quota, usize)]) {
 /// Call it before opening or mapping a file, or loading one.
 pub(crate) fn before_opening(caller: &mut impl Caller) {
     before_allocating(caller, 0, &[]);
-    relieve(caller, &[(&MAPPINGS, SLACK), (&OPEN_FILES, SLACK), (&PRIVATE_BYTES, SLACK)]);
+    // The program's own files and sockets are not counted, so few descriptors may be left.
+    relieve(caller, &[(&MAPPINGS, SLACK), (&OPEN_FILES, 64), (&PRIVATE_BYTES, SLACK)]);
 }
 
 /// Call it before making a kernel or a map.

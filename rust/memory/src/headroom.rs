@@ -7,6 +7,7 @@
 //! One allocation whose size depends on the input must be fallible. A loop that makes small ones,
 //! as many as the input says, calls [`secure`] in each round.
 
+use crate::host::stop_caching_if_unlocked;
 use nx_array_core::fallible::try_push;
 use nx_array_core::{Error, Result};
 use std::alloc::{GlobalAlloc, Layout, System};
@@ -93,18 +94,29 @@ pub fn probe(bytes: usize) -> Result<()> {
     // SAFETY: plain calls to the C allocator. Without `black_box`, the optimiser would drop both
     // and take success for granted.
     unsafe {
-        let room = std::hint::black_box(libc::malloc(bytes));
+        let room = without_idle_blocks(|| std::hint::black_box(libc::malloc(bytes)));
         libc::free(room);
         if room.is_null() { Err(Error::OutOfMemory) } else { Ok(()) }
     }
 }
 
-/// The system's allocator, which spends the reserve before it fails.
+/// If `allocate` fails, it is tried again once the idle blocks are freed.
+#[inline(always)]
+fn without_idle_blocks<T>(allocate: impl Fn() -> *mut T) -> *mut T {
+    let start = allocate();
+    if !start.is_null() {
+        return start;
+    }
+    stop_caching_if_unlocked();
+    allocate()
+}
+
+/// The system's allocator, which frees the idle blocks and spends the reserve before it fails.
 pub struct Allocator;
 
 #[inline(always)]
 fn insist(allocate: impl Fn() -> *mut u8) -> *mut u8 {
-    let start = allocate();
+    let start = without_idle_blocks(&allocate);
     if start.is_null() && spend() { allocate() } else { start }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::allocation::Allocation;
 use crate::cache::{Cache, Shelf, size_class};
-use crate::process::Lock;
+use crate::process::{Lock, holds_a_lock};
 use crate::reaper::{self, Chore};
 use nx_array_core::{Error, Result, require};
 use std::mem::ManuallyDrop;
@@ -82,6 +82,14 @@ pub fn stop_caching() {
     *SCARCE_UNTIL.lock() = Some(Instant::now() + SCARCITY);
     MAY_BE_SCARCE.store(true, Relaxed);
     free_idle_blocks();
+}
+
+/// [`stop_caching`], from inside an allocator. It does nothing if that might deadlock.
+#[cold]
+pub(crate) fn stop_caching_if_unlocked() {
+    if !holds_a_lock() {
+        stop_caching();
+    }
 }
 
 #[inline]

@@ -78,6 +78,11 @@ impl Drop for NoFork {
     }
 }
 
+/// Whether this thread holds any [`Lock`].
+pub(crate) fn holds_a_lock() -> bool {
+    HOLDS_FORK_GATE.get()
+}
+
 /// A mutex that a forked child always finds unlocked. Holding it is a [`NoFork`] section.
 #[derive(Default)]
 pub struct Lock<T>(parking_lot::Mutex<T>);

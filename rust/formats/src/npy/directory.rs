@@ -7,7 +7,7 @@
 use super::reading::{read_error, unreadable_archive};
 use nx_array_core::fallible::try_collect;
 use nx_array_core::{Error, Result};
-use nx_array_memory::headroom::gather;
+use nx_array_memory::headroom::{gather, probe};
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 use zip::read::{Config, ZipFileEntry};
@@ -43,10 +43,24 @@ impl Record {
     }
 }
 
+/// The most bytes that the zip64 end record may have, by any locator near the end of the file.
+fn longest_end_record(file: &mut (impl Read + Seek)) -> io::Result<u64> {
+    // The locator, the plain end record, and the longest comment.
+    const TAIL: u64 = 20 + 22 + 0xFFFF;
+    let len = file.seek(SeekFrom::End(0))?;
+    let start = len.saturating_sub(TAIL);
+    let tail = read_at(file, start, (len - start) as usize)?;
+    let locators = (start..).zip(tail.windows(16)).filter(|(_, it)| it.starts_with(b"PK\x06\x07"));
+    let claimed_start = |it: &[u8]| u64::from_le_bytes(it[8..].try_into().expect("eight bytes"));
+    Ok(locators.map(|(end, it)| end.saturating_sub(claimed_start(it))).max().unwrap_or(0))
+}
+
 /// The entries, in the archive's order.
 pub(super) fn read(path: &Path, file: &mut (impl Read + Seek)) -> Result<Vec<Entry>> {
     let unreadable = |error| unreadable_archive(path, error);
     let damaged = |cause| read_error(path, "the directory is damaged: ", &cause);
+    // `zip` reads that record whole, and aborts if it does not fit.
+    probe(longest_end_record(file).map_err(damaged)?.max(1) as usize)?;
     let mut archive =
         ZipIterable::try_new(BufReader::new(&mut *file), Config::default()).map_err(unreadable)?;
     let listed = archive.files().map_err(unreadable)?;

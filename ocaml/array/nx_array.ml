@@ -13,6 +13,7 @@ module Safetensors = Safetensors
 module Npy = Npy
 include Errors
 include Strided
+include Values
 include Printer
 include Tidy
 include Door

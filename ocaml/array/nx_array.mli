@@ -23,6 +23,7 @@ include module type of struct
   include Strided
 end
 
+include module type of Values
 include module type of Printer
 
 (** {1 Temporaries} *)

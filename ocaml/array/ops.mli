@@ -1,17 +1,20 @@
 (** Built-in kernels, on the host or on one GPU.
 
     Each returns [out] if it is given, and otherwise a fresh contiguous array.
-    Inputs broadcast by NumPy's rule, and [out] does not. An elementwise
-    kernel's [out] may be one of its inputs.
+    Inputs broadcast by NumPy's rule, and [out] does not. The [out] of an
+    elementwise kernel, a scan or a row kernel may be one of its inputs. An
+    input of rank 0 may be on the host beside a GPU's arrays.
 
     Integer arithmetic wraps. Floats narrower than 32 bits compute in [Float32]
     and round once. Results do not depend on the number of threads or on the
-    instruction set, the payloads of NaNs aside.
+    instruction set, the payloads of NaNs aside. Elementwise ones are the same
+    on a GPU. Float reductions, scans and row kernels may differ there in their
+    last bits, as they may by the input's shape and layout.
 
     Shapes that do not fit, and any other overlap with [out], are [Refused]. An
-    operation that means nothing for a dtype is [Invalid_argument]: {!sub},
-    {!div} and {!neg} on [Bool] and [Bit], and order on complex numbers. So are
-    operands on different devices. *)
+    operation that means nothing for a dtype is [Invalid_argument], such as
+    {!sub} on truth values or {!less} on complex numbers. So are other operands
+    on different devices. *)
 
 type ('v, 's) t := ('v, 's) Strided.t
 type ('v, 's) unary := ?out:('v, 's) t -> ('v, 's) t -> ('v, 's) t
@@ -86,11 +89,150 @@ val round : (float, 's) unary
 val floor : (float, 's) unary
 (** [floor a] is the greatest integer that is not above [a]. *)
 
+val ceil : (float, 's) unary
+(** [ceil a] is the least integer that is not below [a]. *)
+
+val trunc : (float, 's) unary
+(** [trunc a] is [a] without its fraction. *)
+
+val sign : ('v, 's) unary
+(** [sign a] is -1 or 1. A NaN, each zero and a truth value stay as they are. *)
+
+val conj : (Complex.t, 's) unary
+(** [conj a] is the complex conjugate. *)
+
+val rem : ('v, 's) binary
+(** [rem a b] is the remainder, with [a]'s sign, as by [mod] and [Float.rem]. An
+    integer divisor of zero gives 0. *)
+
+val clamp : ?min:'v -> ?max:'v -> ('v, 's) unary
+(** [clamp ~min ~max a] is {!maximum} with [min], and then {!minimum} with
+    [max]. *)
+
+(** {1 Bits}
+
+    These take integers, and all but the shifts take truth values. *)
+
+val logand : ('v, 's) binary
+(** [logand a b] is the "and" of each bit. *)
+
+val logor : ('v, 's) binary
+(** [logor a b] is the "or" of each bit. *)
+
+val logxor : ('v, 's) binary
+(** [logxor a b] is the "exclusive or" of each bit. *)
+
+val lognot : ('v, 's) unary
+(** [lognot a] has each bit inverted. *)
+
+val shift_left : ('v, 's) binary
+(** [shift_left a n] is [a] shifted by [n] bits. It is 0 if [n] is negative, or
+    not below the dtype's width. *)
+
+val shift_right : ('v, 's) binary
+(** [shift_right a n] is [a] shifted by [n] bits, keeping its sign. For such an
+    [n] it is -1 if [a] is negative, and otherwise 0. *)
+
+(** {1 Comparisons} *)
+
 val equal : ('v, 's) test
 (** [equal a b] is [a = b] as numbers: NaN equals nothing, and [0. = -0.]. *)
 
 val less : ('v, 's) test
 (** [less a b] is [a < b]. *)
+
+val not_equal : ('v, 's) test
+(** [not_equal a b] is the opposite of {!equal}. *)
+
+val less_equal : ('v, 's) test
+(** [less_equal a b] is [a <= b]. *)
+
+val greater : ('v, 's) test
+(** [greater a b] is [a > b]. *)
+
+val greater_equal : ('v, 's) test
+(** [greater_equal a b] is [a >= b]. *)
+
+val is_nan : ?out:mask -> (float, 's) t -> mask
+(** [is_nan a] is where [a] is NaN. *)
+
+val is_finite : ?out:mask -> (float, 's) t -> mask
+(** [is_finite a] is where [a] is neither infinite nor NaN. *)
+
+(** {1 Maths}
+
+    In [Float32] and [Float64], each is within 2 ulp over the whole range unless
+    it says otherwise, and has C99's special values. Angles are in radians. *)
+
+val exp : (float, 's) unary
+(** [exp a] is e{^ a}. *)
+
+val exp2 : (float, 's) unary
+(** [exp2 a] is 2{^ a}. *)
+
+val expm1 : (float, 's) unary
+(** [expm1 a] is e{^ a} - 1, accurate near 0. *)
+
+val log : (float, 's) unary
+(** [log a] is the natural logarithm. *)
+
+val log2 : (float, 's) unary
+(** [log2 a] is the logarithm in base 2. *)
+
+val log10 : (float, 's) unary
+(** [log10 a] is the logarithm in base 10. *)
+
+val log1p : (float, 's) unary
+(** [log1p a] is [log (1 + a)], accurate near 0. *)
+
+val sin : (float, 's) unary
+(** [sin a] is the sine. *)
+
+val cos : (float, 's) unary
+(** [cos a] is the cosine. *)
+
+val tan : (float, 's) unary
+(** [tan a] is the tangent. *)
+
+val asin : (float, 's) unary
+(** [asin a] is the arc sine, from -π/2 to π/2. *)
+
+val acos : (float, 's) unary
+(** [acos a] is the arc cosine, from 0 to π. *)
+
+val atan : (float, 's) unary
+(** [atan a] is the arc tangent, from -π/2 to π/2. *)
+
+val sinh : (float, 's) unary
+(** [sinh a] is the hyperbolic sine. *)
+
+val cosh : (float, 's) unary
+(** [cosh a] is the hyperbolic cosine. *)
+
+val tanh : (float, 's) unary
+(** [tanh a] is the hyperbolic tangent. *)
+
+val erf : (float, 's) unary
+(** [erf a] is the error function. *)
+
+val rsqrt : (float, 's) unary
+(** [rsqrt a] is [1 / sqrt a]. *)
+
+val sigmoid : (float, 's) unary
+(** [sigmoid a] is [1 / (1 + exp (-a))], within 3 ulp. *)
+
+val silu : (float, 's) unary
+(** [silu a] is [a * sigmoid a], within 4 ulp. *)
+
+val gelu : (float, 's) unary
+(** [gelu a] is [a * (1 + erf (a / sqrt 2)) / 2], within 4 ulp of [a]. So the
+    tiny results of very negative elements have few right digits. *)
+
+val pow : (float, 's) binary
+(** [pow a b] is a{^ b}. *)
+
+val atan2 : (float, 's) binary
+(** [atan2 y x] is the angle of the point [(x, y)], from -π to π. *)
 
 (** {1 Reductions}
 
@@ -113,6 +255,34 @@ val sum :
 
     @raise Invalid_argument if [dtype] is [Bool] or [Bit]. *)
 
+val prod :
+  ?out:('w, 'r) t ->
+  ?axes:int list ->
+  ?keep_dims:bool ->
+  ('w, 'r) Dtype.t ->
+  ('v, 's) t ->
+  ('w, 'r) t
+(** [prod dtype a] multiplies as {!sum} adds. The product of nothing is one. A
+    float product may overflow in a part, although the whole would not. *)
+
+val mean : (float, 's) reduce
+(** [mean a] is the sum over the count. The mean of nothing is NaN. *)
+
+val var : ?correction:int -> (float, 's) reduce
+(** [var ~correction a] is the sum of the squared distances from the mean, over
+    the count less [correction], which defaults to 0. A large mean loses no
+    accuracy. With nothing left to divide by, it is infinite or NaN. *)
+
+val logsumexp : (float, 's) reduce
+(** [logsumexp a] is [log (sum (exp a))], without overflow. That of nothing is
+    [neg_infinity]. *)
+
+val any : (bool, 's) reduce
+(** [any a] is whether some element is true. *)
+
+val all : (bool, 's) reduce
+(** [all a] is whether no element is false. *)
+
 val min : ('v, 's) reduce
 (** [min a] reduces by {!minimum}.
 
@@ -130,3 +300,76 @@ val argmax :
     the position among all the elements, in C order.
 
     @raise Invalid_argument if there is no element to choose from. *)
+
+val argmin :
+  ?out:positions -> ?axis:int -> ?keep_dims:bool -> ('v, 's) t -> positions
+(** [argmin ~axis a] is {!argmax} for the least elements. *)
+
+(** {1 Scans} *)
+
+val cumsum :
+  ?out:('w, 'r) t -> axis:int -> ('w, 'r) Dtype.t -> ('v, 's) t -> ('w, 'r) t
+(** [cumsum ~axis dtype a] is the {!sum} of each element and those before it
+    along [axis]. Floats are added in blocks, so small ones still count after a
+    large total. *)
+
+val cumprod :
+  ?out:('w, 'r) t -> axis:int -> ('w, 'r) Dtype.t -> ('v, 's) t -> ('w, 'r) t
+(** [cumprod ~axis dtype a] is the same by {!prod}. *)
+
+(** {1 Row kernels}
+
+    Each works along [axis], the last by default. [scale] and [bias] broadcast
+    to the input's shape, whatever [axis] is. A negative [epsilon] is
+    [Invalid_argument]. *)
+
+val softmax : ?axis:int -> (float, 's) unary
+(** [softmax a] is [exp a] over its sum, without overflow. A row of
+    [neg_infinity], or one with [infinity] or NaN, gives NaN. *)
+
+val log_softmax : ?axis:int -> (float, 's) unary
+(** [log_softmax a] is [a - logsumexp a]. *)
+
+val layer_norm :
+  ?axis:int ->
+  ?scale:(float, 's) t ->
+  ?bias:(float, 's) t ->
+  epsilon:float ->
+  (float, 's) unary
+(** [layer_norm ~scale ~bias ~epsilon a] is [(a - mean a) / sqrt (var a +
+    epsilon) * scale + bias]. *)
+
+val rms_norm :
+  ?axis:int -> ?scale:(float, 's) t -> epsilon:float -> (float, 's) unary
+(** [rms_norm ~scale ~epsilon a] is [a / sqrt (mean (a * a) + epsilon) *
+    scale]. *)
+
+(** Operators. Open it locally, since it hides integer arithmetic. *)
+module Infix : sig
+  val ( + ) : ('v, 's) t -> ('v, 's) t -> ('v, 's) t
+  (** [a + b] is [add a b]. *)
+
+  val ( - ) : ('v, 's) t -> ('v, 's) t -> ('v, 's) t
+  (** [a - b] is [sub a b]. *)
+
+  val ( * ) : ('v, 's) t -> ('v, 's) t -> ('v, 's) t
+  (** [a * b] is [mul a b]. *)
+
+  val ( / ) : ('v, 's) t -> ('v, 's) t -> ('v, 's) t
+  (** [a / b] is [div a b]. *)
+
+  val ( ~- ) : ('v, 's) t -> ('v, 's) t
+  (** [-a] is [neg a]. *)
+
+  val ( +$ ) : ('v, 's) t -> 'v -> ('v, 's) t
+  (** [a +$ x] is [a + scalar (dtype a) x]. *)
+
+  val ( -$ ) : ('v, 's) t -> 'v -> ('v, 's) t
+  (** [a -$ x] is [a - scalar (dtype a) x]. *)
+
+  val ( *$ ) : ('v, 's) t -> 'v -> ('v, 's) t
+  (** [a *$ x] is [a * scalar (dtype a) x]. *)
+
+  val ( /$ ) : ('v, 's) t -> 'v -> ('v, 's) t
+  (** [a /$ x] is [a / scalar (dtype a) x]. *)
+end

@@ -21,7 +21,17 @@ module Stubs = struct
   external full : Device.t -> ('v, 's) Dtype.t -> int array -> 'v -> ('v, 's) t
     = "nx_ml_full"
 
-  external copy_out : ('v, 's) t -> 'v array -> unit = "nx_ml_to_array"
+  external arange :
+    Device.t -> ('v, 's) Dtype.t -> int -> int -> int -> ('v, 's) t
+    = "nx_ml_arange"
+
+  external linspace :
+    Device.t -> (float, 's) Dtype.t -> float -> float -> int -> (float, 's) t
+    = "nx_ml_linspace"
+
+  external dim : Layout.t -> int -> int = "nx_ml_dim"
+  external unsqueeze : int -> Layout.t -> Layout.t = "nx_ml_unsqueeze"
+  external swap_axes : int -> int -> Layout.t -> Layout.t = "nx_ml_swap_axes"
   external donate : string -> Buffer.t -> Buffer.t option = "nx_ml_donate"
   external move : Move.t -> Layout.t -> Layout.t option = "nx_ml_move"
   external reshape : int array -> Layout.t -> Layout.t = "nx_ml_reshape"
@@ -46,6 +56,14 @@ let create ?(device = Device.host) dtype shape =
 let zeros ?(device = Device.host) dtype shape = Stubs.zeros device dtype shape
 let full ?(device = Device.host) dtype shape x = Stubs.full device dtype shape x
 
+let arange ?(device = Device.host) ?(start = 0) ?(step = 1) dtype stop =
+  Stubs.arange device dtype start stop step
+
+let linspace ?(device = Device.host) dtype first last count =
+  Stubs.linspace device dtype first last count
+
+external scalar : ('v, 's) Dtype.t -> 'v -> ('v, 's) t = "nx_ml_scalar"
+
 external of_array : ('v, 's) Dtype.t -> int array -> 'v array -> ('v, 's) t
   = "nx_ml_of_array"
 
@@ -58,6 +76,9 @@ let layout a = a.layout
 let buffer a = a.buffer
 let device a = Buffer.device a.buffer
 let shape a = Layout.shape a.layout
+let rank a = Layout.rank a.layout
+let numel a = Layout.numel a.layout
+let dim a axis = Stubs.dim a.layout axis
 
 let init dtype extents f =
   let a = create dtype extents in
@@ -73,17 +94,6 @@ let init dtype extents f =
   in
   if Layout.numel a.layout > 0 then fill 0;
   a
-
-let to_array a =
-  let make () = Array.make (Layout.numel a.layout) (Dtype.zero a.dtype) in
-  let values =
-    try make ()
-    with Out_of_memory ->
-      Device.release_cache Device.host;
-      make ()
-  in
-  Stubs.copy_out a values;
-  values
 
 let expect : type v s. (v, s) Dtype.t -> any -> (v, s) t =
  fun wanted (Any a) ->
@@ -103,6 +113,8 @@ let move movement a = Option.map (moved a) (Stubs.move movement a.layout)
 let reshape shape a = moved a (Stubs.reshape shape a.layout)
 let permute axes a = moved a (Stubs.permute axes a.layout)
 let transpose a = moved a (Stubs.transpose a.layout)
+let swap_axes i j a = moved a (Stubs.swap_axes i j a.layout)
+let unsqueeze ~axis a = moved a (Stubs.unsqueeze axis a.layout)
 let broadcast shape a = moved a (Stubs.broadcast shape a.layout)
 let index ~axis i a = moved a (Stubs.index axis i a.layout)
 
@@ -113,6 +125,9 @@ external bitcast : ('w, 'r) Dtype.t -> ('v, 's) t -> ('w, 'r) t
   = "nx_ml_bitcast"
 
 external copy : ('v, 's) t -> ('v, 's) t = "nx_ml_copy"
+
+let contiguous a = if Layout.is_contiguous a.layout then a else copy a
+
 external to_device : Device.t -> ('v, 's) t -> ('v, 's) t = "nx_ml_to_device"
 external transfer : src:('v, 's) t -> dst:('v, 's) t -> unit = "nx_ml_transfer"
 

@@ -35,6 +35,37 @@ val zeros : ?device:Device.t -> ('v, 's) Dtype.t -> int array -> ('v, 's) t
 val full : ?device:Device.t -> ('v, 's) Dtype.t -> int array -> 'v -> ('v, 's) t
 (** [full dtype shape x] is a fresh array of [x]. *)
 
+val scalar : ('v, 's) Dtype.t -> 'v -> ('v, 's) t
+(** [scalar dtype x] is a fresh host array of rank 0. Any such array may be an
+    input of [Ops] beside a GPU's arrays: it travels as an argument of the
+    launch. *)
+
+val arange :
+  ?device:Device.t ->
+  ?start:int ->
+  ?step:int ->
+  ('v, 's) Dtype.t ->
+  int ->
+  ('v, 's) t
+(** [arange ~start ~step dtype stop] is a fresh vector of the integers from
+    [start], which defaults to 0, by [step], which defaults to 1, that come
+    before [stop]. Each rounds once to a float dtype.
+
+    @raise Invalid_argument
+      if [step] is 0, if a value is outside an integer [dtype], or if [dtype] is
+      [Bool] or [Bit]. *)
+
+val linspace :
+  ?device:Device.t ->
+  (float, 's) Dtype.t ->
+  float ->
+  float ->
+  int ->
+  (float, 's) t
+(** [linspace dtype first last count] is a fresh vector of [count] evenly spaced
+    numbers, with both ends. They are computed in [Float64]. If [count] is 1, it
+    holds [first]. *)
+
 val init : ('v, 's) Dtype.t -> int array -> (int array -> 'v) -> ('v, 's) t
 (** [init dtype shape f] is a fresh array of [f i] at each index [i], in C
     order. [f] may keep [i]. *)
@@ -45,9 +76,6 @@ val of_array : ('v, 's) Dtype.t -> int array -> 'v array -> ('v, 's) t
     @raise Invalid_argument if their number is not the shape's. *)
 
 (** {1 Elements and parts} *)
-
-val to_array : ('v, 's) t -> 'v array
-(** [to_array a] is the elements, in C order. *)
 
 val get : ('v, 's) t -> int array -> 'v
 (** [get a i] is the element at index [i].
@@ -73,6 +101,17 @@ val device : ('v, 's) t -> Device.t
 
 val shape : ('v, 's) t -> int array
 (** [shape a] is a fresh array of the extents. *)
+
+val rank : ('v, 's) t -> int
+(** [rank a] is the number of axes. *)
+
+val numel : ('v, 's) t -> int
+(** [numel a] is the number of elements. *)
+
+val dim : ('v, 's) t -> int -> int
+(** [dim a axis] is the extent of [axis].
+
+    @raise Invalid_argument if [a] has no such axis. *)
 
 val expect : ('v, 's) Dtype.t -> any -> ('v, 's) t
 (** [expect dtype (Any a)] is [a].
@@ -110,6 +149,13 @@ val permute : int array -> ('v, 's) t -> ('v, 's) t
 val transpose : ('v, 's) t -> ('v, 's) t
 (** [transpose a] has [a]'s axes in reverse. *)
 
+val swap_axes : int -> int -> ('v, 's) t -> ('v, 's) t
+(** [swap_axes i j a] has [a]'s axes [i] and [j] exchanged. *)
+
+val unsqueeze : axis:int -> ('v, 's) t -> ('v, 's) t
+(** [unsqueeze ~axis a] has one more axis, of extent 1, which is [axis] of the
+    result. *)
+
 val broadcast : int array -> ('v, 's) t -> ('v, 's) t
 (** [broadcast shape a] repeats [a] to fill [shape], by NumPy's rule. *)
 
@@ -137,6 +183,9 @@ val bitcast : ('w, 'r) Dtype.t -> ('v, 's) t -> ('w, 'r) t
 val copy : ('v, 's) t -> ('v, 's) t
 (** [copy a] is a fresh array of [a]'s elements, on [a]'s device, or on the host
     if that is a file. *)
+
+val contiguous : ('v, 's) t -> ('v, 's) t
+(** [contiguous a] is [a] itself if it is in C order, and otherwise [copy a]. *)
 
 val to_device : Device.t -> ('v, 's) t -> ('v, 's) t
 (** [to_device d a] is a fresh array of [a]'s elements on [d], even if [a] is

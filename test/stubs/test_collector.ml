@@ -103,6 +103,7 @@ let () =
 
 let () =
   Check.test "large steps inside tidy cost none after the first" @@ fun () ->
+  let own_data = List.init 500_000 float in
   let step () =
     Nx.tidy_all @@ fun () ->
     ignore (List.init 64 (fun _ -> Nx.create Uint8 [| 16 * mib |]))
@@ -114,6 +115,7 @@ let () =
     step ()
   done;
   Check.that "at most the cycle under way ends" (majors () <= before + 1);
+  ignore (Sys.opaque_identity own_data);
   Nx.Device.release_cache Nx.Device.host
 
 let () = Check.run ()

@@ -6,9 +6,12 @@ let types =
   [
     ("dtype", ("array/dtype.ml", "('v, 's) t"));
     ("answer", ("array/errors.ml", "answer"));
+    ("reader", ("array/values.ml", "reader"));
     ("load mode", ("array/load_mode.ml", "load_mode"));
     ("operation", ("array/ops.ml", "op"));
     ("reduction", ("array/ops.ml", "reduction"));
+    ("scan", ("array/ops.ml", "scan"));
+    ("row kernel", ("array/ops.ml", "row_kernel"));
     ("atomic operation", ("array/atomic.ml", "op"));
     ("dialect", ("kernel/run.ml", "dialect"));
     ("space", ("kernel/node.mli", "space"));

@@ -1,7 +1,7 @@
 //! Elements whose dtype is known only at run time.
 
 use crate::element::Scalar;
-use crate::{Dtype, Kind, Result, require, with_scalar};
+use crate::{Dtype, Kind, Result, View, require, with_scalar};
 
 #[derive(Clone, Copy)]
 pub struct AnyElement {
@@ -22,6 +22,14 @@ impl AnyElement {
     #[inline]
     pub fn get<T: Scalar>(self) -> T {
         bytemuck::pod_read_unaligned(&self.bits.to_le_bytes()[..size_of::<T>()])
+    }
+
+    /// As a read-only array of rank 0.
+    pub fn view(&self) -> View<'_> {
+        // SAFETY: a `u128` holds one aligned element of any dtype, and outlives the view.
+        unsafe {
+            View::new((&raw const self.bits).cast_mut().cast(), self.dtype, 0, (&[], &[]), false)
+        }
     }
 
     /// Converts `x` to `dtype` as `Ops.cast` does.

@@ -118,6 +118,13 @@ impl Error {
         Error::BadFile { path, reason: reason.to_string() }
     }
 
+    /// A refusal that says which shape is wrong, and what was wanted.
+    #[cold]
+    pub fn mismatch(details: std::fmt::Arguments) -> Error {
+        let answer = Answer::ShapeMismatch;
+        Error::Refused { answer, message: format!("{}: {details}.", wording(answer).0) }
+    }
+
     /// The refusal of `count` operands. Past the first few, only the first dead one is listed.
     #[cold]
     pub fn refused(answer: Answer, count: usize, report: impl Fn(usize) -> OperandReport) -> Error {

@@ -144,6 +144,21 @@ impl Layout {
         LayoutBuf::of_axes(self.offset(), axes)
     }
 
+    pub fn swap_axes(&self, first: i64, second: i64) -> Result<LayoutBuf> {
+        let mut axes: Vec<i64> = (0..self.rank() as i64).collect();
+        axes.swap(resolve_axis(first, self.rank())?, resolve_axis(second, self.rank())?);
+        self.permute(&axes)
+    }
+
+    /// With one more axis, of extent 1, which is `axis` of the result.
+    pub fn unsqueeze(&self, axis: i64) -> Result<LayoutBuf> {
+        let at = resolve_axis(axis, self.rank() + 1)?;
+        LayoutBuf::of_axes(
+            self.offset(),
+            self.axes().take(at).chain([(1, 0)]).chain(self.axes().skip(at)),
+        )
+    }
+
     pub fn transpose(&self) -> LayoutBuf {
         LayoutBuf::of_axes(self.offset(), self.axes().rev()).expect("the same positions")
     }

@@ -148,9 +148,18 @@ impl<'a> View<'a> {
 
     /// The positions of its elements, in C order.
     pub fn positions(&self) -> impl Iterator<Item = i64> + 'a {
+        self.positions_from(0)
+    }
+
+    /// [`View::positions`], without the first so many.
+    pub fn positions_from(&self, skipped: i64) -> impl Iterator<Item = i64> + 'a {
         let (shape, strides) = (self.shape(), self.strides());
-        let (mut index, mut next) = (vec![0; shape.len()], self.offset());
-        (0..self.numel()).map(move |_| {
+        let (mut index, mut next, mut rest) = (vec![0; shape.len()], self.offset(), skipped);
+        for axis in (0..shape.len()).rev().filter(|&axis| shape[axis] > 0) {
+            (index[axis], rest) = (rest % shape[axis], rest / shape[axis]);
+            next += index[axis] * strides[axis];
+        }
+        (skipped..self.numel()).map(move |_| {
             let position = next;
             for axis in (0..shape.len()).rev() {
                 index[axis] += 1;

@@ -1,7 +1,7 @@
 //! `cast` and `fill`.
 
 use crate::convert::Conversion;
-use nx_array_core::{Dtype, Result, View};
+use nx_array_core::{AnyElement, Dtype, Result, View};
 use nx_array_loops::Context;
 
 /// Whether moving the bits, packing or unpacking them on the way, is the conversion.
@@ -28,9 +28,5 @@ pub fn cast(context: &Context, dst: View, src: View) -> Result<()> {
 
 /// Stores one element, given as the little-endian bits of `dst`'s dtype, everywhere.
 pub fn fill(context: &Context, dst: View, element: u128) -> Result<()> {
-    // SAFETY: a `u128` holds one aligned element of any dtype, and outlives the copy.
-    let src = unsafe {
-        View::new((&raw const element).cast_mut().cast(), dst.dtype(), 0, (&[], &[]), false)
-    };
-    context.copy(dst, src)
+    context.copy(dst, AnyElement { dtype: dst.dtype(), bits: element }.view())
 }

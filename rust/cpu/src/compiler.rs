@@ -26,6 +26,10 @@ static LOADED: Loaded = Loaded::new();
 /// The loader maps each of a library's segments apart.
 const MAPPINGS_OF_A_LIBRARY: usize = 5;
 
+/// Compilers keep to half of the registers' width unless they are told otherwise.
+const AVX512_OPTIONS: [&str; 5] =
+    ["-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mprefer-vector-width=512"];
+
 /// `$CC`, which may have arguments, or else `cc`; and then our options.
 fn command(given: &[&str]) -> Vec<String> {
     let compiler =
@@ -39,6 +43,7 @@ fn command(given: &[&str]) -> Vec<String> {
         .chain(Dialect::C.options().iter().copied()))
     .chain(["-fvisibility=default"])
     .chain(["-mavx2", "-mfma", "-mf16c"].into_iter().filter(|_| is_avx2))
+    .chain(AVX512_OPTIONS.into_iter().filter(|_| Level::best().is_wide()))
     .map(String::from)
     .collect()
 }

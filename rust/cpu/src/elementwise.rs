@@ -1,5 +1,6 @@
 //! The host's loop for each elementwise definition, at each type.
 
+use crate::maths_loop::{padded, whole_blocks};
 use crate::staged::each_run_as;
 use nx_array_core::element::{Complex, Scalar, bf16};
 use nx_array_core::{Dtype, Result, View};
@@ -16,7 +17,7 @@ struct Loops {
     /// On elements of the computed dtype.
     plain: Loop,
     /// On `bfloat16`, if the computed dtype is `float32`. Widening that is one shift, so doing it
-    /// in the loop itself is much faster than converting blocks.
+    /// in the loop itself is much faster than converting blocks. Beside maths it makes no difference.
     bfloat16: Option<Loop>,
 }
 
@@ -87,7 +88,7 @@ inputs!((A 0) (A 0, B 1) (A 0, B 1, C 2));
 
 /// # Safety
 /// The runs have `len` elements, in the format `F`, of the definition's output and of its inputs.
-unsafe fn run<D, T, F>(level: Level, runs: &[*mut u8], len: usize)
+unsafe fn run<D, T: Native, F>(level: Level, runs: &[*mut u8], len: usize)
 where
     D: Definition<T, Inputs: Inputs<F>>,
     F: Format<D::Output>,
@@ -104,6 +105,35 @@ where
     }
 }
 
+/// # Safety
+/// As for [`run`], in the format [`Plain`]. All the elements have one width.
+unsafe fn run_maths<D, T: Native>(level: Level, runs: &[*mut u8], len: usize)
+where
+    D: Definition<T, Inputs: Inputs<Plain>, Output: Native>,
+{
+    let whole: Loop = |level, runs, blocks| {
+        let load = <D::Inputs as Inputs<Plain>>::load;
+        // SAFETY: the caller's promise, through `padded`.
+        unsafe {
+            whole_blocks(
+                level,
+                runs,
+                blocks,
+                #[inline(always)]
+                |stored| D::apply(load(stored)).store(),
+                (
+                    #[inline(always)]
+                    |stored| D::is_rare(load(stored)),
+                    #[inline(always)]
+                    |stored| D::apply_rare(load(stored)).store(),
+                ),
+            )
+        }
+    };
+    // SAFETY: the caller's promise.
+    unsafe { padded(level, whole, runs, len * size_of::<T>()) }
+}
+
 impl<D, T: Native> Instance<D, T> for Loops
 where
     D: Definition<T, Inputs: Inputs<Plain> + Inputs<Bfloat16>, Output: Native>,
@@ -111,12 +141,14 @@ where
 {
     #[inline]
     fn make() -> Loops {
-        // A constant condition keeps the loops of the other types from being compiled twice.
-        let bfloat16 = match const { matches!(T::Stored::DTYPE, Dtype::Float32) } {
-            true => Some(run::<D, T, Bfloat16> as Loop),
-            false => None,
-        };
-        Loops { plain: run::<D, T, Plain>, bfloat16 }
+        // Constant conditions keep the loops that are not chosen from being compiled.
+        if const { D::IS_MATHS } {
+            Loops { plain: run_maths::<D, T>, bfloat16: None }
+        } else if const { matches!(T::Stored::DTYPE, Dtype::Float32) } {
+            Loops { plain: run::<D, T, Plain>, bfloat16: Some(run::<D, T, Bfloat16>) }
+        } else {
+            Loops { plain: run::<D, T, Plain>, bfloat16: None }
+        }
     }
 }
 

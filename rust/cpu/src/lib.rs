@@ -10,8 +10,10 @@ pub mod convert;
 mod elementwise;
 mod host;
 mod map;
+mod maths_loop;
 pub mod pool;
-mod reduce;
+mod progression;
+mod rows;
 mod staged;
 
 pub use cast::{cast, fill};
@@ -20,4 +22,5 @@ pub use elementwise::elementwise;
 pub use host::{Host, launch};
 pub use map::map;
 pub use pool::context;
-pub use reduce::reduce;
+pub use progression::progression;
+pub use rows::{reduce, row_kernel, scan};

@@ -9,13 +9,22 @@ use nx_array_gpu::Gpu;
 use nx_array_memory::door::Reach;
 use nx_array_memory::{Descriptor, Door, Location};
 use nx_array_ops::Op;
-use nx_array_ops::reduction::Request;
+use nx_array_ops::progression::Progression;
+use nx_array_ops::{reduction, row_kernel, scan};
 
 /// The host has its own precompiled loops. Every GPU shares one set of schedules.
 #[derive(Clone, Copy)]
 pub(crate) enum Backend {
     Host,
     Gpu(&'static Gpu),
+}
+
+/// Whether an input of rank 0 may be on the host beside a GPU's arrays.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum HostScalars {
+    /// It goes as an argument of the launch.
+    Travel,
+    Refused,
 }
 
 impl Backend {
@@ -27,17 +36,31 @@ impl Backend {
 
     /// Claims the operands, for the device that they are on.
     #[inline(always)]
-    pub(crate) fn admit(caller: &mut impl Caller, door: &mut Door) -> Result<Backend> {
+    pub(crate) fn admit(
+        caller: &mut impl Caller,
+        door: &mut Door,
+        scalars: HostScalars,
+    ) -> Result<Backend> {
         let operands = if gpus::is_in_use() { door.operands() } else { &[] };
         match operands.iter().map(Descriptor::location).find(|it| it.gpu().is_some()) {
             None => entry::admit(caller, door, Reach::Host).map(|()| Backend::Host),
-            Some(gpu) => Backend::admit_on(caller, door, gpu),
+            Some(gpu) => Backend::admit_on(caller, door, gpu, scalars),
         }
     }
 
-    fn admit_on(caller: &mut impl Caller, door: &mut Door, gpu: Location) -> Result<Backend> {
-        if let Some(other) = door.operands().iter().map(Descriptor::location).find(|&it| it != gpu)
-        {
+    fn admit_on(
+        caller: &mut impl Caller,
+        door: &mut Door,
+        gpu: Location,
+        scalars: HostScalars,
+    ) -> Result<Backend> {
+        let travels = |operand: &&Descriptor| {
+            let is_scalar = operand.location() == Location::Host && operand.shape().is_empty();
+            scalars == HostScalars::Travel && is_scalar && !operand.is_written()
+        };
+        let mut locations =
+            door.operands().iter().filter(|it| !travels(it)).map(Descriptor::location);
+        if let Some(other) = locations.find(|&it| it != gpu) {
             return Err(invalid!("operands are on {gpu} and on {other}: move one with to_device"));
         }
         entry::admit(caller, door, Reach::AnyDevice).map(|()| Backend::of(gpu))
@@ -113,12 +136,43 @@ impl Backend {
         }
     }
 
-    pub(crate) fn reduce(self, request: &Request, dst: View, src: View) -> Result<()> {
+    pub(crate) fn reduce(self, request: &reduction::Request, dst: View, src: View) -> Result<()> {
         match (request.constant, self) {
             (Some(constant), _) => self.fill(dst, AnyElement::of_float(dst.dtype(), constant)),
             _ if dst.numel() == 0 => Ok(()),
             (_, Backend::Host) => cpu::reduce(&context(), request, dst, src),
             (_, Backend::Gpu(gpu)) => gpu.reduce(request, dst, src),
+        }
+    }
+
+    pub(crate) fn scan(self, request: &scan::Request, dst: View, src: View) -> Result<()> {
+        match self {
+            _ if dst.numel() == 0 => Ok(()),
+            Backend::Host => cpu::scan(&context(), request, dst, src),
+            Backend::Gpu(gpu) => gpu.scan(request, dst, src),
+        }
+    }
+
+    /// `affine` is the scale and the bias.
+    pub(crate) fn row_kernel(
+        self,
+        request: &row_kernel::Request,
+        dst: View,
+        src: View,
+        affine: [Option<View>; 2],
+    ) -> Result<()> {
+        match self {
+            _ if dst.numel() == 0 => Ok(()),
+            Backend::Host => cpu::row_kernel(&context(), request, dst, src, affine),
+            Backend::Gpu(gpu) => gpu.row_kernel(request, dst, src, affine),
+        }
+    }
+
+    pub(crate) fn progression(self, dst: View, progression: Progression) -> Result<()> {
+        match self {
+            _ if dst.numel() == 0 => Ok(()),
+            Backend::Host => cpu::progression(&context(), dst, progression),
+            Backend::Gpu(gpu) => gpu.progression(dst, progression),
         }
     }
 

@@ -1,7 +1,7 @@
 //! Joining arrays along an axis.
 
 use nx_array_core::layout::{count, resolve_axis};
-use nx_array_core::{Answer, Error, MAX_RANK, Result, View, require};
+use nx_array_core::{Error, MAX_RANK, Result, View, require};
 use nx_array_loops::simd::{CACHE_LINE, prefetch, prefetch_bytes};
 use nx_array_loops::{Context, Serial};
 use nx_array_memory::Descriptor;
@@ -13,12 +13,16 @@ pub(crate) fn joined_shape(pieces: &[Descriptor], axis: i64) -> Result<(usize, V
     require!(!pieces.is_empty(), "there is no array to join");
     let mut shape = pieces[0].shape().to_vec();
     let axis = resolve_axis(axis, shape.len())?;
-    for piece in &pieces[1..] {
+    for (number, piece) in pieces.iter().enumerate().skip(1) {
         let other = piece.shape();
         if other.len() != shape.len() || (0..shape.len()).any(|k| k != axis && other[k] != shape[k])
         {
-            let report = |k: usize| [&pieces[0], piece][k].report();
-            return Err(Error::refused(Answer::ShapeMismatch, 2, report));
+            let extent = |(k, n): (usize, &i64)| if k == axis { "_".into() } else { n.to_string() };
+            let wanted = shape.iter().enumerate().map(extent).collect::<Vec<String>>().join("; ");
+            let (given, first) = (piece.report().description, pieces[0].report().description);
+            return Err(Error::mismatch(format_args!(
+                "piece {number} is {given}, but must have shape [{wanted}] to follow piece 0, {first}"
+            )));
         }
         shape[axis] = shape[axis].saturating_add(other[axis]);
     }

@@ -2,7 +2,7 @@
 //!
 //! The lock is always released: one thread may loop for long, and the first launch compiles.
 
-use crate::backend::Backend;
+use crate::backend::{Backend, HostScalars};
 use crate::caller::Caller;
 use crate::ops::Call;
 use crate::{entry, pace};
@@ -30,7 +30,7 @@ fn admit(caller: &mut impl Caller, door: &mut Door, kernel: &Kernel) -> Result<B
             return Err(Error::Refused { answer: Answer::WrongDtype, message });
         }
     }
-    Backend::admit(caller, door)
+    Backend::admit(caller, door, HostScalars::Refused)
 }
 
 fn views<'a>(door: &'a Door) -> Vec<View<'a>> {

@@ -1,15 +1,16 @@
 //! The built-in kernels. Each returns the array that it made, or `None` if it was given its output.
 
-use crate::backend::Backend;
+use crate::backend::{Backend, HostScalars};
 use crate::caller::{Caller, FEW_ELEMENTS};
 use crate::concat::joined_shape;
 use crate::{allocate, entry};
 use nx_array_core::moves::{broadcast_shapes, broadcasts_to};
-use nx_array_core::{Answer, AnyElement, Dtype, Kind, Result, View};
+use nx_array_core::{AnyElement, Dtype, Error, Kind, Result, Shape, View};
 use nx_array_memory::ledger::GpuWait;
 use nx_array_memory::{Array, Descriptor, Door, Location};
 use nx_array_ops::elementwise::MAX_INPUTS;
-use nx_array_ops::{Op, Reduction};
+use nx_array_ops::progression::Progression;
+use nx_array_ops::{Op, Reduction, RowKernel, Scan};
 
 /// A kernel's admitted operands.
 pub(crate) struct Call<'d> {
@@ -24,7 +25,7 @@ pub(crate) struct Call<'d> {
 impl<'d> Call<'d> {
     #[inline(always)]
     pub(crate) fn admit(caller: &mut impl Caller, door: &'d mut Door) -> Result<Call<'d>> {
-        let backend = Backend::admit(caller, door)?;
+        let backend = Backend::admit(caller, door, HostScalars::Travel)?;
         let operands = door.operands();
         let out = operands.first().filter(|operand| operand.is_written());
         let inputs = &operands[usize::from(out.is_some())..];
@@ -65,7 +66,7 @@ impl<'d> Call<'d> {
     ) -> Result<Option<Array>> {
         if let Some(out) = self.out.map(Descriptor::view) {
             if out.shape() != shape {
-                return Err(self.door.refusal(Answer::ShapeMismatch));
+                return Err(self.wrong_out(shape));
             }
             return self.run(caller, elements.max(out.numel()), || kernel(out)).map(|()| None);
         }
@@ -85,18 +86,31 @@ impl<'d> Call<'d> {
         elements: i64,
         kernel: impl Fn(View) -> Result<()>,
     ) -> Result<Option<Array>> {
-        let mut shapes = self.inputs.iter().map(Descriptor::shape);
-        let mismatch = || self.door.refusal(Answer::ShapeMismatch);
+        let shapes = || self.inputs.iter().map(Descriptor::shape);
         match self.out.map(Descriptor::view) {
-            Some(out) if shapes.all(|shape| broadcasts_to(shape, out.shape())) => {
+            Some(out) if shapes().all(|shape| broadcasts_to(shape, out.shape())) => {
                 self.run(caller, elements.max(out.numel()), || kernel(out)).map(|()| None)
             }
-            Some(_) => Err(mismatch()),
-            None => {
-                let shape = broadcast_shapes(shapes).ok_or_else(mismatch)?;
+            _ => {
+                let shape = broadcast_shapes(shapes()).ok_or_else(|| self.wrong_inputs())?;
                 self.produce(caller, (dtype, &shape), elements, kernel)
             }
         }
+    }
+
+    #[cold]
+    fn wrong_out(&self, wanted: &[i64]) -> Error {
+        let out = self.door.operands()[0].report().description;
+        Error::mismatch(format_args!("~out is {out}, but the result has shape {}", Shape(wanted)))
+    }
+
+    #[cold]
+    fn wrong_inputs(&self) -> Error {
+        let inputs: Vec<String> = self.inputs.iter().map(|it| it.report().description).collect();
+        Error::mismatch(format_args!(
+            "the inputs, {}, do not broadcast together",
+            inputs.join(" and ")
+        ))
     }
 }
 
@@ -111,9 +125,29 @@ pub fn full(
     shape: &[i64],
     element: AnyElement,
 ) -> Result<Array> {
-    let array = allocate::array(caller, location, element.dtype, shape)?;
+    filled(caller, (location, element.dtype, shape), |backend, dst| backend.fill(dst, element))
+}
+
+/// A fresh vector of `count` elements.
+pub fn progression(
+    caller: &mut impl Caller,
+    location: Location,
+    dtype: Dtype,
+    (progression, count): (Progression, i64),
+) -> Result<Array> {
+    filled(caller, (location, dtype, &[count]), |backend, dst| {
+        backend.progression(dst, progression)
+    })
+}
+
+fn filled(
+    caller: &mut impl Caller,
+    (location, dtype, shape): (Location, Dtype, &[i64]),
+    fill: impl Fn(Backend, View) -> Result<()>,
+) -> Result<Array> {
+    let array = allocate::array(caller, location, dtype, shape)?;
     let (backend, claim) = (Backend::of(location), array.buffer().claim()?);
-    backend.run(caller, array.layout().numel(), || backend.fill(array.view(&claim), element))?;
+    backend.run(caller, array.layout().numel(), || fill(backend, array.view(&claim)))?;
     Ok(array)
 }
 
@@ -125,7 +159,8 @@ pub fn cast(caller: &mut impl Caller, door: &mut Door, dtype: Dtype) -> Result<O
 #[inline(always)]
 pub fn elementwise(caller: &mut impl Caller, door: &mut Door, op: Op) -> Result<Option<Array>> {
     let dtype = op.result(door.operands().last().expect("an input").element_type())?;
-    let call = Call { is_light: op != Op::div, ..Call::admit(caller, door)? };
+    let is_light = !op.signature().is_maths && !matches!(op, Op::div | Op::rem);
+    let call = Call { is_light, ..Call::admit(caller, door)? };
     call.broadcast(caller, dtype, 0, |dst| {
         let mut operands = [dst; 1 + MAX_INPUTS];
         operands[1..].iter_mut().zip(call.inputs).for_each(|(view, input)| *view = input.view());
@@ -139,14 +174,53 @@ pub fn reduce(
     door: &mut Door,
     reduction: Reduction,
     dtype: Dtype,
-    axes: Option<&[i64]>,
-    keep_dims: bool,
+    (axes, keep_dims): (Option<&[i64]>, bool),
+    correction: i64,
 ) -> Result<Option<Array>> {
     let call = Call::admit(caller, door)?;
     let src = call.inputs[0].view();
-    let request = reduction.request(dtype, src.shape(), axes)?;
+    let request = reduction.request(dtype, src.shape(), axes)?.corrected_by(correction);
     let kind = (request.typing.result, &request.shape(src.shape(), keep_dims)[..]);
     call.produce(caller, kind, src.numel(), |dst| call.backend.reduce(&request, dst, src))
+}
+
+/// The input's elements are first converted to `dtype`.
+pub fn scan(
+    caller: &mut impl Caller,
+    door: &mut Door,
+    scan: Scan,
+    dtype: Dtype,
+    axis: i64,
+) -> Result<Option<Array>> {
+    let call = Call::admit(caller, door)?;
+    let src = call.inputs[0].view();
+    let request = scan.request(dtype, src.shape().len(), axis)?;
+    call.produce(caller, (dtype, src.shape()), 0, |dst| call.backend.scan(&request, dst, src))
+}
+
+/// After the input come the scale and the bias, each only if `has` says so.
+pub fn row_kernel(
+    caller: &mut impl Caller,
+    door: &mut Door,
+    kernel: RowKernel,
+    (axis, epsilon): (i64, f64),
+    has: [bool; 2],
+) -> Result<Option<Array>> {
+    let call = Call::admit(caller, door)?;
+    let (src, mut others) = (call.inputs[0].view(), call.inputs[1..].iter());
+    let request = kernel.request(src.dtype(), src.shape().len(), axis, epsilon)?;
+    let affine = has.map(|has| has.then(|| others.next()).flatten());
+    for (label, operand) in ["~scale", "~bias"].into_iter().zip(affine) {
+        if let Some(wrong) = operand.filter(|it| !broadcasts_to(it.shape(), src.shape())) {
+            let (given, wanted) = (wrong.report().description, Shape(src.shape()));
+            return Err(Error::mismatch(format_args!(
+                "{label} is {given}, which does not broadcast to {wanted}"
+            )));
+        }
+    }
+    let affine = affine.map(|operand| operand.map(Descriptor::view));
+    let run = |dst: View| call.backend.row_kernel(&request, dst, src, affine);
+    call.produce(caller, (src.dtype(), src.shape()), 0, run)
 }
 
 pub fn concat(caller: &mut impl Caller, door: &mut Door, axis: i64) -> Result<Option<Array>> {

@@ -68,7 +68,7 @@ fn a_reduction_of_nothing_is_its_constant_or_an_error() {
         let empty = allocate::array(tester, location, Dtype::Float32, &[2, 0]).unwrap();
         let mut reduce = |reduction| {
             tester.call(None, &[&empty], |it, door| {
-                ops::reduce(it, door, reduction, Dtype::Float32, Some(&[1]), false)
+                ops::reduce(it, door, reduction, Dtype::Float32, (Some(&[1]), false), 0)
             })
         };
         assert!(matches!(reduce(Reduction::max), Err(Error::Invalid(_))));

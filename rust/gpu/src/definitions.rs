@@ -1,51 +1,200 @@
-//! The definitions of `nx_array_ops` as pieces of kernels. Each function here appends the
-//! statements that it needs to a body, and converts its arguments to the types that it takes.
+//! The definitions of `nx_array_ops` as pieces of kernels.
 
 use nx_array_core::Dtype;
 use nx_array_kernel::body::Body;
 use nx_array_kernel::ir::Expr;
-use nx_array_kernel::traced::{Symbolic, Traceable, Tuple, trace};
+use nx_array_kernel::traced::{Symbolic, Traceable, Traced, Tuple, trace};
 use nx_array_ops::elementwise::Definition;
 use nx_array_ops::family::Instance;
+use nx_array_ops::fold::{Batch, Fold};
 use nx_array_ops::reduction::Reducer;
+use nx_array_ops::row_kernel::Normaliser;
+use nx_array_ops::scan::Scanner;
 
-/// An elementwise operation at one type.
-pub(crate) struct Formula(pub fn(&mut Body, &[Expr]) -> Expr);
+/// One function of a definition, at one type. Each of its arguments, and its result, is a list: a
+/// state has an expression for each field.
+#[derive(Clone, Copy)]
+pub(crate) struct Step(fn(&[&[Expr]]) -> Vec<Expr>);
+
+impl Step {
+    /// Appends the statements that it needs. The arguments are converted to the types that it takes.
+    pub(crate) fn apply(self, body: &mut Body, arguments: &[&[Expr]]) -> Vec<Expr> {
+        trace(body, || self.0(arguments))
+    }
+
+    /// [`Step::apply`], for a result that is one value.
+    pub(crate) fn value(self, body: &mut Body, arguments: &[&[Expr]]) -> Expr {
+        self.apply(body, arguments).remove(0)
+    }
+}
+
+fn one<S: Symbolic>(list: &[Expr]) -> S {
+    S::of_expr(&list[0])
+}
+
+fn listed(value: impl Symbolic) -> Vec<Expr> {
+    vec![value.to_expr()]
+}
+
+/// From its fields, in order.
+fn batch<S: Symbolic>(fields: &[Expr]) -> Batch<S> {
+    let [count, first_index, index_step] = [1, 2, 3].map(|k| Traced::of_expr(&fields[k]));
+    Batch { pivot: one(fields), count, first_index, index_step }
+}
+
+/// An elementwise operation. Each step takes the inputs.
+pub(crate) struct Formula {
+    usual: Step,
+    /// Whether they are rare ones, and the result if so.
+    rare: Option<[Step; 2]>,
+}
 
 impl<D, T: Traceable> Instance<D, T> for Formula
 where
     D: Definition<T::Symbol, Inputs: Tuple, Output: Symbolic>,
 {
     fn make() -> Formula {
-        Formula(|body, inputs| trace(body, || D::apply(Tuple::of_exprs(inputs)).to_expr()))
+        let usual = Step(|x| listed(D::apply(Tuple::of_exprs(x[0]))));
+        if const { !D::HAS_RARE_CASE } {
+            Formula { usual, rare: None }
+        } else {
+            let is_rare = Step(|x| listed(D::is_rare(Tuple::of_exprs(x[0]))));
+            Formula {
+                usual,
+                rare: Some([is_rare, Step(|x| listed(D::apply_rare(Tuple::of_exprs(x[0]))))]),
+            }
+        }
     }
 }
 
-/// A reducer at one type. A state is an expression for each field.
-pub(crate) struct Steps {
-    pub fields: &'static [Dtype],
-    pub identity: fn(&mut Body) -> Vec<Expr>,
-    /// Of an element and its index.
-    pub lift: fn(&mut Body, &Expr, &Expr) -> Vec<Expr>,
-    pub join: fn(&mut Body, &[Expr], &[Expr]) -> Vec<Expr>,
-    pub finish: fn(&mut Body, &[Expr]) -> Expr,
+impl Formula {
+    pub(crate) fn of(&self, inputs: &[Expr]) -> nx_array_core::Result<Expr> {
+        let alone = |step: Step| {
+            let mut body = Body::default();
+            let result = step.value(&mut body, &[inputs]);
+            body.giving(result)
+        };
+        match self.rare {
+            None => alone(self.usual),
+            Some([is_rare, rare]) => alone(is_rare)?.select(&alone(rare)?, &alone(self.usual)?),
+        }
+    }
 }
 
-impl<R, T: Traceable> Instance<R, T> for Steps
-where
-    R: Reducer<T::Symbol, State: Tuple, Output: Symbolic>,
+/// States and their join.
+#[derive(Clone, Copy)]
+pub(crate) struct Monoid {
+    pub fields: &'static [Dtype],
+    pub identity: Step,
+    pub join: Step,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct FoldSteps {
+    pub states: Monoid,
+    /// Of an element and its batch. The place is always 0: see `rows/batch.rs`.
+    pub lift: Step,
+}
+
+fn fold_steps<F: Fold<S, State: Tuple>, S: Symbolic>() -> FoldSteps {
+    FoldSteps {
+        states: Monoid {
+            fields: F::State::DTYPES,
+            identity: Step(|_| F::identity().to_exprs()),
+            join: Step(|x| F::join(Tuple::of_exprs(x[0]), Tuple::of_exprs(x[1])).to_exprs()),
+        },
+        lift: Step(|x| F::lift(one(x[0]), one(&[Expr::i32(0)]), batch(x[1])).to_exprs()),
+    }
+}
+
+/// A reducer. Each step has the arguments of the function of its name.
+#[derive(Clone, Copy)]
+pub(crate) struct Steps {
+    pub states: Monoid,
+    pub terms: FoldSteps,
+    pub pivoted: Option<Pivoted>,
+    pub finish: Step,
+    pub uses_index: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Pivoted {
+    pub search: FoldSteps,
+    pub pivot: Step,
+    /// Of an element and the pivot.
+    pub term: Step,
+    pub summarise: Step,
+}
+
+pub(crate) trait OnGpu<S: Symbolic>:
+    Reducer<S, State: Tuple, Output: Symbolic, Terms: Fold<S, State: Tuple>>
 {
-    fn make() -> Steps {
-        Steps {
+}
+
+impl<R, S: Symbolic> OnGpu<S> for R where
+    R: Reducer<S, State: Tuple, Output: Symbolic, Terms: Fold<S, State: Tuple>>
+{
+}
+
+fn steps<R: OnGpu<S>, S: Symbolic>() -> Steps {
+    let terms = fold_steps::<R::Terms, S>();
+    let finish = Step(|x| listed(R::finish(Tuple::of_exprs(x[0]), one(x[1]))));
+    if const { !R::HAS_PIVOT } {
+        Steps { states: terms.states, terms, pivoted: None, finish, uses_index: false }
+    } else {
+        let states = Monoid {
             fields: R::State::DTYPES,
-            identity: |body| trace(body, || R::identity().to_exprs()),
-            lift: |body, x, i| {
-                trace(body, || R::lift(Symbolic::of_expr(x), Symbolic::of_expr(i)).to_exprs())
-            },
-            join: |body, a, b| {
-                trace(body, || R::join(Tuple::of_exprs(a), Tuple::of_exprs(b)).to_exprs())
-            },
-            finish: |body, state| trace(body, || R::finish(Tuple::of_exprs(state)).to_expr()),
+            identity: Step(|_| R::identity().to_exprs()),
+            join: Step(|x| R::join(Tuple::of_exprs(x[0]), Tuple::of_exprs(x[1])).to_exprs()),
+        };
+        let pivoted = Pivoted {
+            search: fold_steps::<R::Search, S>(),
+            pivot: Step(|x| listed(R::pivot(one(x[0]), batch(x[1])))),
+            term: Step(|x| listed(R::term(R::centre(one(x[0]), one(x[1]))))),
+            summarise: Step(|x| R::summarise(Tuple::of_exprs(x[0]), batch(x[1])).to_exprs()),
+        };
+        Steps { states, terms, pivoted: Some(pivoted), finish, uses_index: R::USES_INDEX }
+    }
+}
+
+impl<R: OnGpu<T::Symbol>, T: Traceable> Instance<R, T> for Steps {
+    fn make() -> Steps {
+        steps::<R, T::Symbol>()
+    }
+}
+
+/// The reducer of a scan.
+pub(crate) struct ScanSteps(pub Steps);
+
+impl<K: Scanner<T::Symbol, Reducer: OnGpu<T::Symbol>>, T: Traceable> Instance<K, T> for ScanSteps {
+    fn make() -> ScanSteps {
+        ScanSteps(steps::<K::Reducer, T::Symbol>())
+    }
+}
+
+/// A row kernel.
+pub(crate) struct RowSteps {
+    pub reducer: Steps,
+    pub factors: Step,
+    pub result: Step,
+    pub takes_terms: bool,
+}
+
+impl<K, T: Traceable> Instance<K, T> for RowSteps
+where
+    K: Normaliser<T::Symbol, Factors: Tuple, Reducer: OnGpu<T::Symbol>>,
+{
+    fn make() -> RowSteps {
+        RowSteps {
+            reducer: steps::<K::Reducer, T::Symbol>(),
+            factors: Step(|x| {
+                K::factors(Tuple::of_exprs(x[0]), Tuple::of_exprs(x[1]), one(x[2]), one(x[3]))
+                    .to_exprs()
+            }),
+            result: Step(|x| {
+                listed(K::result(one(x[0]), Tuple::of_exprs(x[1]), one(x[2]), one(x[3])))
+            }),
+            takes_terms: K::TAKES_TERMS,
         }
     }
 }

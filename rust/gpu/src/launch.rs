@@ -9,11 +9,14 @@ use nx_array_kernel::{Geometry, Program};
 use nx_array_memory::ledger::Touch;
 
 /// The sorts of built-in kernel. This is the first word of a key in `Gpu::built_ins`.
+#[derive(Clone, Copy)]
 pub(crate) enum BuiltIn {
     Conversion,
-    Fill,
     Operation,
     Reduction,
+    Scan,
+    RowKernel,
+    Progression,
 }
 
 /// A call of one of the library's kernels, as `groups` whole groups along x.

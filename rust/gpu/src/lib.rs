@@ -14,9 +14,11 @@ mod channel;
 mod definitions;
 mod elementwise;
 mod gpu;
+mod host_scalar;
 mod launch;
 mod parameters;
-mod reduce;
+mod progression;
+mod rows;
 
 pub use block::live_bytes;
 pub use channel::{Channel, STAGING_BYTES};

@@ -11,8 +11,8 @@ use nx_array_core::Dtype;
 use nx_array_core::element::{Complex, Scalar};
 use nx_array_ops::native::Native;
 use nx_array_ops::number::{
-    Arithmetic, Float, Number, Ordered, Truth, Value, greater_float, integer_magnitude,
-    lesser_float,
+    Arithmetic, Bitwise, Float, Integer, Number, Ordered, Real, Truth, Value, greater_float,
+    integer_magnitude, lesser_float, number_sign,
 };
 use std::cell::RefCell;
 use std::marker::PhantomData;
@@ -72,12 +72,20 @@ fn binary(dtype: Dtype, op: Binary, a: usize, b: usize) -> usize {
     derive(dtype, &[a, b], &|x| x[0].binary(op, &x[1]).sure())
 }
 
-fn intrinsic(dtype: Dtype, name: &str, a: usize) -> usize {
-    derive(dtype, &[a], &|x| Expr::intrinsic(name, x.to_vec()).sure())
+fn intrinsic(dtype: Dtype, name: &str, places: &[usize]) -> usize {
+    derive(dtype, places, &|x| Expr::intrinsic(name, x.to_vec()).sure())
 }
 
 fn negated(dtype: Dtype, a: usize) -> usize {
     derive(dtype, &[a], &|x| x[0].negated().sure())
+}
+
+fn complement(dtype: Dtype, a: usize) -> usize {
+    derive(dtype, &[a], &|x| x[0].complement().sure())
+}
+
+fn bitcast(to: Dtype, a: usize) -> usize {
+    derive(to, &[a], &|x| x[0].bitcast().sure())
 }
 
 fn select(dtype: Dtype, places: [usize; 3]) -> usize {
@@ -95,7 +103,7 @@ impl<T> Traced<T> {
 }
 
 /// A traced value, or a complex number of them.
-pub trait Symbolic: Value<Truth = Traced<bool>, Index = Traced<i64>> {
+pub trait Symbolic: Value<Truth = Traced<bool>, Index = Traced<i64>, Place = Traced<i32>> {
     const DTYPE: Dtype;
 
     /// `value`, converted by the rule of `Ops.cast`.
@@ -118,7 +126,7 @@ impl<T: Native> Symbolic for Traced<T> {
 
 impl<F: Native> Symbolic for Complex<Traced<F>>
 where
-    Traced<F>: Float<Truth = Traced<bool>, Index = Traced<i64>>,
+    Traced<F>: Float<Truth = Traced<bool>, Index = Traced<i64>, Place = Traced<i32>>,
     Complex<F>: Scalar,
 {
     const DTYPE: Dtype = <Complex<F> as Scalar>::DTYPE;
@@ -162,14 +170,19 @@ macro_rules! tuples {
         }
     )*};
 }
-tuples!((A 0) (A 0, B 1) (A 0, B 1, C 2));
+tuples!((A 0) (A 0, B 1) (A 0, B 1, C 2) (A 0, B 1, C 2, D 3));
 
 impl<T: Native> Value for Traced<T> {
     type Truth = Traced<bool>;
     type Index = Traced<i64>;
+    type Place = Traced<i32>;
 
     fn select(test: Traced<bool>, yes: Self, no: Self) -> Self {
         Traced::at(select(T::Stored::DTYPE, [test.0, yes.0, no.0]))
+    }
+
+    fn index_of(place: Traced<i32>) -> Traced<i64> {
+        Traced::of_expr(&place.to_expr())
     }
 }
 
@@ -204,13 +217,18 @@ macro_rules! numbers {
                 $zero
             }
 
+            fn one() -> Self {
+                Self::of_expr(&Expr::i32(1))
+            }
+
             fn negated(self) -> Self {
                 Traced::at(negated(Self::DTYPE, self.0))
             }
         }
 
         impl Ordered for Traced<$T> {
-            binaries! { is_below -> Traced<bool> = Lt; }
+            binaries! { is_below -> Traced<bool> = Lt; is_at_most -> Traced<bool> = Le; }
+            fn sign(self) -> Self { number_sign(self) }
             $($ordered)*
         }
     };
@@ -226,16 +244,29 @@ macro_rules! integers {
             fn least() -> Self { integer(<$T>::MIN as i64) }
             fn greatest() -> Self { integer(<$T>::MAX as i64) }
         });
+
+        impl Real for Traced<$T> { binaries! { remainder -> Self = Rem; } }
+
+        impl Bitwise for Traced<$T> {
+            binaries! { and -> Self = And; or -> Self = Or; xor -> Self = Xor; }
+            fn complement(self) -> Self { Traced::at(complement(Self::DTYPE, self.0)) }
+        }
+
+        impl Integer for Traced<$T> {
+            const WIDTH: i64 = <$T>::BITS as i64;
+            fn of(constant: i64) -> Self { integer(constant) }
+            binaries! { shifted_left -> Self = Shl; shifted_right -> Self = Shr; }
+        }
     )*};
 }
 integers!(i64, u64, i32, u32, i16, u16, i8, u8);
 
 fn float_magnitude<T: Native>(a: Traced<T>) -> Traced<T> {
-    Traced::at(intrinsic(T::Stored::DTYPE, "fabs", a.0))
+    Traced::at(intrinsic(T::Stored::DTYPE, "fabs", &[a.0]))
 }
 
 macro_rules! floats {
-    ($($T:ty),*) => {$(
+    ($($T:ty: $Bits:ty),*) => {$(
         numbers!($T: magnitude float_magnitude, zero Self::of(-0.0), ordered {
             fn least() -> Self { Self::of(f64::NEG_INFINITY) }
             fn greatest() -> Self { Self::of(f64::INFINITY) }
@@ -260,27 +291,40 @@ macro_rules! floats {
             }
         }
 
+        impl Real for Traced<$T> {
+            fn remainder(self, other: Self) -> Self {
+                Traced::at(intrinsic(Self::DTYPE, "fmod", &[self.0, other.0]))
+            }
+        }
+
         impl Float for Traced<$T> {
+            type Bits = Traced<$Bits>;
+            const DIGITS: i32 = <$T as Float>::DIGITS;
+            const MAX_EXPONENT: i32 = <$T as Float>::MAX_EXPONENT;
+
             fn of(constant: f64) -> Self {
                 Self::of_expr(&Expr::float(&Type::Scalar(Self::DTYPE), constant).sure())
             }
 
             fn square_root(self) -> Self {
-                Traced::at(intrinsic(Self::DTYPE, "sqrt", self.0))
+                Traced::at(intrinsic(Self::DTYPE, "sqrt", &[self.0]))
             }
 
             fn nearest_integer(self) -> Self {
-                Traced::at(intrinsic(Self::DTYPE, "rint", self.0))
+                Traced::at(intrinsic(Self::DTYPE, "rint", &[self.0]))
             }
 
-            fn or_bits(self, other: Self) -> Self {
-                let [a, b] = [self, other].map(|x| x.to_expr().bitcast().sure());
-                Self::of_expr(&a.binary(Binary::Or, &b).sure().bitcast().sure())
+            fn mul_add(self, factor: Self, addend: Self) -> Self {
+                Traced::at(intrinsic(Self::DTYPE, "fma", &[self.0, factor.0, addend.0]))
             }
+
+            fn of_index(index: Traced<i64>) -> Self { Self::of_expr(&index.to_expr()) }
+            fn of_bits(bits: Self::Bits) -> Self { Traced::at(bitcast(Self::DTYPE, bits.0)) }
+            fn bits(self) -> Self::Bits { Traced::at(bitcast(Self::Bits::DTYPE, self.0)) }
         }
     )*};
 }
-floats!(f64, f32);
+floats!(f64: i64, f32: i32);
 
 impl Traceable for bool {
     type Symbol = Traced<bool>;
@@ -339,5 +383,29 @@ impl Ordered for Traced<bool> {
 
     fn is_below(self, other: Self) -> Self::Truth {
         !self & other
+    }
+
+    fn is_at_most(self, other: Self) -> Self::Truth {
+        !self | other
+    }
+
+    fn sign(self) -> Self {
+        self
+    }
+}
+
+impl Bitwise for Traced<bool> {
+    binaries! { xor -> Self = Ne; }
+
+    fn and(self, other: Self) -> Self {
+        self & other
+    }
+
+    fn or(self, other: Self) -> Self {
+        self | other
+    }
+
+    fn complement(self) -> Self {
+        !self
     }
 }

@@ -2,58 +2,90 @@
 
 /// An instruction set that this processor has.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Level {
-    is_vector: bool,
-}
+pub struct Level(usize);
+
+/// Every level of this architecture. Each has all the instructions of those before it.
+const NAMES: &[&str] = if cfg!(target_arch = "x86_64") {
+    &["portable", "avx2", "avx512"]
+} else if cfg!(target_arch = "aarch64") {
+    &["portable", "neon"]
+} else {
+    &["portable"]
+};
 
 impl Level {
     /// Plain Rust, for any processor.
-    pub const PORTABLE: Level = Level { is_vector: false };
+    pub const PORTABLE: Level = Level(0);
 
     #[inline]
     pub fn best() -> Level {
         #[cfg(target_arch = "x86_64")]
-        let is_vector = is_x86_feature_detected!("avx2")
-            & is_x86_feature_detected!("f16c")
-            & is_x86_feature_detected!("fma");
+        {
+            macro_rules! has {
+                ($($feature:tt)*) => { true $(& is_x86_feature_detected!($feature))* };
+            }
+            let has_avx512 = has!("avx512f" "avx512bw" "avx512dq" "avx512vl");
+            Level(if has!("avx2" "f16c" "fma") { 1 + usize::from(has_avx512) } else { 0 })
+        }
         #[cfg(not(target_arch = "x86_64"))]
-        let is_vector = cfg!(target_arch = "aarch64");
-        Level { is_vector }
+        Level(NAMES.len() - 1)
     }
 
     pub fn available() -> Vec<Level> {
-        let mut levels = vec![Level::PORTABLE, Level::best()];
-        levels.dedup();
-        levels
+        (0..=Level::best().0).map(Level).collect()
     }
 
-    /// AVX2 with F16C and FMA on x86-64; NEON on AArch64.
+    /// The names of the levels that this processor lacks.
+    pub fn missing() -> &'static [&'static str] {
+        &NAMES[Level::best().0 + 1..]
+    }
+
+    /// At least AVX2 with F16C and FMA on x86-64; NEON on AArch64.
     #[inline(always)]
     pub fn is_vector(self) -> bool {
-        self.is_vector
+        self.0 >= 1
+    }
+
+    /// AVX-512 with its F, BW, DQ and VL parts.
+    #[inline(always)]
+    pub fn is_wide(self) -> bool {
+        self.0 >= 2
     }
 
     pub fn name(self) -> &'static str {
-        match self.is_vector {
-            false => "portable",
-            true if cfg!(target_arch = "x86_64") => "avx2",
-            true => "neon",
-        }
+        NAMES[self.0]
     }
 
-    /// Runs `body` compiled for this level. Only what is inlined into it gains from that.
+    /// Runs `body` compiled for this level, or for AVX2 if it is AVX-512. Only what is inlined into
+    /// it gains from that.
     #[inline(always)]
     pub fn run<R>(self, body: impl FnOnce() -> R) -> R {
         #[cfg(target_arch = "x86_64")]
-        if self.is_vector {
+        if self.is_vector() {
             #[target_feature(enable = "avx2,f16c,fma")]
             fn with_avx2<R>(body: impl FnOnce() -> R) -> R {
                 body()
             }
-            // SAFETY: only `best` sets `is_vector`, after finding these features.
+            // SAFETY: a level is at most `best`, which found these features.
             return unsafe { with_avx2(body) };
         }
         body()
+    }
+
+    /// [`Level::run`], with one more copy of `body` for AVX-512. That costs build time, and gains
+    /// only where arithmetic is the limit and memory is not.
+    #[inline(always)]
+    pub fn run_wide<R>(self, body: impl FnOnce() -> R) -> R {
+        #[cfg(target_arch = "x86_64")]
+        if self.is_wide() {
+            #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl")]
+            fn with_avx512<R>(body: impl FnOnce() -> R) -> R {
+                body()
+            }
+            // SAFETY: a level is at most `best`, which found these features.
+            return unsafe { with_avx512(body) };
+        }
+        self.run(body)
     }
 }
 

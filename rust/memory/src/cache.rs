@@ -24,7 +24,7 @@ pub struct Shelf {
 
 pub struct Cache<B> {
     shelves: Lock<Shelves<B>>,
-    /// Held while blocks are being freed, so that `free_all` returns only when their bytes are back.
+    /// Held while blocks are being freed, so that `free_all` returns only once they are back.
     freeing: Lock<()>,
 }
 

@@ -178,7 +178,8 @@ impl Drop for HostBlock {
         let allocation = unsafe { ManuallyDrop::take(&mut self.allocation) };
         match self.shelf.filter(|_| !is_scarce()) {
             Some(shelf) => {
-                if IDLE.put(shelf, allocation) {
+                let needs_watching = IDLE.put(shelf, allocation);
+                if needs_watching {
                     reaper::repeat(&IDLE);
                 }
             }

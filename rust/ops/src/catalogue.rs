@@ -55,22 +55,38 @@ macro_rules! elementwise {
         $(#[$doc:meta])*
         fn $name:ident<$N:ident: $family:ident>($($input:ident: N $(:: $role:ident)?),*)
             -> N $(:: $result:ident)? $body:block
+        $(unless $is_rare:path => |$rare_input:ident| $rare_result:expr;)?
     )*) => {
         $crate::catalogue::catalogue!(Op, Backend: $($name $family),*);
 
         $(
             $(#[$doc])*
             #[inline(always)]
-            pub fn $name<$N: $family>($($input: $N $(:: $role)?),*) -> $N $(:: $result)? $body
+            fn $name<$N: $family>($($input: $N $(:: $role)?),*) -> $N $(:: $result)? $body
 
             impl<$N: $family> Definition<$N> for $name {
                 type Inputs = ($($N $(:: $role)?,)*);
                 type Output = $N $(:: $result)?;
+                const IS_MATHS: bool = SIGNATURES[Op::$name as usize].is_maths;
 
                 #[inline(always)]
                 fn apply(($($input,)*): Self::Inputs) -> Self::Output {
                     $name::<$N>($($input),*)
                 }
+
+                $(
+                    const HAS_RARE_CASE: bool = true;
+
+                    #[inline(always)]
+                    fn is_rare((input,): Self::Inputs) -> $N::Truth {
+                        $is_rare(input)
+                    }
+
+                    #[inline(always)]
+                    fn apply_rare(($rare_input,): Self::Inputs) -> Self::Output {
+                        $rare_result
+                    }
+                )?
             }
         )*
 
@@ -78,6 +94,7 @@ macro_rules! elementwise {
             inputs: &[$($crate::typing::role!($($role)?)),*],
             result: $crate::typing::role!($($result)?),
             only_moves_bits: matches!(stringify!($family).as_bytes(), b"Value"),
+            is_maths: matches!(stringify!($family).as_bytes(), b"Maths"),
         }),*];
     };
 }

@@ -1,15 +1,21 @@
 //! Complex numbers over any back end's floats.
 
-use crate::number::{Arithmetic, Float, Number, Value};
+use crate::number::{Arithmetic, Conjugate, Float, Number, Value};
 use nx_array_core::element::Complex;
 
 impl<F: Float> Value for Complex<F> {
     type Truth = F::Truth;
     type Index = F::Index;
+    type Place = F::Place;
 
     #[inline(always)]
     fn select(test: F::Truth, yes: Self, no: Self) -> Self {
         Complex { re: F::select(test, yes.re, no.re), im: F::select(test, yes.im, no.im) }
+    }
+
+    #[inline(always)]
+    fn index_of(place: F::Place) -> F::Index {
+        F::index_of(place)
     }
 }
 
@@ -49,6 +55,11 @@ impl<F: Float> Arithmetic for Complex<F> {
     }
 
     #[inline(always)]
+    fn one() -> Self {
+        Complex { re: F::one(), im: F::of(0.0) }
+    }
+
+    #[inline(always)]
     fn minus(self, other: Self) -> Self {
         Complex { re: self.re - other.re, im: self.im - other.im }
     }
@@ -76,5 +87,12 @@ impl<F: Float> Arithmetic for Complex<F> {
     #[inline(always)]
     fn negated(self) -> Self {
         Complex { re: -self.re, im: -self.im }
+    }
+}
+
+impl<F: Float> Conjugate for Complex<F> {
+    #[inline(always)]
+    fn conjugate(self) -> Self {
+        Complex { re: self.re, im: -self.im }
     }
 }

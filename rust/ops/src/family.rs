@@ -46,5 +46,16 @@ families! {
         Uint16 u16, Int8 i8, Uint8 u8, Complex128 Complex<f64>, Complex64 Complex<f32>;
     Ordered: Float64 f64, Float32 f32, Int64 i64, Uint64 u64, Int32 i32, Uint32 u32, Int16 i16,
         Uint16 u16, Int8 i8, Uint8 u8, Bool bool;
+    Ring: Float64 f64, Float32 f32, Int64 u64, Uint64 u64, Int32 u32, Uint32 u32, Int16 u16,
+        Uint16 u16, Int8 u8, Uint8 u8, Complex128 Complex<f64>, Complex64 Complex<f32>;
+    Conjugate: Complex128 Complex<f64>, Complex64 Complex<f32>;
+    Real: Float64 f64, Float32 f32, Int64 i64, Uint64 u64, Int32 i32, Uint32 u32, Int16 i16,
+        Uint16 u16, Int8 i8, Uint8 u8;
+    Bitwise: Int64 u64, Uint64 u64, Int32 u32, Uint32 u32, Int16 u16, Uint16 u16, Int8 u8,
+        Uint8 u8, Bool bool;
+    Integer: Int64 i64, Uint64 u64, Int32 i32, Uint32 u32, Int16 i16, Uint16 u16, Int8 i8,
+        Uint8 u8;
+    Truth: Bool bool;
     Float: Float64 f64, Float32 f32;
+    Maths: Float64 f64, Float32 f32;
 }

@@ -1,13 +1,13 @@
 //! The primitives at the processor's own types.
 
 use crate::number::{
-    Arithmetic, Float, Number, Ordered, Truth, Value, greater_float, integer_magnitude,
-    lesser_float,
+    Arithmetic, Bitwise, Float, Integer, Number, Ordered, Real, Truth, Value, greater_float,
+    integer_magnitude, lesser_float, number_sign,
 };
 use nx_array_core::element::{Bool, Complex, Scalar};
 
 /// A type that the host computes in.
-pub trait Native: Value<Truth = bool, Index = i64> {
+pub trait Native: Value<Truth = bool, Index = i64, Place = i32> {
     /// How an array holds it: `Self`, except for `bool`, since an array's byte may have any value.
     type Stored: Scalar;
 
@@ -38,11 +38,15 @@ macro_rules! values {
         impl Value for $T {
             type Truth = bool;
             type Index = i64;
+            type Place = i32;
 
             #[inline(always)]
             fn select(test: bool, yes: Self, no: Self) -> Self {
                 if test { yes } else { no }
             }
+
+            #[inline(always)]
+            fn index_of(place: i32) -> i64 { place.into() }
         }
     )*};
 }
@@ -89,8 +93,24 @@ impl Ordered for bool {
         least() -> bool = false;
         greatest() -> bool = true;
         is_below(a, b) -> bool = !a & b;
+        is_at_most(a, b) -> bool = !a | b;
+        sign(a) -> bool = a;
     }
 }
+
+macro_rules! bitwise {
+    ($($T:ty),*) => {$(
+        impl Bitwise for $T {
+            inlined! {
+                and(a, b) -> Self = a & b;
+                or(a, b) -> Self = a | b;
+                xor(a, b) -> Self = a ^ b;
+                complement(a) -> Self = !a;
+            }
+        }
+    )*};
+}
+bitwise!(i64, u64, i32, u32, i16, u16, i8, u8, bool);
 
 macro_rules! integers {
     ($($T:ty),*) => {$(
@@ -106,6 +126,7 @@ macro_rules! integers {
         impl Arithmetic for $T {
             inlined! {
                 zero() -> Self = 0;
+                one() -> Self = 1;
                 minus(a, b) -> Self = a.wrapping_sub(b);
                 over(a, b) -> Self = if b == 0 { 0 } else { a.wrapping_div(b) };
                 negated(a) -> Self = a.wrapping_neg();
@@ -117,6 +138,24 @@ macro_rules! integers {
                 least() -> Self = Self::MIN;
                 greatest() -> Self = Self::MAX;
                 is_below(a, b) -> bool = a < b;
+                is_at_most(a, b) -> bool = a <= b;
+                sign(a) -> Self = number_sign(a);
+            }
+        }
+
+        impl Real for $T {
+            inlined! { remainder(a, b) -> Self = if b == 0 { 0 } else { a.wrapping_rem(b) }; }
+        }
+
+        impl Integer for $T {
+            const WIDTH: i64 = Self::BITS as i64;
+
+            #[inline(always)]
+            fn of(constant: i64) -> Self { constant as Self }
+
+            inlined! {
+                shifted_left(a, count) -> Self = a.wrapping_shl(count as u32);
+                shifted_right(a, count) -> Self = a.wrapping_shr(count as u32);
             }
         }
     )*};
@@ -124,7 +163,7 @@ macro_rules! integers {
 integers!(i64, u64, i32, u32, i16, u16, i8, u8);
 
 macro_rules! floats {
-    ($($T:ty),*) => {$(
+    ($($T:ty: $Bits:ty),*) => {$(
         impl Number for $T {
             inlined! {
                 equals(a, b) -> bool = a == b;
@@ -137,6 +176,7 @@ macro_rules! floats {
         impl Arithmetic for $T {
             inlined! {
                 zero() -> Self = -0.0;
+                one() -> Self = 1.0;
                 minus(a, b) -> Self = a - b;
                 over(a, b) -> Self = a / b;
                 negated(a) -> Self = -a;
@@ -148,21 +188,42 @@ macro_rules! floats {
                 least() -> Self = Self::NEG_INFINITY;
                 greatest() -> Self = Self::INFINITY;
                 is_below(a, b) -> bool = a < b;
+                is_at_most(a, b) -> bool = a <= b;
+                sign(a) -> Self = number_sign(a);
                 lesser(a, b) -> Self = lesser_float(a, b);
                 greater(a, b) -> Self = greater_float(a, b);
             }
         }
 
+        impl Real for $T {
+            inlined! { remainder(a, b) -> Self = a % b; }
+        }
+
         impl Float for $T {
+            type Bits = $Bits;
+            const DIGITS: i32 = Self::MANTISSA_DIGITS as i32;
+            const MAX_EXPONENT: i32 = Self::MAX_EXP;
+
             #[inline(always)]
             fn of(constant: f64) -> Self { constant as Self }
 
+            #[inline(always)]
+            fn of_index(index: i64) -> Self { index as Self }
+
+            #[inline(always)]
+            fn of_bits(bits: $Bits) -> Self { Self::from_bits(bits as _) }
+
+            #[inline(always)]
+            fn mul_add(self, factor: Self, addend: Self) -> Self {
+                <$T>::mul_add(self, factor, addend)
+            }
+
             inlined! {
+                bits(a) -> $Bits = a.to_bits() as $Bits;
                 square_root(a) -> Self = a.sqrt();
                 nearest_integer(a) -> Self = a.round_ties_even();
-                or_bits(a, b) -> Self = Self::from_bits(a.to_bits() | b.to_bits());
             }
         }
     )*};
 }
-floats!(f64, f32);
+floats!(f64: i64, f32: i32);

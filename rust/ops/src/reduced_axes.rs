@@ -1,20 +1,24 @@
 //! The axes of a reduction, in the order in which every device walks them.
 
 use crate::reduction::Request;
-use nx_array_core::Layout;
 use nx_array_core::axes::{Dim, order_axes};
+use nx_array_core::moves::broadcasts_to;
+use nx_array_core::{Layout, View};
 
 /// Indices into `Dim::steps` and `firsts`. Each axis steps through the input, the output, and the
-/// element index that `Reducer::lift` is given.
+/// elements' indices; and for a row kernel, through its scale and its bias.
 pub const INPUT: usize = 0;
 pub const OUTPUT: usize = 1;
 pub const INDEX: usize = 2;
+pub const SCALE: usize = 3;
+pub const BIAS: usize = 4;
+pub const SIDES: usize = 5;
 
 /// In the input's memory order. Each list has at least one axis.
 pub struct ReducedAxes {
     pub kept: Vec<Dim>,
     pub reduced: Vec<Dim>,
-    pub firsts: [i64; 3],
+    pub firsts: [i64; SIDES],
 }
 
 impl ReducedAxes {
@@ -36,7 +40,7 @@ impl ReducedAxes {
             }
         }
         dims.reverse();
-        let mut firsts = [src.offset(), dst.offset(), 0];
+        let mut firsts = [src.offset(), dst.offset(), 0, 0, 0];
         order_axes(&mut dims, &mut firsts);
         let (mut reduced, mut kept): (Vec<Dim>, _) =
             dims.into_iter().partition(|dim| dim.steps[OUTPUT] == 0);
@@ -45,9 +49,28 @@ impl ReducedAxes {
         }
         ReducedAxes { kept, reduced, firsts }
     }
+
+    /// For a scan or a row kernel, whose one reduced axis keeps its direction. `src` is not empty,
+    /// and `dst` has its shape, to which the scale and the bias broadcast.
+    pub fn along(axis: usize, dst: View, src: View, [scale, bias]: [Option<View>; 2]) -> Self {
+        let (shape, sides) = (src.shape(), [Some(src), Some(dst), None, scale, bias]);
+        assert!(
+            dst.shape() == shape
+                && sides.iter().flatten().all(|it| broadcasts_to(it.shape(), shape))
+        );
+        let steps = |k| sides.map(|side| side.map_or(0, |it| it.broadcast_stride(k, shape.len())));
+        let mut kept: Vec<Dim> = (0..shape.len()).map(|k| Dim::new(shape[k], steps(k))).collect();
+        let reduced = vec![kept.remove(axis)];
+        let mut firsts = sides.map(|side| side.map_or(0, |it| it.offset()));
+        order_axes(&mut kept, &mut firsts);
+        if kept[0].extent == 1 {
+            kept[0] = Dim::new(1, []);
+        }
+        ReducedAxes { kept, reduced, firsts }
+    }
 }
 
 /// How far apart an axis's elements are in the input. A broadcast axis counts as the coarsest.
 pub fn coarseness(dim: &Dim) -> i64 {
-    if dim.steps[INPUT] == 0 { i64::MAX } else { dim.steps[INPUT] }
+    if dim.steps[INPUT] == 0 { i64::MAX } else { dim.steps[INPUT].abs() }
 }

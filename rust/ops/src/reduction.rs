@@ -2,106 +2,283 @@
 
 use crate::catalogue::reductions;
 use crate::family::Instance;
-use crate::number::{Arithmetic, Ordered, Value};
+use crate::fold::{
+    Batch, Deviations, FirstPivot, Fold, Greatest, Least, Product, Sum, SumFromPivot, share,
+};
+use crate::maths;
+use crate::number::{Float, Integer, Number, Ordered, Ring, Truth, Value};
 use crate::typing::{Role, Typing, computed_as, meaningless};
 use nx_array_core::layout::resolve_axis;
-use nx_array_core::{Dtype, Kind, Result, Shape, require};
+use nx_array_core::{Dtype, Result, Shape, require};
 
 /// A reduction of elements of type `N`.
 ///
-/// A schedule lifts each element to a state, joins the states in an order of its own, and finishes
-/// the one that is left. So `join` must be commutative, and associative but for rounding.
+/// A schedule turns each [batch](crate::fold) into a state:
+///
+/// ```text
+/// pivot = pivot(fold of Search over the elements)
+/// state = summarise(fold of Terms over each term(centre(element, pivot)))
+/// ```
+///
+/// It joins the states in an order of its own, and finishes the one that is left. So `join` must be
+/// commutative, and associative but for rounding. It may be slow, since it runs once for a batch.
 pub trait Reducer<N: Value> {
     type Output;
     /// A tuple of values.
     type State: Copy;
+    type Search: Fold<N, State = (N,)>;
+    type Terms: Fold<N>;
 
-    /// Whether `lift` looks at the index. Keeping count of it stops some axes from merging.
+    /// If not, a batch's state is the fold of `Terms` over its elements, and the rest is unused.
+    const HAS_PIVOT: bool = true;
+    /// If not, an element is its own term.
+    const MAKES_TERMS: bool = false;
+    /// Whether it looks at indices. Keeping count of them stops some axes from merging.
     const USES_INDEX: bool = false;
     /// The result for no elements, or `None` if that is an error.
     const OF_NOTHING: Option<f64> = None;
 
+    #[inline(always)]
+    fn pivot(found: N, _: Batch<N>) -> N {
+        found
+    }
+
+    #[inline(always)]
+    fn centre(element: N, _pivot: N) -> N {
+        element
+    }
+
+    #[inline(always)]
+    fn term(centred: N) -> N {
+        centred
+    }
+
+    fn summarise(terms: <Self::Terms as Fold<N>>::State, batch: Batch<N>) -> Self::State;
     /// The state that leaves any other unchanged when the two are joined.
     fn identity() -> Self::State;
-    /// `index` is the element's place, in C order, among those that are reduced together.
-    fn lift(element: N, index: N::Index) -> Self::State;
     fn join(a: Self::State, b: Self::State) -> Self::State;
-    fn finish(state: Self::State) -> Self::Output;
+    /// `divisor` is the count of the elements, less the request's correction.
+    fn finish(state: Self::State, divisor: N::Index) -> Self::Output;
 }
 
-/// The items of a [`Reducer`] whose state is its result so far.
-macro_rules! fold {
-    ($identity:expr, $join:expr) => {
+/// The items of a [`Reducer`] that is one fold, and how it finishes its total.
+macro_rules! one_fold {
+    ($fold:ty) => {
+        one_fold!($fold, |total, _| total);
+    };
+    ($fold:ty, |$total:ident, $divisor:pat_param| $finish:expr) => {
         type State = (N,);
+        type Search = $fold;
+        type Terms = $fold;
+        const HAS_PIVOT: bool = false;
+
+        #[inline(always)]
+        fn summarise(total: (N,), _: Batch<N>) -> (N,) {
+            total
+        }
 
         #[inline(always)]
         fn identity() -> (N,) {
-            ($identity,)
+            <$fold as Fold<N>>::identity()
         }
 
         #[inline(always)]
-        fn lift(element: N, _: N::Index) -> (N,) {
-            (element,)
+        fn join(a: (N,), b: (N,)) -> (N,) {
+            <$fold as Fold<N>>::join(a, b)
         }
 
         #[inline(always)]
-        fn join((a,): (N,), (b,): (N,)) -> (N,) {
-            ($join(a, b),)
+        fn finish(($total,): (N,), $divisor: N::Index) -> N {
+            $finish
+        }
+    };
+}
+pub(crate) use one_fold;
+
+/// The items of a [`Reducer`] that gives the index of the first NaN, or else of the first element
+/// that no other beats. The two zeros tie.
+macro_rules! first_extreme {
+    ($search:ty, |$x:ident, $y:ident| $beats:expr) => {
+        type State = (N, N::Index);
+        type Search = $search;
+        type Terms = FirstPivot;
+        const USES_INDEX: bool = true;
+
+        #[inline(always)]
+        fn summarise((place,): (N::Place,), batch: Batch<N>) -> Self::State {
+            (batch.pivot, batch.first_index.plus(N::index_of(place).times(batch.index_step)))
         }
 
         #[inline(always)]
-        fn finish((total,): (N,)) -> N {
-            total
+        fn identity() -> Self::State {
+            (<$search as Fold<N>>::identity().0, N::Index::greatest())
+        }
+
+        #[inline(always)]
+        fn join((a, i): Self::State, (b, j): Self::State) -> Self::State {
+            let wins = |$x: N, $y: N| $beats | ($y.equals($y) & !$x.equals($x));
+            let keeps_a = wins(a, b) | (!wins(b, a) & i.is_below(j));
+            (N::select(keeps_a, a, b), N::Index::select(keeps_a, i, j))
+        }
+
+        #[inline(always)]
+        fn finish((_, index): Self::State, _: N::Index) -> N::Index {
+            index
         }
     };
 }
 
 reductions!(
-    impl<N: Arithmetic> Reducer<N> for sum {
+    impl<N: Ring> Reducer<N> for sum {
         type Output = N;
         const OF_NOTHING: Option<f64> = Some(0.0);
-        fold!(N::zero(), N::plus);
+        one_fold!(Sum);
     }
 
     impl<N: Ordered> Reducer<N> for min {
         type Output = N;
-        fold!(N::greatest(), N::lesser);
+        one_fold!(Least);
     }
 
     impl<N: Ordered> Reducer<N> for max {
         type Output = N;
-        fold!(N::least(), N::greater);
+        one_fold!(Greatest);
     }
 
-    /// The index of the first NaN, or else of the first of the greatest. The two zeros tie.
     impl<N: Ordered> Reducer<N> for argmax {
         type Output = N::Index;
-        type State = (N, N::Index);
-        const USES_INDEX: bool = true;
+        first_extreme!(Greatest, |x, y| y.is_below(x));
+    }
+
+    impl<N: Ordered> Reducer<N> for argmin {
+        type Output = N::Index;
+        first_extreme!(Least, |x, y| x.is_below(y));
+    }
+
+    impl<N: Ring> Reducer<N> for prod {
+        type Output = N;
+        const OF_NOTHING: Option<f64> = Some(1.0);
+        one_fold!(Product);
+    }
+
+    impl<N: Truth> Reducer<N> for any {
+        type Output = N;
+        const OF_NOTHING: Option<f64> = Some(0.0);
+        one_fold!(Greatest);
+    }
+
+    impl<N: Truth> Reducer<N> for all {
+        type Output = N;
+        const OF_NOTHING: Option<f64> = Some(1.0);
+        one_fold!(Least);
+    }
+
+    impl<N: Float> Reducer<N> for mean {
+        type Output = N;
+        const OF_NOTHING: Option<f64> = Some(f64::NAN);
+        one_fold!(Sum, |total, count| total / N::of_index(count));
+    }
+
+    /// Squares are taken of the differences from a batch's own mean, so nothing large cancels.
+    impl<N: Float> Reducer<N> for var {
+        type Output = N;
+        /// The count; the mean, as a pivot and an offset from it; and the uncorrected variance. A
+        /// mean in one float would lose the digits by which large elements differ.
+        type State = (N, N, N, N);
+        type Search = SumFromPivot;
+        type Terms = Deviations;
+        const OF_NOTHING: Option<f64> = Some(f64::NAN);
+
+        #[inline(always)]
+        fn pivot(sum_from_first: N, batch: Batch<N>) -> N {
+            batch.pivot + sum_from_first * share(batch)
+        }
+
+        #[inline(always)]
+        fn summarise((deviations, mean_square): (N, N), batch: Batch<N>) -> Self::State {
+            let (offset, zero) = (deviations * share(batch), N::of(0.0));
+            let variance = mean_square - offset * offset;
+            let variance = N::select(variance.is_below(zero), zero, variance);
+            let variance = N::select(mean_square.equals(N::greatest()), mean_square, variance);
+            (N::of_index(batch.count), batch.pivot, offset, variance)
+        }
 
         #[inline(always)]
         fn identity() -> Self::State {
-            (N::least(), N::Index::greatest())
+            (N::zero(), N::zero(), N::zero(), N::zero())
         }
 
         #[inline(always)]
-        fn lift(element: N, index: N::Index) -> Self::State {
-            (element, index)
+        fn join(a: Self::State, b: Self::State) -> Self::State {
+            let (count, gap) = (a.0 + b.0, (b.1 - a.1) + (b.2 - a.2));
+            let (of_a, of_b) = (a.0 / count, b.0 / count);
+            let variance = (a.3 * of_a + b.3 * of_b) + (gap * of_a) * (gap * of_b);
+            let (has_no_a, has_no_b) = (a.0.equals(N::zero()), b.0.equals(N::zero()));
+            let choose = |a, b, both| N::select(has_no_a, b, N::select(has_no_b, a, both));
+            let offset = choose(a.2, b.2, a.2 + gap * of_b);
+            (count, N::select(has_no_a, b.1, a.1), offset, choose(a.3, b.3, variance))
         }
 
         #[inline(always)]
-        fn join((a, i): Self::State, (b, j): Self::State) -> Self::State {
-            let is_above = |x: N, y: N| y.is_below(x) | (y.equals(y) & !x.equals(x));
-            let keeps_a = is_above(a, b) | (!is_above(b, a) & i.is_below(j));
-            (N::select(keeps_a, a, b), N::Index::select(keeps_a, i, j))
+        fn finish((count, _, _, variance): Self::State, divisor: N::Index) -> N {
+            variance * (count / N::of_index(divisor))
+        }
+    }
+
+    /// Exponentials are taken of the differences from the greatest element, so none overflows.
+    impl<N: Float> Reducer<N> for logsumexp {
+        type Output = N;
+        /// The pivot, and the sum of the terms.
+        type State = (N, N);
+        type Search = Greatest;
+        type Terms = Sum;
+        const MAKES_TERMS: bool = true;
+        const OF_NOTHING: Option<f64> = Some(f64::NEG_INFINITY);
+
+        /// From a pivot of -inf, the difference of -inf would be NaN.
+        #[inline(always)]
+        fn pivot(greatest: N, _: Batch<N>) -> N {
+            N::select(greatest.equals(N::least()), least_finite(), greatest)
         }
 
         #[inline(always)]
-        fn finish((_, index): Self::State) -> N::Index {
-            index
+        fn centre(element: N, pivot: N) -> N {
+            element - pivot
+        }
+
+        #[inline(always)]
+        fn term(centred: N) -> N {
+            maths::exp_of_negative(centred)
+        }
+
+        #[inline(always)]
+        fn summarise((total,): (N,), batch: Batch<N>) -> (N, N) {
+            (batch.pivot, total)
+        }
+
+        #[inline(always)]
+        fn identity() -> (N, N) {
+            (least_finite(), N::of(0.0))
+        }
+
+        #[inline(always)]
+        fn join(a: (N, N), b: (N, N)) -> (N, N) {
+            let (is_b, scale) = (a.0.is_below(b.0), Self::term(-(a.0 - b.0).magnitude()));
+            let total = N::select(is_b, a.1, b.1).mul_add(scale, N::select(is_b, b.1, a.1));
+            (a.0.greater(b.0), total)
+        }
+
+        #[inline(always)]
+        fn finish((pivot, total): (N, N), _: N::Index) -> N {
+            N::select(pivot.equals(N::greatest()), pivot, pivot + maths::log(total))
         }
     }
 );
+
+#[inline(always)]
+fn least_finite<N: Float>() -> N {
+    N::of_bits(N::least().bits().plus(N::Bits::of(-1)))
+}
 
 /// The constants of a [`Reducer`].
 struct Constants {
@@ -124,6 +301,8 @@ pub struct Request {
     pub uses_index: bool,
     /// The value of every result, if the reduced axes have no element.
     pub constant: Option<f64>,
+    /// For [`Reducer::finish`].
+    pub divisor: i64,
 }
 
 impl Reduction {
@@ -135,30 +314,32 @@ impl Reduction {
     /// `None` stands for all the axes.
     pub fn request(self, dtype: Dtype, shape: &[i64], axes: Option<&[i64]>) -> Result<Request> {
         let computed = computed_as(dtype);
-        require!(
-            self != Reduction::sum || dtype.kind() != Kind::Boolean,
-            "cannot sum into {dtype}: sum into an integer, or take the max"
-        );
-        let Constants { uses_index, of_nothing } =
-            self.instance(computed).ok_or_else(|| meaningless(self.name(), dtype))?;
+        let Constants { uses_index, of_nothing } = (self.instance(computed))
+            .ok_or_else(|| meaningless(self.name(), dtype, |it| self.instance(it)))?;
         let mut is_reduced = vec![axes.is_none(); shape.len()];
         for &axis in axes.unwrap_or_default() {
             let slot = &mut is_reduced[resolve_axis(axis, shape.len())?];
             require!(!std::mem::replace(slot, true), "axis {axis} is repeated");
         }
-        let reduces_nothing = shape.iter().zip(&is_reduced).any(|(&extent, &is)| is && extent == 0);
+        let reduced = shape.iter().zip(&is_reduced).filter(|(_, is)| **is);
+        let divisor = reduced.fold(1i64, |count, (&extent, _)| count.saturating_mul(extent));
         require!(
-            of_nothing.is_some() || !reduces_nothing,
+            of_nothing.is_some() || divisor > 0,
             "there is no element along the reduced axes of shape {}",
             Shape(shape)
         );
         let typing = Typing { stored: dtype, computed, result: self.result_role().dtype(dtype) };
-        let constant = of_nothing.filter(|_| reduces_nothing);
-        Ok(Request { reduction: self, typing, is_reduced, uses_index, constant })
+        let constant = of_nothing.filter(|_| divisor == 0);
+        Ok(Request { reduction: self, typing, is_reduced, uses_index, constant, divisor })
     }
 }
 
 impl Request {
+    /// The same, dividing by the count less `correction`, or by 0 if that is negative.
+    pub fn corrected_by(self, correction: i64) -> Request {
+        Request { divisor: self.divisor.saturating_sub(correction).max(0), ..self }
+    }
+
     /// The shape of the result, given the input's.
     pub fn shape(&self, input: &[i64], keep_dims: bool) -> Vec<i64> {
         let extent =
@@ -169,15 +350,5 @@ impl Request {
     /// The back end's code for it.
     pub fn code<B: Backend>(&self) -> B {
         self.reduction.instance(self.typing.computed).expect("the request was checked")
-    }
-
-    /// The dtypes that an element of `input` is converted to in turn, on its way to `lift`.
-    pub fn conversions(&self, input: Dtype) -> Vec<Dtype> {
-        let Typing { stored, computed, .. } = self.typing;
-        // A float saturates at the range of the integer that was asked for, which may be narrower.
-        let saturates = stored.is_integer() && matches!(input.kind(), Kind::Float | Kind::Complex);
-        let mut path = vec![input, if saturates { stored } else { computed }, computed];
-        path.dedup();
-        path.split_off(1)
     }
 }

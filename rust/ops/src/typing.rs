@@ -57,13 +57,29 @@ pub struct Typing {
     pub result: Dtype,
 }
 
-/// The error for an operation that means nothing for a dtype.
+impl Typing {
+    /// The dtypes that an element of `input` is converted to in turn, on its way to `N`.
+    pub fn conversions(&self, input: Dtype) -> Vec<Dtype> {
+        let Typing { stored, computed, .. } = *self;
+        // A float saturates at the range of the integer that was asked for, which may be narrower.
+        let saturates = stored.is_integer() && matches!(input.kind(), Kind::Float | Kind::Complex);
+        let mut path = vec![input, if saturates { stored } else { computed }, computed];
+        path.dedup();
+        path.split_off(1)
+    }
+}
+
+/// The error for an operation that means nothing for a dtype. `at` says where it does.
 #[cold]
-pub(crate) fn meaningless(name: &str, dtype: Dtype) -> Error {
-    let why = match dtype.kind() {
-        Kind::Boolean => "cast it to an integer first",
-        Kind::Complex => "complex numbers have no order",
-        _ => "cast it to a float first",
-    };
-    invalid!("{name} is not defined for {dtype}: {why}")
+pub(crate) fn meaningless(name: &str, dtype: Dtype, at: impl Fn(Dtype) -> Option<()>) -> Error {
+    let kinds = [
+        (Dtype::Float32, "floats"),
+        (Dtype::Int32, "integers"),
+        (Dtype::Complex64, "complex numbers"),
+        (Dtype::Bool, "truth values"),
+    ];
+    let mut taken: Vec<&str> = kinds.iter().filter_map(|it| at(it.0).map(|()| it.1)).collect();
+    let last = taken.pop().expect("it is defined for something");
+    let others = if taken.is_empty() { String::new() } else { taken.join(", ") + " and " };
+    invalid!("{name} is not defined for {dtype}, only for {others}{last}: cast it first")
 }

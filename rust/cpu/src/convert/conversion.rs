@@ -30,22 +30,49 @@ impl ConversionBlock {
 }
 
 unsafe fn step<S: Scalar, D: Scalar>(level: Level, dst: *mut u8, src: *const u8, len: usize) {
-    // SAFETY: the caller's runs have `len` elements of `S` and of `D`.
-    unsafe {
-        let done = match (S::DTYPE, D::DTYPE) {
-            _ if !level.is_vector() => 0,
-            (Dtype::Float16, Dtype::Float32) => half_floats::widen(dst.cast(), src.cast(), len),
-            (Dtype::Float32, Dtype::Float16) => half_floats::narrow(dst.cast(), src.cast(), len),
-            _ => narrowing::narrow::<S, D>(dst.cast(), src.cast(), len),
-        };
-        level.run(
+    macro_rules! loop_from {
+        ($first:expr) => {
             #[inline(always)]
             move || {
-                for i in done..len {
+                for i in $first..len {
                     dst.cast::<D>().add(i).write(src.cast::<S>().add(i).read().convert());
                 }
-            },
-        );
+            }
+        };
+    }
+    // SAFETY: the caller's runs have `len` elements of `S` and of `D`.
+    unsafe {
+        // A condition of its own, so that the other pairs compile no such loop.
+        #[allow(clippy::collapsible_if)]
+        if const { gains_from_avx512(S::DTYPE, D::DTYPE) } {
+            if level.is_wide() {
+                return level.run_wide(loop_from!(0));
+            }
+        }
+        let (to, from) = (dst.cast::<D>(), src.cast::<S>());
+        let done = match (S::DTYPE, D::DTYPE) {
+            _ if !level.is_vector() => 0,
+            (Dtype::Float16, Dtype::Float32) => {
+                half_floats::widen(level, to.cast(), from.cast(), len)
+            }
+            (Dtype::Float32, Dtype::Float16) => {
+                half_floats::narrow(level, to.cast(), from.cast(), len)
+            }
+            _ => narrowing::narrow::<S, D>(to, from, len),
+        };
+        level.run(loop_from!(done));
+    }
+}
+
+/// The narrow floats take many instructions, and AVX2 has none for 64-bit integers.
+const fn gains_from_avx512(from: Dtype, to: Dtype) -> bool {
+    const fn is_emulated(dtype: Dtype) -> bool {
+        matches!(dtype.kind(), Kind::Float) && dtype.bits() < 32 && !matches!(dtype, Dtype::Float16)
+    }
+    match (from, to) {
+        (Dtype::Int64, Dtype::Float32 | Dtype::Float64) => true,
+        (Dtype::Float32, narrow) | (narrow, Dtype::Float32) => is_emulated(narrow),
+        _ => false,
     }
 }
 

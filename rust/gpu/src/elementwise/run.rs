@@ -1,17 +1,17 @@
 //! Finding an elementwise kernel's code, and launching it.
 //!
-//! Each method takes views that are on this GPU, and are as for the host's function of its name.
+//! Each method takes views that are on this GPU, or inputs of rank 0 on the host. They are as for the host's function of its name.
 
 use super::plan::plan;
 use super::program::{Compute, program};
 use crate::definitions::Formula;
 use crate::gpu::{Gpu, whole_run};
+use crate::host_scalar;
 use crate::launch::{BuiltIn, in_groups};
 use nx_array_core::moves::broadcasts_to;
-use nx_array_core::{Dtype, Result, View};
+use nx_array_core::{AnyElement, Dtype, Result, View};
 use nx_array_device::{Command, Direction, Map, Queue, Variants, identity};
 use nx_array_kernel::access::Analysis;
-use nx_array_kernel::body::Body;
 use nx_array_kernel::ir::{Expr, Type};
 use nx_array_memory::ledger::Touch;
 use nx_array_ops::elementwise::MAX_INPUTS;
@@ -32,20 +32,49 @@ fn as_bits(view: View) -> View {
     view.as_dtype(view.dtype().as_bits())
 }
 
+/// The values of the inputs: each was loaded, or else is made of the next of the parameters.
+fn with_host_scalars(
+    inputs: &[View],
+    loaded: &[Expr],
+    mut parameters: &[Expr],
+) -> Result<Vec<Expr>> {
+    let mut loaded = loaded.iter().cloned();
+    let value = |input: &View| {
+        if !input.is_on_host() {
+            return Ok(loaded.next().expect("one for each array"));
+        }
+        let own = parameters.split_off(..host_scalar::types(input.dtype()).len());
+        host_scalar::value(input.dtype(), own.expect("the scalar's words"))
+    };
+    inputs.iter().map(value).collect()
+}
+
 impl Gpu {
     fn each_element(&'static self, queue: Queue, recipe: Recipe, operands: &[View]) -> Result<()> {
         let fits = |operand: &View| broadcasts_to(operand.shape(), operands[0].shape());
-        assert!(operands[0].is_writable() && operands.iter().all(fits));
+        assert!(
+            operands[0].is_writable() && !operands[0].is_on_host() && operands.iter().all(fits)
+        );
         if operands[0].numel() == 0 {
             return Ok(());
         }
-        let mut words = Vec::with_capacity(32);
+        let (mut words, all) = (Vec::with_capacity(32), operands);
         words.extend(recipe.words);
+        let on_host = || all.iter().filter(|operand| operand.is_on_host());
+        on_host().for_each(|scalar| host_scalar::push_words(scalar, &mut words));
+        let operands = &all.iter().copied().filter(|it| !it.is_on_host()).collect::<Vec<_>>()[..];
         let (walk, groups) = plan(operands, &mut words);
-        let dtypes = || operands.iter().map(View::dtype);
-        let key = recipe.id.into_iter().chain(walk.key()).chain(dtypes().map(|it| it as i64));
-        let generate =
-            || program(walk, &dtypes().collect::<Vec<_>>(), recipe.scalars, recipe.compute);
+        let kinds = all.iter().map(|it| 2 * it.dtype() as i64 + i64::from(it.is_on_host()));
+        let key = recipe.id.into_iter().chain(walk.key()).chain(kinds);
+        let generate = || {
+            let dtypes: Vec<Dtype> = operands.iter().map(View::dtype).collect();
+            let extra = on_host().flat_map(|scalar| host_scalar::types(scalar.dtype()));
+            let scalars: Vec<Type> = recipe.scalars.iter().cloned().chain(extra).collect();
+            program(walk, &dtypes, &scalars, &|loaded, scalars| {
+                let (own, extra) = scalars.split_at(recipe.scalars.len());
+                (recipe.compute)(&with_host_scalars(&all[1..], loaded, extra)?, own)
+            })
+        };
         let code = recipe.variants.get(key.collect(), || self.compile(&generate()?))?;
         let call = in_groups(&code, groups, &words);
         let touches: Vec<Touch> = operands.iter().map(Touch::of).collect();
@@ -80,7 +109,7 @@ impl Gpu {
 
     pub fn copy(&'static self, dst: View, src: View) -> Result<()> {
         let len = dst.dtype().bytes(dst.numel());
-        match (whole_run(&dst), whole_run(&src)) {
+        match (whole_run(&dst), whole_run(&src).filter(|_| !src.is_on_host())) {
             (Some(to), Some(from)) if to != from && len > 0 && src.shape() == dst.shape() => {
                 assert!(dst.is_writable() && src.dtype() == dst.dtype());
                 let copy = Command::Copy { direction: Direction::Within, to, from, len };
@@ -100,33 +129,19 @@ impl Gpu {
     }
 
     pub fn fill(&'static self, dst: View, element: u128) -> Result<()> {
-        let dst = as_bits(dst);
-        let ty = Type::Scalar(dst.dtype());
-        // A complex element is passed as its two parts.
-        let scalars = &ty.members(0).unwrap_or(vec![Type::Scalar(Dtype::Uint64)]);
-        let words = [element as u64, (element >> (dst.dtype().bits() / 2)) as u64];
-        let compute = |_: &[Expr], parts: &[Expr]| match parts {
-            [whole] => Ok(whole.clone()),
-            _ => Expr::make(&ty, 0, parts.to_vec()),
-        };
-        let (words, plain) = (&words[..scalars.len()], self.built_in(BuiltIn::Fill, 0, &compute));
-        self.each_element(Queue::MAIN, Recipe { scalars, words, ..plain }, &[dst])
+        self.copy(dst, AnyElement { dtype: dst.dtype(), bits: element }.view())
     }
 
     pub fn elementwise(&'static self, op: Op, operands: &[View]) -> Result<()> {
         let dtype = operands[operands.len() - 1].dtype();
-        let (Typing { stored, .. }, Formula(formula)) = op.at(dtype)?;
+        let (Typing { stored, .. }, formula): (_, Formula) = op.at(dtype)?;
         assert!(op.takes(dtype, operands));
         let (signature, mut views) = (op.signature(), [operands[0]; 1 + MAX_INPUTS]);
         let roles = [&signature.result].into_iter().chain(signature.inputs);
         for ((view, operand), role) in views.iter_mut().zip(operands).zip(roles) {
             *view = operand.as_dtype(role.dtype(stored));
         }
-        let compute = |inputs: &[Expr], _: &[Expr]| {
-            let mut body = Body::default();
-            let result = formula(&mut body, inputs);
-            body.giving(result)
-        };
+        let compute = |inputs: &[Expr], _: &[Expr]| formula.of(inputs);
         let recipe = self.built_in(BuiltIn::Operation, op as i64, &compute);
         self.each_element(Queue::MAIN, recipe, &views[..operands.len()])
     }

@@ -6,7 +6,7 @@
 use crate::ffi::anchor::Anchor;
 use crate::ffi::custom::{Operations, payload};
 use crate::ffi::{Root, Runtime, Value, sys};
-use nx_array_core::{Dtype, LayoutBuf, Result, invalid, require};
+use nx_array_core::{Answer, Dtype, Error, LayoutBuf, Result, invalid, require};
 use nx_array_dispatch::buffers;
 use nx_array_memory::{Array, Backing, Buffer, Claim, Memory, Site};
 use std::sync::OnceLock;
@@ -146,6 +146,11 @@ externals! {
         let rank = layout.rank();
         require!(rank <= MAX_RANK, "rank {rank} is above Bigarray's {MAX_RANK}");
         require!(layout.is_contiguous(), "{layout} is not contiguous: copy the array first");
+        if !array.buffer().is_writable() {
+            let message = "the array is read-only, and a Bigarray never is. Copy it, or load or \
+                map its file with Map_private.";
+            return Err(Error::Refused { answer: Answer::ReadOnly, message: message.into() });
+        }
         let (first, len) = (dtype.bytes(layout.offset()), dtype.bytes(layout.numel()));
         export(rt, &array.buffer().view(first as i64, len as i64)?, kind as i32, layout.shape())?
     }

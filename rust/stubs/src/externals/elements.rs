@@ -1,6 +1,7 @@
 //! Elements into and out of OCaml values: one at a time, or a whole OCaml array.
 
 use crate::ffi::element::{element_of_value, scalar_of_value, value_of_scalar};
+use crate::ffi::enumerations::Reader;
 use crate::ffi::{ArrayOf, ArrayRef, Raw, Root, Runtime, Value, sys};
 use crate::rooted::Rooted;
 use nx_array_core::element::Scalar;
@@ -41,11 +42,32 @@ fn is_flat(_: &Runtime, values: Value) -> bool {
     unsafe { sys::tag_val(values) == sys::DOUBLE_ARRAY }
 }
 
+fn length(rt: &Runtime, values: &Root) -> usize {
+    // SAFETY: an array is a block, with a word for each element.
+    unsafe { sys::wosize_val(values.get(rt)) }
+}
+
+/// Fills `values` from the elements, without the first so many.
+///
 /// # Safety
-/// `values` is an OCaml array of `view`'s element type and count, and `view` is on the host.
-unsafe fn copy_out<T: Scalar>(rt: &mut Runtime, view: View, values: &Root) {
-    let is_flat = T::DTYPE.kind() == Kind::Float && is_flat(rt, values.get(rt));
-    for (i, position) in view.positions().enumerate() {
+/// `values` is an OCaml array of `view`'s element type, and `view` is on the host.
+unsafe fn copy_out<T: Scalar>(rt: &mut Runtime, view: View, skipped: i64, values: &Root) {
+    let (is_flat, count) =
+        (T::DTYPE.kind() == Kind::Float && is_flat(rt, values.get(rt)), length(rt, values));
+    let count = count.min((view.numel() - skipped) as usize);
+    if is_flat && view.is_contiguous() && !T::DTYPE.is_packed() {
+        let run = view.base().cast::<T>().wrapping_offset((view.offset() + skipped) as isize);
+        for first in (0..count).step_by(BETWEEN_COLLECTIONS) {
+            rt.let_collect();
+            let floats = values.get(rt) as *mut f64;
+            for i in first..count.min(first + BETWEEN_COLLECTIONS) {
+                // SAFETY: both have `count` elements from there.
+                unsafe { floats.add(i).write(run.add(i).read().convert()) };
+            }
+        }
+        return;
+    }
+    for (i, position) in view.positions_from(skipped).take(count).enumerate() {
         if i.is_multiple_of(BETWEEN_COLLECTIONS) {
             rt.let_collect();
         }
@@ -63,10 +85,11 @@ unsafe fn copy_out<T: Scalar>(rt: &mut Runtime, view: View, values: &Root) {
 }
 
 /// # Safety
-/// `values` is an OCaml array of `count` elements of `T`'s type, and `base` has room for them.
+/// `values` is an OCaml array of `count` elements of `T`'s type, and `base` has room for them from
+/// position `first` on.
 unsafe fn copy_in<T: Scalar>(
     rt: &mut Runtime,
-    base: *mut u8,
+    (base, first): (*mut u8, i64),
     count: usize,
     values: &Root,
 ) -> Result<()> {
@@ -79,7 +102,7 @@ unsafe fn copy_in<T: Scalar>(
         unsafe {
             let field = (values.get(rt) as *const Value).add(i);
             let value = if is_flat { field as Value } else { field.read_volatile() };
-            store(base, i as i64, scalar_of_value::<T>(rt, value)?);
+            store(base, first + i as i64, scalar_of_value::<T>(rt, value)?);
         }
     }
     Ok(())
@@ -104,24 +127,39 @@ externals! {
         }))
     }
 
-    fn nx_ml_to_array(rt, array: ArrayRef, values: Root) as "Nx_array.to_array" -> () {
+    fn nx_ml_read_block(rt, reader: Reader, array: ArrayRef, skipped: i64, values: Root)
+        as "Nx_array." -> () {
         let mut slots = slots::<1>();
         let mut door = Rooted::new(&mut slots);
         door.push(rt, array, false);
+        rt.name_suffix = reader.name();
         entry::enter_host(rt, &mut door)?;
         let view = door.operands()[0].view();
-        // SAFETY: the OCaml side made `values` for this array.
-        with_scalar!(view.dtype(), T => unsafe { copy_out::<T>(rt, view, &values) })
+        assert!((0..=view.numel()).contains(&skipped));
+        // SAFETY: OCaml's types tie the values to the dtype.
+        with_scalar!(view.dtype(), T => unsafe { copy_out::<T>(rt, view, skipped, &values) })
+    }
+
+    /// The array is contiguous, and has room for the values after the first so many elements.
+    fn nx_ml_write_block(rt, array: ArrayRef, skipped: i64, values: Root) as "Nx_array.map" -> () {
+        let mut slots = slots::<1>();
+        let mut door = Rooted::new(&mut slots);
+        door.push(rt, array, true);
+        entry::enter_host(rt, &mut door)?;
+        let (view, count) = (door.operands()[0].view(), length(rt, &values));
+        assert!(view.is_contiguous() && (0..=view.numel() - count as i64).contains(&skipped));
+        let place = (view.base(), view.offset() + skipped);
+        // SAFETY: OCaml's types tie the values to the dtype, and the room was checked just above.
+        with_scalar!(view.dtype(), T => unsafe { copy_in::<T>(rt, place, count, &values) })?
     }
 
     fn nx_ml_of_array(rt, dtype: Dtype, shape: Vec<i64>, values: Root)
         as "Nx_array.of_array" -> Array {
-        // SAFETY: the root holds an array.
-        let count = unsafe { sys::wosize_val(values.get(rt)) };
+        let count = length(rt, &values);
         let array = allocate::for_values(rt, dtype, &shape, count)?;
         let base = array.buffer().address() as *mut u8;
         // SAFETY: OCaml's types tie the values to the dtype, and nobody else has the array.
-        with_scalar!(dtype, T => unsafe { copy_in::<T>(rt, base, count, &values) })?;
+        with_scalar!(dtype, T => unsafe { copy_in::<T>(rt, (base, 0), count, &values) })?;
         array
     }
 }

@@ -10,7 +10,7 @@ use nx_array_dispatch::ops;
 use nx_array_memory::Array;
 use nx_array_memory::door::slots;
 use nx_array_ops::elementwise::MAX_INPUTS;
-use nx_array_ops::{Op, Reduction};
+use nx_array_ops::{Op, Reduction, RowKernel, Scan};
 
 externals! {
     fn nx_ml_fill(rt, array: ArrayRef, value: Raw) as "Ops.fill" -> () {
@@ -41,16 +41,42 @@ externals! {
         ops::elementwise(rt, &mut door, op)?
     }
 
+    /// `options` are the axes, whether to keep them, and the correction.
     fn nx_ml_reduce(
-        rt, reduction: Reduction, out: Option<ArrayRef>, axes: (Option<Vec<i64>>, bool),
+        rt, reduction: Reduction, out: Option<ArrayRef>, options: (Option<Vec<i64>>, bool, i64),
         dtype: Dtype, src: ArrayRef,
     ) as "Ops." -> Option<Array> {
-        let ((axes, keep_dims), mut slots) = (axes, slots::<2>());
+        let ((axes, keep_dims, correction), mut slots) = (options, slots::<2>());
         let mut door = Rooted::new(&mut slots);
         door.push_output(rt, out);
         door.push(rt, src, false);
         rt.name_suffix = reduction.name();
-        ops::reduce(rt, &mut door, reduction, dtype, axes.as_deref(), keep_dims)?
+        ops::reduce(rt, &mut door, reduction, dtype, (axes.as_deref(), keep_dims), correction)?
+    }
+
+    fn nx_ml_scan(rt, scan: Scan, out: Option<ArrayRef>, axis: i64, dtype: Dtype, src: ArrayRef)
+        as "Ops." -> Option<Array> {
+        let mut slots = slots::<2>();
+        let mut door = Rooted::new(&mut slots);
+        door.push_output(rt, out);
+        door.push(rt, src, false);
+        rt.name_suffix = scan.name();
+        ops::scan(rt, &mut door, scan, dtype, axis)?
+    }
+
+    /// `options` are the axis and epsilon, and `affine` is the scale and the bias.
+    fn nx_ml_row_kernel(
+        rt, kernel: RowKernel, out: Option<ArrayRef>, options: (i64, f64),
+        affine: (Option<ArrayRef>, Option<ArrayRef>), src: ArrayRef,
+    ) as "Ops." -> Option<Array> {
+        let (has, mut slots) = ([affine.0.is_some(), affine.1.is_some()], slots::<4>());
+        let mut door = Rooted::new(&mut slots);
+        door.push_output(rt, out);
+        for input in [Some(src), affine.0, affine.1].into_iter().flatten() {
+            door.push(rt, input, false);
+        }
+        rt.name_suffix = kernel.name();
+        ops::row_kernel(rt, &mut door, kernel, options, has)?
     }
 
     /// The operands are the output, if `has_out`, and then the pieces.

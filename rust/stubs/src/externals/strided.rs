@@ -5,11 +5,13 @@ use crate::ffi::element::element_of_value;
 use crate::ffi::text::Label;
 use crate::ffi::{ArrayOf, ArrayRef, Raw};
 use crate::rooted::Rooted;
+use nx_array_core::layout::resolve_axis;
 use nx_array_core::moves::Move;
 use nx_array_core::{Dtype, Layout, LayoutBuf};
 use nx_array_dispatch::{Caller, allocate, buffers, copies, ops, transfer_async};
 use nx_array_memory::door::slots;
 use nx_array_memory::{Array, Buffer, Location};
+use nx_array_ops::progression::Progression;
 
 externals! {
     fn nx_ml_check_array(rt, dtype: Dtype, layout: &Layout, buffer: &Buffer) as "Nx_array.v" -> () {
@@ -39,6 +41,35 @@ externals! {
         // SAFETY: OCaml's types tie the value to the dtype.
         let element = unsafe { element_of_value(rt, dtype, value) }?;
         ops::full(rt, location, &shape, element)?
+    }
+
+    fn nx_ml_scalar(rt, dtype: Dtype, value: Raw) as "Nx_array.scalar" -> Array {
+        // SAFETY: OCaml's types tie the value to the dtype.
+        let element = unsafe { element_of_value(rt, dtype, value) }?;
+        ops::full(rt, Location::Host, &[], element)?
+    }
+
+    fn nx_ml_arange(rt, location: Location, dtype: Dtype, start: i64, stop: i64, step: i64)
+        as "Nx_array.arange" -> Array {
+        ops::progression(rt, location, dtype, Progression::range(dtype, start, stop, step)?)?
+    }
+
+    fn nx_ml_linspace(rt, location: Location, dtype: Dtype, first: f64, last: f64, count: i64)
+        as "Nx_array.linspace" -> Array {
+        ops::progression(rt, location, dtype, (Progression::between(first, last, count)?, count))?
+    }
+
+    fn nx_ml_dim(rt, layout: &Layout, axis: i64) as "Nx_array.dim" -> i64 {
+        layout.shape()[resolve_axis(axis, layout.rank())?]
+    }
+
+    fn nx_ml_unsqueeze(rt, axis: i64, layout: &Layout) as "Nx_array.unsqueeze" -> LayoutBuf {
+        layout.unsqueeze(axis)?
+    }
+
+    fn nx_ml_swap_axes(rt, first: i64, second: i64, layout: &Layout)
+        as "Nx_array.swap_axes" -> LayoutBuf {
+        layout.swap_axes(first, second)?
     }
 
     fn nx_ml_equal(rt, a: ArrayRef, b: ArrayRef) as "Nx_array.equal" -> bool {

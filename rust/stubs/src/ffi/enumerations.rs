@@ -12,7 +12,7 @@ use nx_array_formats::{MODES, Mode};
 use nx_array_kernel::affine::{WHY_NO_FORMS, WhyNoForm};
 use nx_array_kernel::emit::{DIALECTS, Dialect};
 use nx_array_kernel::ir::{ATOMICS, Atomic, BINARIES, Binary, POSITIONS, Position};
-use nx_array_ops::{Op, Reduction, atomic};
+use nx_array_ops::{Op, Reduction, RowKernel, Scan, atomic};
 
 /// A kernel's `Space`, without its arguments.
 #[derive(Clone, Copy, Debug)]
@@ -25,6 +25,23 @@ pub(crate) enum ArraySpace {
 
 const ARRAY_SPACES: [ArraySpace; 4] =
     [ArraySpace::Input, ArraySpace::Output, ArraySpace::Threadgroup, ArraySpace::Private];
+
+/// A function that reads elements into OCaml values.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Reader {
+    ToArray,
+    Iter,
+    Fold,
+    Map,
+}
+
+const READERS: [Reader; 4] = [Reader::ToArray, Reader::Iter, Reader::Fold, Reader::Map];
+
+impl Reader {
+    pub(crate) fn name(self) -> &'static str {
+        ["to_array", "iter", "fold", "map"][self as usize]
+    }
+}
 
 macro_rules! enumerations {
     ($($name:literal $T:ty = $all:expr;)*) => {
@@ -52,9 +69,12 @@ macro_rules! enumerations {
 enumerations! {
     "dtype" Dtype = DTYPES;
     "answer" Answer = ANSWERS;
+    "reader" Reader = READERS;
     "load mode" Mode = MODES;
     "operation" Op = Op::ALL;
     "reduction" Reduction = Reduction::ALL;
+    "scan" Scan = Scan::ALL;
+    "row kernel" RowKernel = RowKernel::ALL;
     "atomic operation" atomic::Op = atomic::OPS;
     "dialect" Dialect = DIALECTS;
     "space" ArraySpace = ARRAY_SPACES;

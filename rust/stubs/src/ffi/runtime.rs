@@ -2,7 +2,6 @@
 
 use super::root::Root;
 use super::sys::{self, Value};
-use super::value::field;
 use nx_array_core::{Error, Result};
 use nx_array_dispatch::{Caller, Heap};
 use ocaml_interop::OCamlRuntime;
@@ -133,8 +132,8 @@ impl Caller for Runtime {
         // SAFETY: the lock is held, neither call raises, and those fields are integers.
         let (cycles, words, per_cycle) = unsafe {
             let stat = sys::caml_gc_quick_stat(sys::UNIT);
-            let [cycles, words]: [i64; 2] =
-                [MAJOR_COLLECTIONS, HEAP_WORDS].map(|k| field(self, stat, k));
+            let [cycles, words]: [i64; 2] = [MAJOR_COLLECTIONS, HEAP_WORDS]
+                .map(|k| (stat as *const Value).add(k).read() as i64 >> 1);
             (cycles, words, sys::caml_custom_get_max_major())
         };
         // `per_cycle` is the domain's heap, times this ratio, over 150.

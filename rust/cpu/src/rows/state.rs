@@ -1,7 +1,30 @@
 //! Many states of a reducer, with each field in an array of its own, so that loops vectorise.
 
-/// States that a loop keeps side by side.
-pub(super) const LANES: usize = 32;
+/// How many states a loop keeps side by side, for elements of this width: a register of AVX-512.
+pub(super) const fn lanes_for(width: usize) -> usize {
+    match width {
+        ..=2 => 32,
+        4 => 16,
+        _ => 8,
+    }
+}
+
+/// Evaluates `$body` with the constant `$L` as [`lanes_for`] the type.
+macro_rules! with_lanes {
+    ($T:ty, $L:ident => $body:expr) => {
+        if const { $crate::rows::state::lanes_for(size_of::<$T>()) == 32 } {
+            const $L: usize = 32;
+            $body
+        } else if const { $crate::rows::state::lanes_for(size_of::<$T>()) == 16 } {
+            const $L: usize = 16;
+            $body
+        } else {
+            const $L: usize = 8;
+            $body
+        }
+    };
+}
+pub(super) use with_lanes;
 
 /// States in memory.
 #[derive(Clone, Copy)]
@@ -19,14 +42,14 @@ impl Vector {
 }
 
 pub(super) trait State: Copy {
-    /// [`LANES`] of them, for the registers.
-    type Lanes: Copy;
+    /// `L` of them, for the registers.
+    type Lanes<const L: usize>: Copy;
     /// Of each field, in bytes.
     const WIDTHS: &[usize];
 
-    fn in_every_lane(self) -> Self::Lanes;
-    fn get(lanes: &Self::Lanes, lane: usize) -> Self;
-    fn set(self, lanes: &mut Self::Lanes, lane: usize);
+    fn in_every_lane<const L: usize>(self) -> Self::Lanes<L>;
+    fn get<const L: usize>(lanes: &Self::Lanes<L>, lane: usize) -> Self;
+    fn set<const L: usize>(self, lanes: &mut Self::Lanes<L>, lane: usize);
 
     /// # Safety
     /// State `i` of the vector has been written.
@@ -40,21 +63,21 @@ pub(super) trait State: Copy {
 macro_rules! states {
     ($(($($T:ident $k:tt),*))*) => {$(
         impl<$($T: Copy),*> State for ($($T,)*) {
-            type Lanes = ($([$T; LANES],)*);
+            type Lanes<const L: usize> = ($([$T; L],)*);
             const WIDTHS: &[usize] = &[$(size_of::<$T>()),*];
 
             #[inline(always)]
-            fn in_every_lane(self) -> Self::Lanes {
-                ($([self.$k; LANES],)*)
+            fn in_every_lane<const L: usize>(self) -> Self::Lanes<L> {
+                ($([self.$k; L],)*)
             }
 
             #[inline(always)]
-            fn get(lanes: &Self::Lanes, lane: usize) -> Self {
+            fn get<const L: usize>(lanes: &Self::Lanes<L>, lane: usize) -> Self {
                 ($(lanes.$k[lane],)*)
             }
 
             #[inline(always)]
-            fn set(self, lanes: &mut Self::Lanes, lane: usize) {
+            fn set<const L: usize>(self, lanes: &mut Self::Lanes<L>, lane: usize) {
                 $(lanes.$k[lane] = self.$k;)*
             }
 
@@ -72,4 +95,4 @@ macro_rules! states {
         }
     )*};
 }
-states!((A 0) (A 0, B 1) (A 0, B 1, C 2));
+states!((A 0) (A 0, B 1) (A 0, B 1, C 2) (A 0, B 1, C 2, D 3));

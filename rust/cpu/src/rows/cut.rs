@@ -1,0 +1,72 @@
+//! Cutting axes into pieces.
+
+use nx_array_core::axes::{Dim, volume};
+use nx_array_ops::reduced_axes::SIDES;
+
+/// A piece is a range of one axis, and the whole of each axis inside that one.
+pub(super) struct Cut {
+    dims: Vec<Dim>,
+    axis: usize,
+    /// The length of a full range.
+    range: i64,
+    /// The ranges along the axis.
+    ranges: i64,
+    /// The elements of the axes inside it.
+    inside: i64,
+    /// For each side, the step between a piece's elements, if that is constant.
+    pub steps: [Option<i64>; SIDES],
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Piece {
+    range: i64,
+    pub len: usize,
+    /// How far it is from the first piece, on each side.
+    pub moved: [i64; SIDES],
+}
+
+impl Cut {
+    /// Into pieces of at most so many elements, which lie along one axis unless they `may_span`.
+    pub(super) fn new(dims: Vec<Dim>, most: i64, may_span: bool) -> Cut {
+        let (mut axis, mut inside) = (dims.len() - 1, 1);
+        while may_span && axis > 0 && dims[axis].extent <= most / inside / 2 {
+            (axis, inside) = (axis - 1, inside * dims[axis].extent);
+        }
+        let range = (most / inside).clamp(1, dims[axis].extent);
+        let steps = std::array::from_fn(|side| {
+            let continues = |it: &[Dim]| it[0].steps[side] == it[1].steps[side] * it[1].extent;
+            dims[axis..].windows(2).all(continues).then_some(dims[dims.len() - 1].steps[side])
+        });
+        Cut { ranges: (dims[axis].extent - 1) / range + 1, dims, axis, range, inside, steps }
+    }
+
+    pub(super) fn pieces(&self) -> i64 {
+        volume(&self.dims[..self.axis]) * self.ranges
+    }
+
+    /// The elements of the longest piece.
+    pub(super) fn longest(&self) -> usize {
+        (self.range * self.inside) as usize
+    }
+
+    pub(super) fn piece(&self, number: i64) -> Piece {
+        // Dividing takes as long as the rest of a small tile's bookkeeping.
+        let split = |n: i64, by: i64| if n < by { (0, n) } else { (n / by, n % by) };
+        let ((mut rest, k), own) = (split(number, self.ranges), &self.dims[self.axis]);
+        let mut moved: [i64; SIDES] = std::array::from_fn(|side| k * self.range * own.steps[side]);
+        for dim in self.dims[..self.axis].iter().rev() {
+            let index;
+            (rest, index) = split(rest, dim.extent);
+            moved.iter_mut().zip(dim.steps).for_each(|(moved, step)| *moved += index * step);
+        }
+        let range = self.range.min(own.extent - k * self.range);
+        Piece { range, len: (range * self.inside) as usize, moved }
+    }
+
+    /// The extents of a piece, outermost first, each with the side's step.
+    pub(super) fn axes(&self, piece: &Piece, side: usize) -> impl Iterator<Item = (i64, i64)> {
+        let inside =
+            self.dims[self.axis + 1..].iter().map(move |dim| (dim.extent, dim.steps[side]));
+        [(piece.range, self.dims[self.axis].steps[side])].into_iter().chain(inside)
+    }
+}

@@ -1,0 +1,242 @@
+//! The innermost loops of a fold. The order in which each joins is fixed by its text, so the result
+//! is the same however it is vectorised.
+
+use super::state::{State, Vector, with_lanes};
+use super::tiles::Rows;
+use nx_array_core::Kind;
+use nx_array_core::element::Scalar;
+use nx_array_loops::Level;
+use nx_array_loops::simd::prefetch_bytes;
+use nx_array_ops::fold::{Batch, Fold};
+use nx_array_ops::native::Native;
+use std::marker::PhantomData;
+
+/// What is known of a tile's batches, of which each output has one.
+#[derive(Clone, Copy)]
+pub(super) struct Batches {
+    /// Of the computed dtype. Down columns, they are contiguous.
+    pub pivots: *const u8,
+    pub pivot_pitch: isize,
+    pub count: i64,
+    pub first_index: i64,
+    pub index_step: i64,
+    /// How many bytes ahead to prefetch.
+    pub ahead: isize,
+}
+
+impl Batches {
+    /// # Safety
+    /// There is a pivot at that offset.
+    #[inline(always)]
+    pub(super) unsafe fn at<T: Native>(self, offset: isize) -> Batch<T> {
+        // SAFETY: the caller's promise.
+        let pivot = T::load(unsafe { self.pivots.cast::<T::Stored>().offset(offset).read() });
+        let Batches { count, first_index, index_step, .. } = self;
+        Batch { pivot, count, first_index, index_step: index_step.abs() }
+    }
+}
+
+/// The loops of one fold at one type. Each writes its second argument.
+#[derive(Clone, Copy)]
+pub(super) struct FoldLoops {
+    /// A register of states for each row. Element `i` goes into lane `i % lanes`, but for the last
+    /// few, which go into the last lanes.
+    pub along_rows: unsafe fn(Level, Vector, Rows, Batches),
+    /// So many states, each the join of two neighbours in the other vector. Repeated, it joins the
+    /// lanes of many rows at once, which for short rows is far faster than one row at a time.
+    pub join_pairs: unsafe fn(Level, Vector, Vector, usize),
+    /// One state for each column.
+    pub down_columns: unsafe fn(Level, Vector, Rows, Batches),
+    /// Of each field of a state.
+    pub widths: &'static [usize],
+}
+
+impl FoldLoops {
+    pub(super) fn of<F: Fold<T, State: State>, T: Native>() -> FoldLoops {
+        FoldLoops {
+            along_rows: with_lanes!(T, L => Loops::<F, T>::along_rows::<L>),
+            join_pairs: Loops::<F, T>::join_pairs,
+            down_columns: Loops::<F, T>::down_columns,
+            widths: F::State::WIDTHS,
+        }
+    }
+}
+
+/// Runs `body` at the level. Only floats are worth a copy for AVX-512.
+#[inline(always)]
+pub(super) fn run_for<T: Native>(level: Level, body: impl FnOnce()) {
+    if const { matches!(T::Stored::DTYPE.kind(), Kind::Float) } {
+        level.run_wide(body);
+    } else {
+        level.run(body);
+    }
+}
+
+/// Rounds of four registers that go into one set of lanes before a fresh set starts. Rounding errors
+/// grow with it.
+const STRETCH: usize = 16;
+
+struct Loops<F, T>(PhantomData<(F, T)>);
+
+/// Each `unsafe` function here needs valid rows and pivots, and vectors with room for their states.
+impl<F: Fold<T, State: State>, T: Native> Loops<F, T> {
+    /// The state of an element that is `steps` along the reduced axis.
+    #[inline(always)]
+    fn lift(element: T::Stored, steps: usize, batch: Batch<T>, batches: Batches) -> F::State {
+        let direction = if batches.index_step < 0 { -1 } else { 0 };
+        F::lift(T::load(element), (steps as i32 ^ direction) - direction, batch)
+    }
+
+    #[inline(always)]
+    fn join_four(at: impl Fn(usize) -> F::State) -> F::State {
+        F::join(F::join(at(0), at(1)), F::join(at(2), at(3)))
+    }
+
+    #[inline(always)]
+    fn join_lanes<const L: usize>(
+        lanes: &mut <F::State as State>::Lanes<L>,
+        other: impl Fn(usize) -> F::State,
+    ) {
+        for i in 0..L {
+            F::join(State::get(lanes, i), other(i)).set(lanes, i);
+        }
+    }
+
+    /// Writes the states from `first` on. The row has at least `L` elements.
+    #[inline(always)]
+    unsafe fn along_row<const L: usize>(
+        (totals, first): (Vector, usize),
+        (row, len): (*const T::Stored, usize),
+        batch: Batch<T>,
+        batches: Batches,
+    ) {
+        // SAFETY: every index below is less than `len`.
+        let at = |i: usize| Self::lift(unsafe { row.add(i).read() }, i, batch, batches);
+        let prefetch = |done: usize, count: usize| {
+            let ahead = row.wrapping_add(done).cast::<u8>().wrapping_offset(batches.ahead);
+            prefetch_bytes(ahead, count * size_of::<T::Stored>());
+        };
+        let (mut done, mut all) = (0, F::identity().in_every_lane::<L>());
+        while len - done >= 4 * L {
+            let mut lanes = F::identity().in_every_lane::<L>();
+            for _ in 0..STRETCH.min((len - done) / (4 * L)) {
+                prefetch(done, 4 * L);
+                Self::join_lanes(
+                    &mut lanes,
+                    #[inline(always)]
+                    |i| {
+                        Self::join_four(
+                            #[inline(always)]
+                            |k| at(done + k * L + i),
+                        )
+                    },
+                );
+                done += 4 * L;
+            }
+            Self::join_lanes(&mut all, |i| State::get(&lanes, i));
+        }
+        while len - done >= L {
+            prefetch(done, L);
+            Self::join_lanes(&mut all, |i| at(done + i));
+            done += L;
+        }
+        if done < len {
+            // The last register steps back to stay inside the row, and skips what it sees again.
+            let seen = (L - (len - done)) as i32;
+            Self::join_lanes(
+                &mut all,
+                #[inline(always)]
+                |i| {
+                    let state = at(len - L + i);
+                    if (i as i32) < seen { F::identity() } else { state }
+                },
+            );
+        }
+        for i in 0..L {
+            // SAFETY: the caller's promise.
+            unsafe { F::State::get(&all, i).write(totals, first + i) };
+        }
+    }
+
+    unsafe fn along_rows<const L: usize>(
+        level: Level,
+        totals: Vector,
+        rows: Rows,
+        batches: Batches,
+    ) {
+        // SAFETY: the caller's promise.
+        let batch = move |k: usize| unsafe { batches.at::<T>(k as isize * batches.pivot_pitch) };
+        if rows.len < L {
+            for (k, i) in (0..rows.count * L).map(|lane| (lane / L, lane % L)) {
+                // SAFETY: as above. Volatile keeps the compiler from vectorising this rare case.
+                let element = (i < rows.len)
+                    .then(|| unsafe { rows.row::<T::Stored>(k).add(i).read_volatile() });
+                let state =
+                    element.map_or(F::identity(), |it| Self::lift(it, i, batch(k), batches));
+                // SAFETY: as above.
+                unsafe { state.write(totals, k * L + i) };
+            }
+            return;
+        }
+        run_for::<T>(
+            level,
+            #[inline(always)]
+            move || {
+                for k in 0..rows.count {
+                    let row = (rows.row::<T::Stored>(k).cast_const(), rows.len);
+                    // SAFETY: the caller's promise.
+                    unsafe { Self::along_row::<L>((totals, k * L), row, batch(k), batches) };
+                }
+            },
+        );
+    }
+
+    unsafe fn join_pairs(level: Level, totals: Vector, other: Vector, len: usize) {
+        run_for::<T>(
+            level,
+            #[inline(always)]
+            move || {
+                for i in 0..len {
+                    // SAFETY: the caller's promise.
+                    unsafe {
+                        F::join(State::read(other, 2 * i), State::read(other, 2 * i + 1))
+                            .write(totals, i)
+                    };
+                }
+            },
+        );
+    }
+
+    unsafe fn down_columns(level: Level, totals: Vector, rows: Rows, batches: Batches) {
+        run_for::<T>(
+            level,
+            #[inline(always)]
+            // SAFETY: every (row, column) below is one of the caller's.
+            move || unsafe {
+                let at = |row: usize, col: usize| {
+                    let element = rows.row::<T::Stored>(row).add(col).read();
+                    Self::lift(element, row, batches.at::<T>(col as isize), batches)
+                };
+                (0..rows.len).for_each(|col| F::identity().write(totals, col));
+                for row in (0..rows.count / 8).map(|eight| eight * 8) {
+                    for col in 0..rows.len {
+                        let early = Self::join_four(
+                            #[inline(always)]
+                            |k| at(row + k, col),
+                        );
+                        let late = Self::join_four(
+                            #[inline(always)]
+                            |k| at(row + 4 + k, col),
+                        );
+                        F::join(State::read(totals, col), F::join(early, late)).write(totals, col);
+                    }
+                }
+                for row in rows.count / 8 * 8..rows.count {
+                    for col in 0..rows.len {
+                        F::join(State::read(totals, col), at(row, col)).write(totals, col);
+                    }
+                }
+            },
+        );
+    }
+}

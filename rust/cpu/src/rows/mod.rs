@@ -1,0 +1,23 @@
+//! The host's schedule for all that works along axes: reductions, scans and row kernels.
+//!
+//! The kept axes are cut into *strips*, and the reduced ones into *blocks*. One strip of one block is
+//! a tile, which precompiled loops turn into a vector of states. Those vectors are joined pairwise,
+//! always splitting at the largest power of two. The order depends on the input's layout alone, and
+//! threads take whole subtrees, so the bits never depend on their number.
+
+mod cut;
+mod fold_loops;
+mod map_loops;
+mod plan;
+mod reduce;
+mod reducer_loops;
+mod row_kernel;
+mod scan;
+mod scratch;
+mod state;
+mod tiles;
+mod worker;
+
+pub use reduce::reduce;
+pub use row_kernel::row_kernel;
+pub use scan::scan;

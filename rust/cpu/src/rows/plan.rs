@@ -1,0 +1,155 @@
+//! Choosing the shape of a tile.
+
+use super::cut::{Cut, Piece};
+use super::state::lanes_for;
+use crate::convert::Conversion;
+use nx_array_core::axes::{Dim, volume};
+use nx_array_core::{Dtype, View};
+use nx_array_loops::{Context, Level};
+use nx_array_ops::Typing;
+use nx_array_ops::reduced_axes::{INPUT, ReducedAxes, SIDES, coarseness};
+
+/// An array, which is one side of the axes.
+pub(super) struct Operand<'a> {
+    pub view: View<'a>,
+    pub side: usize,
+    /// In order: from an input's dtype to the computed one, or from the results' to an output's.
+    pub conversions: Vec<Conversion>,
+}
+
+impl<'a> Operand<'a> {
+    pub(super) fn input(view: View<'a>, side: usize, typing: &Typing) -> Operand<'a> {
+        assert!(view.is_on_host() && view.numel() > 0);
+        let mut from = view.dtype();
+        let step = |to| Conversion::new(std::mem::replace(&mut from, to), to);
+        let conversions = typing.conversions(view.dtype()).into_iter().map(step).collect();
+        Operand { view, side, conversions }
+    }
+
+    pub(super) fn output(view: View<'a>, side: usize, results: Dtype) -> Operand<'a> {
+        assert!(view.is_on_host() && view.is_writable());
+        let conversion = (results != view.dtype()).then(|| Conversion::new(results, view.dtype()));
+        Operand { view, side, conversions: conversion.into_iter().collect() }
+    }
+}
+
+/// What is done with a tile, as far as that bears on its shape.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Use {
+    ReadOnce,
+    ReadTwice,
+    /// Read twice, and a block must lie along one axis.
+    Indexed,
+    /// Read twice and then mapped. If a tile holds whole rows, they are not summarised again.
+    Normalised,
+    Scanned,
+}
+
+pub(super) struct Plan {
+    pub level: Level,
+    pub firsts: [i64; SIDES],
+    pub strips: Cut,
+    pub blocks: Cut,
+    /// Whether a tile's rows run along the reduced axes, and not along the kept ones.
+    pub is_along: bool,
+    /// Of the computed dtype.
+    pub width: usize,
+    /// The greatest width that an element has on its way.
+    pub widest: usize,
+    /// How many tasks the work is worth.
+    pub tasks: i64,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Tile {
+    pub strip: Piece,
+    pub block: Piece,
+}
+
+/// A tile that is staged or read twice stays in the first cache.
+const SMALL_TILE_BYTES: i64 = 16 << 10;
+const LARGE_TILE_BYTES: i64 = 64 << 10;
+/// The longest row that a row kernel takes in one tile.
+const WHOLE_ROW_BYTES: i64 = 128 << 10;
+/// A tile with fewer elements spends most of its time on bookkeeping.
+const FEWEST: i64 = 1024;
+
+/// The innermost kept axis, as it would be if only the input decided which axes merge.
+fn finest_kept(kept: &[Dim]) -> Dim {
+    let mut finest = kept[kept.len() - 1];
+    for dim in kept.iter().rev().skip(1) {
+        if dim.steps[INPUT] != finest.steps[INPUT] * finest.extent {
+            break;
+        }
+        finest.extent *= dim.extent;
+    }
+    finest
+}
+
+impl Plan {
+    /// `is_along` and the blocks fix the order of the joins, so only the input bears on them.
+    pub(super) fn new(
+        context: &Context,
+        axes: ReducedAxes,
+        usage: Use,
+        typing: &Typing,
+        src: View,
+    ) -> Plan {
+        let (ReducedAxes { kept, reduced, firsts }, width) = (axes, typing.computed.width());
+        let (k, r) = (finest_kept(&kept), reduced[reduced.len() - 1]);
+        let (outputs, lanes) = (volume(&kept), lanes_for(width) as i64);
+        let reduced_is_finer = coarseness(&r) <= coarseness(&k);
+        let is_along = match (r.extent >= lanes, k.extent >= lanes) {
+            (true, true) => reduced_is_finer,
+            (false, false) => outputs < lanes,
+            (is_long, _) => is_long,
+        };
+        let spans = k.extent * r.extent < FEWEST;
+        let is_direct = src.dtype() == typing.computed
+            && !spans
+            && (if is_along { r } else { k }).steps[INPUT] == 1;
+        let elements_in = |bytes: i64| bytes / width as i64;
+        let (small, large) = (elements_in(SMALL_TILE_BYTES), elements_in(LARGE_TILE_BYTES));
+        let is_one_block = usage == Use::Normalised
+            && r.extent <= elements_in(WHOLE_ROW_BYTES) / if is_along { 1 } else { 4 * lanes };
+        let (block, strip) = if is_along {
+            // Each row leaves a register of lanes, which for short rows is as large as the tile.
+            let is_large = is_direct && usage == Use::ReadOnce && r.extent >= 8 * lanes;
+            let tile = if is_large { large } else { small };
+            // Rows that are interleaved in memory are best read together.
+            let together = if reduced_is_finer { 1 } else { k.extent.min(lanes) };
+            let block = if is_one_block { r.extent } else { tile / together / lanes * lanes };
+            let len = if spans { volume(&reduced) } else { r.extent };
+            (block, (tile / len.clamp(lanes, block.max(lanes))).max(together))
+        } else {
+            let tile = if is_direct && r.extent >= 8 { large } else { small };
+            // A pivot costs each column as much as several elements do.
+            let least = if matches!(usage, Use::ReadOnce | Use::Scanned) { 8 } else { 16 };
+            let rows = (tile / if spans { outputs } else { k.extent } / 8 * 8).clamp(least, 128);
+            let block = if is_one_block { r.extent } else { rows };
+            let len = if spans { volume(&reduced) } else { r.extent };
+            (block, (tile / len.min(block) / lanes * lanes).clamp(4 * lanes, 2048))
+        };
+        let blocks = Cut::new(reduced, block, spans && usage != Use::Indexed);
+        let is_small = kept[kept.len() - 1].extent * (blocks.longest() as i64) < FEWEST;
+        let passes = if usage == Use::ReadOnce { 1 } else { 2 };
+        let bytes = (src.numel() as usize).saturating_mul(passes * src.dtype().width().max(2));
+        Plan {
+            level: context.level,
+            firsts,
+            strips: Cut::new(kept, strip, is_small),
+            blocks,
+            is_along,
+            width,
+            widest: src.dtype().width().max(width).max(typing.result.width()),
+            tasks: context.tasks_for(bytes) as i64,
+        }
+    }
+
+    /// The strips of one of `tasks` tasks.
+    pub(super) fn share(&self, task: usize, tasks: i64) -> std::ops::Range<i64> {
+        let strips = i128::from(self.strips.pieces());
+        let edge = |task: usize| (strips * task as i128 / i128::from(tasks)) as i64;
+        edge(task)..edge(task + 1)
+    }
+}

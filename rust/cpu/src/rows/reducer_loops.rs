@@ -1,0 +1,164 @@
+//! A reducer's steps at one type, each as a loop over a strip's outputs.
+
+use super::fold_loops::{Batches, FoldLoops};
+use super::map_loops::{MapLoops, Mapper};
+use super::scratch::Room;
+use super::state::{State, Vector};
+use crate::maths_loop::whole_blocks;
+use nx_array_loops::Level;
+use nx_array_ops::family::Instance;
+use nx_array_ops::fold::Fold;
+use nx_array_ops::native::Native;
+use nx_array_ops::reduction::Reducer;
+use std::marker::PhantomData;
+
+/// Each function writes its second argument, and its last is the count of outputs.
+#[derive(Clone, Copy)]
+pub(super) struct ReducerLoops {
+    pub terms: FoldLoops,
+    pub pivoted: Option<Pivoted>,
+    /// Joins the states of the second vector into the first.
+    pub join: unsafe fn(Level, Vector, Vector, usize),
+    /// It is given the divisor.
+    pub finish: unsafe fn(Level, *mut u8, Vector, i64, usize),
+    /// For its state, and those of its folds.
+    pub room: Room,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Pivoted {
+    pub search: FoldLoops,
+    /// Turns what the search found into pivots.
+    pub pivot: unsafe fn(Level, Vector, Batches, usize),
+    /// Centres the elements, and then makes terms of them, as for `maths_loop::padded`.
+    pub make_terms: Option<(MapLoops, WholeBlocks)>,
+    /// From the fold of the terms.
+    pub summarise: unsafe fn(Level, Vector, Vector, Batches, usize),
+}
+
+type WholeBlocks = unsafe fn(Level, &[*mut u8], usize);
+
+/// A reducer that the host can run.
+pub(super) trait OnHost<T: Native>:
+    Reducer<T, State: State, Output: Native, Terms: Fold<T, State: State>>
+{
+}
+
+impl<R, T: Native> OnHost<T> for R where
+    R: Reducer<T, State: State, Output: Native, Terms: Fold<T, State: State>>
+{
+}
+
+impl<R: OnHost<T>, T: Native> Instance<R, T> for ReducerLoops {
+    fn make() -> ReducerLoops {
+        let terms = FoldLoops::of::<R::Terms, T>();
+        // Constant conditions keep the loops that are not chosen from being compiled.
+        let make_terms = match const { R::MAKES_TERMS } {
+            true => Some((MapLoops::of::<Loops<R, T>, T>(), Loops::<R, T>::terms as WholeBlocks)),
+            false => None,
+        };
+        let pivoted = match const { R::HAS_PIVOT } {
+            true => Some(Pivoted {
+                search: FoldLoops::of::<R::Search, T>(),
+                pivot: Loops::<R, T>::pivot,
+                make_terms,
+                summarise: Loops::<R, T>::summarise,
+            }),
+            false => None,
+        };
+        let room = Room::for_any(&[R::State::WIDTHS, terms.widths, &[size_of::<T>()]]);
+        let (join, finish) = (Loops::<R, T>::join, Loops::<R, T>::finish);
+        ReducerLoops { terms, pivoted, join, finish, room }
+    }
+}
+
+/// Runs `step` on each of `0..len`, at the level.
+#[inline(always)]
+pub(super) fn each(level: Level, len: usize, step: impl Fn(usize)) {
+    level.run(
+        #[inline(always)]
+        move || {
+            for i in 0..len {
+                step(i);
+            }
+        },
+    );
+}
+
+struct Loops<R, T>(PhantomData<(R, T)>);
+
+impl<R: OnHost<T>, T: Native> Mapper<T> for Loops<R, T> {
+    type Factors = (T,);
+
+    #[inline(always)]
+    fn result(element: T, (pivot,): (T,), _: T, _: T) -> T {
+        R::centre(element, pivot)
+    }
+}
+
+/// Each function needs vectors of `len` states, which have been written if it reads them.
+impl<R: OnHost<T>, T: Native> Loops<R, T> {
+    unsafe fn pivot(level: Level, found: Vector, batches: Batches, len: usize) {
+        each(
+            level,
+            len,
+            #[inline(always)]
+            // SAFETY: the caller's promise.
+            move |i| unsafe {
+                let batch = batches.at(i as isize * batches.pivot_pitch);
+                (R::pivot(<(T,)>::read(found, i).0, batch),).write(found, i);
+            },
+        );
+    }
+
+    unsafe fn terms(level: Level, runs: &[*mut u8], blocks: usize) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            whole_blocks(
+                level,
+                runs,
+                blocks,
+                #[inline(always)]
+                |(centred,): (T::Stored,)| R::term(T::load(centred)).store(),
+                (|_| false, |(centred,)| centred),
+            );
+        }
+    }
+
+    unsafe fn summarise(level: Level, states: Vector, terms: Vector, batches: Batches, len: usize) {
+        each(
+            level,
+            len,
+            #[inline(always)]
+            // SAFETY: the caller's promise.
+            move |i| unsafe {
+                R::summarise(State::read(terms, i), batches.at(i as isize)).write(states, i);
+            },
+        );
+    }
+
+    unsafe fn join(level: Level, totals: Vector, other: Vector, len: usize) {
+        each(
+            level,
+            len,
+            #[inline(always)]
+            // SAFETY: the caller's promise.
+            move |i| unsafe {
+                R::join(State::read(totals, i), State::read(other, i)).write(totals, i)
+            },
+        );
+    }
+
+    unsafe fn finish(level: Level, results: *mut u8, totals: Vector, divisor: i64, len: usize) {
+        let results = results.cast::<<R::Output as Native>::Stored>();
+        each(
+            level,
+            len,
+            #[inline(always)]
+            // SAFETY: the caller's promise.
+            move |i| unsafe {
+                results.add(i).write(R::finish(State::read(totals, i), divisor).store())
+            },
+        );
+    }
+}

@@ -1,0 +1,201 @@
+//! Row kernels.
+
+use super::cut::Piece;
+use super::map_loops::{MapLoops, Mapper};
+use super::plan::{Operand, Plan, Tile, Use};
+use super::reducer_loops::{OnHost, ReducerLoops, each};
+use super::scratch::{Scratch, Vectors};
+use super::state::{State, Vector};
+use super::tiles::{Rows, Stage, buffers};
+use super::worker::{Job, Worker};
+use nx_array_core::{AnyElement, Result, View};
+use nx_array_loops::{Context, Level};
+use nx_array_ops::family::Instance;
+use nx_array_ops::native::Native;
+use nx_array_ops::number::Float;
+use nx_array_ops::reduced_axes::{BIAS, INPUT, OUTPUT, ReducedAxes, SCALE};
+use nx_array_ops::row_kernel::{NO_SCALE_OR_BIAS, Normaliser, Request};
+use std::cell::Cell;
+use std::marker::PhantomData;
+use std::ops::Range;
+
+struct KernelLoops {
+    reducer: ReducerLoops,
+    /// Writes so many factors, from the rows' states and the batches', a row's length and epsilon.
+    factors: unsafe fn(Level, [Vector; 3], (i64, f64), usize),
+    map: MapLoops,
+    takes_terms: bool,
+    is_affine: bool,
+}
+
+struct Loops<K, T>(PhantomData<(K, T)>);
+
+impl<K: Normaliser<T, Factors: State>, T: Native> Mapper<T> for Loops<K, T> {
+    type Factors = K::Factors;
+
+    #[inline(always)]
+    fn result(value: T, factors: K::Factors, scale: T, bias: T) -> T {
+        K::result(value, factors, scale, bias)
+    }
+}
+
+impl<K, T: Native + Float> Instance<K, T> for KernelLoops
+where
+    K: Normaliser<T, Factors: State, Reducer: OnHost<T>>,
+{
+    fn make() -> KernelLoops {
+        let reducer = <ReducerLoops as Instance<K::Reducer, T>>::make();
+        // The factors are kept in a vector that was made for states.
+        assert!(K::Factors::WIDTHS.len() <= reducer.room.0);
+        KernelLoops {
+            reducer,
+            factors: |level, [factors, rows, own], (len, epsilon), count| {
+                each(
+                    level,
+                    count,
+                    #[inline(always)]
+                    // SAFETY: the caller's vectors have that many states, the last two written.
+                    move |i| unsafe {
+                        let (row, own) = (State::read(rows, i), State::read(own, i));
+                        K::factors(row, own, len, T::of(epsilon)).write(factors, i);
+                    },
+                );
+            },
+            map: MapLoops::of::<Loops<K, T>, T>(),
+            takes_terms: K::TAKES_TERMS,
+            is_affine: K::IS_AFFINE,
+        }
+    }
+}
+
+/// A scale or a bias, which most often is the same for every tile.
+struct Remembered<'a> {
+    stage: Stage<'a>,
+    side: usize,
+    /// The last rows, by their position and their shape.
+    last: Cell<Option<((i64, usize, usize), Rows)>>,
+}
+
+impl Remembered<'_> {
+    fn load(&self, tile: &Tile) -> Rows {
+        let Tile { strip, block } = tile;
+        let key = (strip.moved[self.side] + block.moved[self.side], strip.len, block.len);
+        let known = self.last.get().filter(|last| last.0 == key);
+        let rows = known.map_or_else(|| self.stage.load(tile, false), |last| last.1);
+        self.last.set(Some((key, rows)));
+        rows
+    }
+}
+
+/// One task's means of mapping tiles.
+struct Task<'a> {
+    plan: &'a Plan,
+    loops: &'a KernelLoops,
+    /// A row's length, and epsilon.
+    given: (i64, f64),
+    worker: Worker<'a>,
+    output: Stage<'a>,
+    affine: [Remembered<'a>; 2],
+    /// The factors, and the states of the tile's own batches.
+    vectors: Vectors,
+    _buffers: Scratch,
+}
+
+impl Task<'_> {
+    /// Writes the results in these blocks. With no `totals`, the one block is the whole of each row.
+    fn map(&self, strip: &Piece, blocks: Range<i64>, totals: Option<Vector>) {
+        let (Task { plan, loops, worker, .. }, first) = (self, blocks.start);
+        let (factors, own) = (self.vectors.get(0), self.vectors.get(1));
+        for block in blocks {
+            let tile = Tile { strip: *strip, block: plan.blocks.piece(block) };
+            let mut values = worker.input.load(&tile, false);
+            // SAFETY: the rows are the tile's, and each vector is written before it is read.
+            unsafe {
+                if let (Some(totals), false) = (totals, loops.takes_terms) {
+                    if block == first {
+                        (loops.factors)(
+                            plan.level,
+                            [factors, totals, totals],
+                            self.given,
+                            strip.len,
+                        );
+                    }
+                } else {
+                    let terms = worker.summarise(&tile, values, own);
+                    let states = [factors, totals.unwrap_or(own), own];
+                    (loops.factors)(plan.level, states, self.given, strip.len);
+                    values = if loops.takes_terms { terms } else { values };
+                }
+                let load =
+                    |k: usize| if loops.is_affine { self.affine[k].load(&tile) } else { values };
+                let (scales, biases) = (load(0), load(1));
+                self.output.store(&tile, |results| {
+                    loops.map.run(
+                        plan.level,
+                        plan.is_along,
+                        [results, values, scales, biases],
+                        factors,
+                    );
+                });
+            }
+        }
+    }
+}
+
+/// `src` is not empty, and `dst` has its shape. `affine` is the scale and the bias.
+pub fn row_kernel(
+    context: &Context,
+    request: &Request,
+    dst: View,
+    src: View,
+    affine: [Option<View>; 2],
+) -> Result<()> {
+    let (typing, loops): (_, &KernelLoops) = (&request.typing, &request.code());
+    assert!([dst, src].iter().chain(affine.iter().flatten()).all(|it| it.dtype() == typing.stored));
+    let neutral = NO_SCALE_OR_BIAS.map(|x| AnyElement::of_float(typing.computed, x));
+    let [scale, bias] = [(0, SCALE), (1, BIAS)]
+        .map(|(k, side)| Operand::input(affine[k].unwrap_or(neutral[k].view()), side, typing));
+    let (input, output) =
+        (Operand::input(src, INPUT, typing), Operand::output(dst, OUTPUT, typing.computed));
+    let axes = ReducedAxes::along(request.axis, dst, src, affine);
+    let plan = &Plan::new(context, axes, Use::Normalised, typing, src);
+    let job = Job { plan, reducer: &loops.reducer, input: &input };
+    let task = || -> Result<Task> {
+        let scratch = buffers(plan, 6)?;
+        let stage = |operand, k| Stage::new(plan, operand, &scratch, k);
+        let remembered = |operand, k| Remembered {
+            stage: stage(operand, k),
+            side: operand.side,
+            last: None.into(),
+        };
+        Ok(Task {
+            plan,
+            loops,
+            given: (src.shape()[request.axis], request.epsilon),
+            worker: job.worker()?,
+            output: stage(&output, 0),
+            affine: [remembered(&scale, 1), remembered(&bias, 2)],
+            vectors: job.vectors(2)?,
+            _buffers: scratch,
+        })
+    };
+    if job.shares_blocks() {
+        let totals = job.totals_in_parallel(context)?;
+        return job.each_part(context, &|_, strip, blocks| {
+            task()?.map(&plan.strips.piece(strip), blocks, Some(totals.get(strip as usize)));
+            Ok(())
+        });
+    }
+    let (tasks, blocks) = (plan.tasks.min(plan.strips.pieces()), plan.blocks.pieces());
+    context.run_tasks(tasks as usize, &|k| {
+        let task = task()?;
+        for strip in plan.share(k, tasks).map(|strip| plan.strips.piece(strip)) {
+            task.map(
+                &strip,
+                0..blocks,
+                (blocks > 1).then(|| task.worker.reduce(&strip, 0..blocks)),
+            );
+        }
+        Ok(())
+    })
+}

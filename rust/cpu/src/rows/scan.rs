@@ -1,0 +1,219 @@
+//! Scans.
+//!
+//! A result is the join of the *carry*, which is the total of the blocks before, with the running
+//! total of its own block. That one starts afresh, so small elements still count after a large total.
+//! A block's last result is the next one's carry, so sums of positive elements never decrease.
+
+use super::cut::Piece;
+use super::plan::{Operand, Plan, Tile, Use};
+use super::reducer_loops::each;
+use super::scratch::{Room, Scratch, Vectors};
+use super::state::{State, Vector};
+use super::tiles::{Rows, Stage, buffers};
+use nx_array_core::{Result, View};
+use nx_array_loops::{Context, Level};
+use nx_array_ops::family::Instance;
+use nx_array_ops::native::Native;
+use nx_array_ops::reduced_axes::{INPUT, OUTPUT, ReducedAxes};
+use nx_array_ops::reduction::Reducer;
+use nx_array_ops::scan::{Request, Scanner};
+use std::marker::PhantomData;
+use std::ops::Range;
+
+struct ScanLoops {
+    /// Sets so many states to the identity.
+    clear: unsafe fn(Vector, usize),
+    /// Joins so many states of the second vector into the first.
+    join: unsafe fn(Level, Vector, Vector, usize),
+    /// Given the results and the elements, which are apart, and the carries. They write each output's
+    /// total for the block in the last vector.
+    along_rows: unsafe fn(Level, [Rows; 2], [Vector; 2]),
+    down_columns: unsafe fn(Level, [Rows; 2], [Vector; 2]),
+}
+
+impl<S: Scanner<T>, T: Native> Instance<S, T> for ScanLoops {
+    fn make() -> ScanLoops {
+        ScanLoops {
+            clear: Loops::<S::Reducer, T>::clear,
+            join: Loops::<S::Reducer, T>::join,
+            along_rows: Loops::<S::Reducer, T>::along_rows,
+            down_columns: Loops::<S::Reducer, T>::down_columns,
+        }
+    }
+}
+
+struct Loops<R, T>(PhantomData<(R, T)>);
+
+/// Each function needs valid rows, and vectors with a state for each output.
+impl<R: Reducer<T, State = (T,)>, T: Native> Loops<R, T> {
+    unsafe fn clear(states: Vector, len: usize) {
+        // SAFETY: the caller's promise.
+        (0..len).for_each(|i| unsafe { R::identity().write(states, i) });
+    }
+
+    unsafe fn join(level: Level, totals: Vector, other: Vector, len: usize) {
+        // SAFETY: the caller's promise.
+        each(level, len, move |i| unsafe {
+            R::join(State::read(totals, i), State::read(other, i)).write(totals, i)
+        });
+    }
+
+    /// Groups of eight are totalled apart, so that they do not wait for each other.
+    unsafe fn along_rows(_: Level, [results, rows]: [Rows; 2], [carries, totals]: [Vector; 2]) {
+        const GROUP: usize = 8;
+        for row in 0..rows.count {
+            let (to, from) = (results.row::<T::Stored>(row), rows.row::<T::Stored>(row));
+            // SAFETY: the caller's promise, and every index is below the row's length.
+            unsafe {
+                let (carry, mut before) = (State::read(carries, row), R::identity());
+                let mut scan_group = |first: usize, len: usize| {
+                    let mut own = R::identity();
+                    for i in first..first + len {
+                        own = R::join(own, (T::load(from.add(i).read()),));
+                        to.add(i).write(R::join(carry, R::join(before, own)).0.store());
+                    }
+                    before = R::join(before, own);
+                };
+                (0..rows.len / GROUP).for_each(|group| scan_group(group * GROUP, GROUP));
+                scan_group(rows.len / GROUP * GROUP, rows.len % GROUP);
+                before.write(totals, row);
+            }
+        }
+    }
+
+    unsafe fn down_columns(
+        level: Level,
+        [results, rows]: [Rows; 2],
+        [carries, totals]: [Vector; 2],
+    ) {
+        level.run(
+            #[inline(always)]
+            // SAFETY: the caller's promise.
+            move || unsafe {
+                Self::clear(totals, rows.len);
+                for row in 0..rows.count {
+                    let (to, from) = (results.row::<T::Stored>(row), rows.row::<T::Stored>(row));
+                    for col in 0..rows.len {
+                        let total =
+                            R::join(State::read(totals, col), (T::load(from.add(col).read()),));
+                        total.write(totals, col);
+                        to.add(col).write(R::join(State::read(carries, col), total).0.store());
+                    }
+                }
+            },
+        );
+    }
+}
+
+/// What all the tasks of a scan share.
+struct Job<'a> {
+    plan: Plan,
+    loops: ScanLoops,
+    input: Operand<'a>,
+    output: Operand<'a>,
+    /// Whether the input is the output, and so must be copied before it is overwritten.
+    is_in_place: bool,
+}
+
+/// A task's buffers for the input and the output, and for results that are not kept.
+type Buffers = Scratch;
+
+/// Where threads share a strip, each takes this many blocks at a time. They then stay in its cache.
+const BLOCKS_AT_A_TIME: i64 = 8;
+
+impl Job<'_> {
+    fn vectors(&self, count: usize) -> Result<Vectors> {
+        Vectors::new(count, self.plan.strips.longest(), Room(1, self.plan.width))
+    }
+
+    /// Writes the block's totals in the second vector and, if `stores`, its results in the output.
+    ///
+    /// # Safety
+    /// The vectors are the job's, the first is written, and no other thread writes either.
+    unsafe fn block(&self, scratch: &Buffers, tile: Tile, vectors: [Vector; 2], stores: bool) {
+        let Job { plan, loops, .. } = self;
+        let rows =
+            Stage::new(plan, &self.input, scratch, 0).load(&tile, self.is_in_place && stores);
+        let scan = if plan.is_along { loops.along_rows } else { loops.down_columns };
+        // SAFETY: the caller's promise, and both are the tile's rows.
+        let compute = |results| unsafe { scan(plan.level, [results, rows], vectors) };
+        match stores {
+            true => Stage::new(plan, &self.output, scratch, 1).store(&tile, compute),
+            false => compute(rows.dense_at(scratch.piece(2))),
+        }
+    }
+
+    fn whole_strips(&self, strips: Range<i64>) -> Result<()> {
+        let (Job { plan, loops, .. }, vectors) = (self, self.vectors(2)?);
+        let (scratch, carries, totals) = (buffers(plan, 4)?, vectors.get(0), vectors.get(1));
+        for strip in strips.map(|strip| plan.strips.piece(strip)) {
+            // SAFETY: the vectors are this task's, and each is written before it is read.
+            unsafe {
+                (loops.clear)(carries, strip.len);
+                for block in (0..plan.blocks.pieces()).map(|block| plan.blocks.piece(block)) {
+                    self.block(&scratch, Tile { strip, block }, [carries, totals], true);
+                    (loops.join)(plan.level, carries, totals, strip.len);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Threads total a wave of blocks, the carries are joined in order, and they scan the wave.
+    fn shared_strip(&self, context: &Context, strip: Piece) -> Result<()> {
+        let (Job { plan, loops, .. }, threads) = (self, context.workers.threads() as i64);
+        let (blocks, wave) = (plan.blocks.pieces(), threads * BLOCKS_AT_A_TIME);
+        let (carries, totals) = (self.vectors(wave as usize + 1)?, self.vectors(wave as usize)?);
+        // SAFETY: each block of a wave has its own two vectors, and one task. Between the two passes
+        // no task runs.
+        unsafe {
+            (0..=wave as usize).for_each(|k| (loops.clear)(carries.get(k), strip.len));
+            for first in (0..blocks).step_by(wave as usize) {
+                let count = wave.min(blocks - first) as usize;
+                let pass = |stores| {
+                    context.run_tasks(count.div_ceil(BLOCKS_AT_A_TIME as usize), &|task| {
+                        let scratch = buffers(plan, 4)?;
+                        for k in (task * BLOCKS_AT_A_TIME as usize..count)
+                            .take(BLOCKS_AT_A_TIME as usize)
+                        {
+                            let tile = Tile { strip, block: plan.blocks.piece(first + k as i64) };
+                            self.block(&scratch, tile, [carries.get(k), totals.get(k)], stores);
+                        }
+                        Ok(())
+                    })
+                };
+                pass(false)?;
+                for k in 0..count {
+                    carries.copy(carries.get(k + 1), carries.get(k));
+                    (loops.join)(plan.level, carries.get(k + 1), totals.get(k), strip.len);
+                }
+                pass(true)?;
+                carries.copy(carries.get(0), carries.get(count));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// `src` is not empty, and `dst` has its shape.
+pub fn scan(context: &Context, request: &Request, dst: View, src: View) -> Result<()> {
+    let typing = &request.typing;
+    assert!(dst.dtype() == typing.result);
+    let first_byte = |view: View| view.base().wrapping_add(view.dtype().bytes(view.offset()));
+    let axes = ReducedAxes::along(request.axis, dst, src, [None; 2]);
+    let job = Job {
+        plan: Plan::new(context, axes, Use::Scanned, typing, src),
+        loops: request.code(),
+        input: Operand::input(src, INPUT, typing),
+        output: Operand::output(dst, OUTPUT, typing.computed),
+        is_in_place: first_byte(dst) == first_byte(src),
+    };
+    let (plan, strips) = (&job.plan, job.plan.strips.pieces());
+    // Sharing a strip scans it twice, so that takes over twice as many threads to pay.
+    if plan.tasks.min(context.workers.threads() as i64) > 2 * strips {
+        return (0..strips)
+            .try_for_each(|strip| job.shared_strip(context, plan.strips.piece(strip)));
+    }
+    let tasks = plan.tasks.min(strips);
+    context.run_tasks(tasks as usize, &|task| job.whole_strips(plan.share(task, tasks)))
+}

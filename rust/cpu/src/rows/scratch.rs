@@ -1,0 +1,65 @@
+//! A task's private memory.
+
+use super::state::Vector;
+use nx_array_core::Result;
+use nx_array_memory::host::{Contents, DEFAULT_ALIGNMENT, HostBlock};
+
+/// Equal pieces of it.
+pub(super) struct Scratch {
+    block: HostBlock,
+    piece: usize,
+}
+
+/// Arrays that are a multiple of a page apart make loads wait for stores to other addresses.
+fn skewed(bytes: usize) -> usize {
+    bytes.next_multiple_of(DEFAULT_ALIGNMENT)
+        + if bytes >= 4096 { 5 * DEFAULT_ALIGNMENT } else { 0 }
+}
+
+impl Scratch {
+    pub(super) fn new(count: usize, bytes: usize) -> Result<Scratch> {
+        let piece = skewed(bytes);
+        let block = HostBlock::new(count * piece, DEFAULT_ALIGNMENT, Contents::Unspecified)?;
+        Ok(Scratch { block, piece })
+    }
+
+    pub(super) fn piece(&self, k: usize) -> *mut u8 {
+        assert!((k + 1) * self.piece <= self.block.size());
+        self.block.as_ptr().wrapping_add(k * self.piece)
+    }
+}
+
+/// Room for a state: how many fields it has, and the width of the widest.
+#[derive(Clone, Copy)]
+pub(super) struct Room(pub usize, pub usize);
+
+impl Room {
+    pub(super) fn for_any(states: &[&[usize]]) -> Room {
+        let widest = states.iter().copied().flatten().copied().max();
+        Room(states.iter().map(|it| it.len()).max().unwrap_or(0), widest.unwrap_or(0))
+    }
+}
+
+pub(super) struct Vectors {
+    scratch: Scratch,
+    field_bytes: usize,
+}
+
+impl Vectors {
+    /// So many vectors, each of `len` states.
+    pub(super) fn new(count: usize, len: usize, Room(fields, width): Room) -> Result<Vectors> {
+        let field_bytes = skewed(len * width);
+        Ok(Vectors { scratch: Scratch::new(count, fields * field_bytes)?, field_bytes })
+    }
+
+    pub(super) fn get(&self, k: usize) -> Vector {
+        Vector { start: self.scratch.piece(k), field_bytes: self.field_bytes }
+    }
+
+    /// # Safety
+    /// Both are vectors of this size, and no other thread writes either.
+    pub(super) unsafe fn copy(&self, to: Vector, from: Vector) {
+        // SAFETY: the caller's promise.
+        unsafe { to.start.copy_from(from.start, self.scratch.piece) };
+    }
+}

@@ -1,0 +1,214 @@
+//! Turning tiles into states, and joining those, on one thread or on several.
+
+use super::cut::Piece;
+use super::fold_loops::{Batches, FoldLoops};
+use super::plan::{Operand, Plan, Tile};
+use super::reducer_loops::ReducerLoops;
+use super::scratch::{Room, Scratch, Vectors};
+use super::state::{Vector, lanes_for};
+use super::tiles::{Rows, Stage, buffers};
+use crate::maths_loop::padded;
+use nx_array_core::Result;
+use nx_array_loops::Context;
+use nx_array_loops::simd::prefetch_bytes;
+use nx_array_ops::reduced_axes::INDEX;
+use std::ops::Range;
+
+/// How far ahead the first pass over a tile prefetches.
+const PREFETCH_BYTES: isize = 1024;
+/// Terms are made in pieces this large, with a piece of the next tile prefetched before each.
+const TERM_BYTES: usize = 1024;
+
+/// What all the tasks of a reduction share.
+#[derive(Clone, Copy)]
+pub(super) struct Job<'a> {
+    pub plan: &'a Plan,
+    pub reducer: &'a ReducerLoops,
+    pub input: &'a Operand<'a>,
+}
+
+pub(super) struct Worker<'a> {
+    job: Job<'a>,
+    pub input: Stage<'a>,
+    /// The input's two, and one for terms.
+    buffers: Scratch,
+    /// The pivots, the fold of the terms, and then one for each level of the tree.
+    vectors: Vectors,
+    /// Two, which hold the lanes of every row in turn.
+    lanes: Vectors,
+}
+
+const PIVOTS: usize = 0;
+const FOLDED_TERMS: usize = 1;
+const ROOT: usize = 2;
+
+impl<'a> Job<'a> {
+    /// So many vectors, each with a state for every output of a strip.
+    pub(super) fn vectors(self, count: usize) -> Result<Vectors> {
+        Vectors::new(count, self.plan.strips.longest(), self.reducer.room)
+    }
+
+    pub(super) fn worker(self) -> Result<Worker<'a>> {
+        let Job { plan, reducer, input } = self;
+        let lanes = if plan.is_along { plan.strips.longest() * lanes_for(plan.width) } else { 0 };
+        let buffers = buffers(plan, 3)?;
+        Ok(Worker {
+            job: self,
+            input: Stage::new(plan, input, &buffers, 0),
+            buffers,
+            vectors: self.vectors(ROOT + plan.blocks.pieces().ilog2() as usize + 2)?,
+            lanes: Vectors::new(2, lanes, Room::for_any(&[reducer.terms.widths, &[plan.width]]))?,
+        })
+    }
+
+    /// Whether the strips are too few for the threads, which must then share each one's blocks.
+    pub(super) fn shares_blocks(self) -> bool {
+        self.plan.strips.pieces() < self.plan.tasks && self.plan.blocks.pieces() > 1
+    }
+
+    /// Runs `work` in parallel, on parts of each strip's blocks, with the number of the part. A part
+    /// is a power of two of them, and so a whole subtree.
+    pub(super) fn each_part(
+        self,
+        context: &Context,
+        work: &(dyn Fn(usize, i64, Range<i64>) -> Result<()> + Sync),
+    ) -> Result<()> {
+        let (blocks, (share, parts)) = (self.plan.blocks.pieces(), self.parts());
+        context.run_tasks((self.plan.strips.pieces() * parts) as usize, &|task| {
+            let (strip, first) = (task as i64 / parts, task as i64 % parts * share);
+            work(task, strip, first..blocks.min(first + share))
+        })
+    }
+
+    /// The blocks in a part, and the parts of a strip.
+    fn parts(self) -> (i64, i64) {
+        let (blocks, wanted) =
+            (self.plan.blocks.pieces(), self.plan.tasks / self.plan.strips.pieces() + 1);
+        let share = (blocks as u64).div_ceil(wanted as u64 * 2).next_power_of_two() as i64;
+        (share, (blocks - 1) / share + 1)
+    }
+
+    /// A vector of totals for each strip, by threads that share its blocks.
+    pub(super) fn totals_in_parallel(self, context: &Context) -> Result<Vectors> {
+        let (strips, parts) = (self.plan.strips.pieces(), self.parts().1);
+        let (partials, totals) =
+            (self.vectors((strips * parts) as usize)?, self.vectors(strips as usize)?);
+        self.each_part(context, &|part, strip, blocks| {
+            let worker = self.worker()?;
+            let own = worker.reduce(&self.plan.strips.piece(strip), blocks);
+            // SAFETY: both are vectors of this job, and only this task has that one.
+            unsafe { partials.copy(partials.get(part), own) };
+            Ok(())
+        })?;
+        let worker = self.worker()?;
+        for strip in 0..strips {
+            // SAFETY: all are vectors of this job, and the tasks have ended.
+            unsafe {
+                let leaf =
+                    |to, part| partials.copy(to, partials.get((strip * parts + part) as usize));
+                let len = self.plan.strips.piece(strip).len;
+                totals
+                    .copy(totals.get(strip as usize), worker.join_tree(len, 0..parts, ROOT, &leaf));
+            }
+        }
+        Ok(totals)
+    }
+}
+
+impl Worker<'_> {
+    /// # Safety
+    /// The rows and the pivots are a tile's, and `totals` has room for a state for each output.
+    unsafe fn fold(&self, loops: &FoldLoops, totals: Vector, rows: Rows, batches: Batches) {
+        let Plan { level, is_along, width, .. } = *self.job.plan;
+        // SAFETY: the caller's promise, and each of the two vectors holds the lanes of every row.
+        unsafe {
+            if !is_along {
+                return (loops.down_columns)(level, totals, rows, batches);
+            }
+            let (mut full, mut spare) = (self.lanes.get(0), self.lanes.get(1));
+            (loops.along_rows)(level, full, rows, batches);
+            for halving in (1..lanes_for(width).ilog2()).rev() {
+                (loops.join_pairs)(level, spare, full, rows.count << halving);
+                (full, spare) = (spare, full);
+            }
+            (loops.join_pairs)(level, totals, full, rows.count);
+        }
+    }
+
+    /// Writes the state of each output's batch, and returns the terms. They last until the next call.
+    ///
+    /// # Safety
+    /// `rows` are the input's for the tile, and `states` is a vector of the job's.
+    pub(super) unsafe fn summarise(&self, tile: &Tile, rows: Rows, states: Vector) -> Rows {
+        let (Job { plan, reducer, .. }, outputs) = (self.job, tile.strip.len);
+        let first_elements = Batches {
+            pivots: rows.start,
+            pivot_pitch: if plan.is_along { rows.pitch } else { 1 },
+            count: tile.block.len as i64,
+            first_index: plan.firsts[INDEX] + tile.block.moved[INDEX],
+            index_step: plan.blocks.steps[INDEX].unwrap_or(0),
+            ahead: PREFETCH_BYTES,
+        };
+        let (pivots, folded) = (self.vectors.get(PIVOTS), self.vectors.get(FOLDED_TERMS));
+        // SAFETY: the caller's promise, and each step reads only what the one before it wrote.
+        unsafe {
+            let Some(pivoted) = &reducer.pivoted else {
+                self.fold(&reducer.terms, states, rows, first_elements);
+                return rows;
+            };
+            self.fold(&pivoted.search, pivots, rows, first_elements);
+            (pivoted.pivot)(plan.level, pivots, first_elements, outputs);
+            // Later passes find this tile in the cache, so they fetch the next one meanwhile.
+            let ahead = rows.stride() * plan.width as isize;
+            let mut batches =
+                Batches { pivots: pivots.start, pivot_pitch: 1, ahead, ..first_elements };
+            let mut terms = rows;
+            if let Some((centre, make_terms)) = pivoted.make_terms {
+                (terms, batches.ahead) = (rows.dense_at(self.buffers.piece(2)), 0);
+                centre.run(plan.level, plan.is_along, [terms, rows, rows, rows], pivots);
+                let bytes = rows.count * rows.len * plan.width;
+                for done in (0..bytes).step_by(TERM_BYTES) {
+                    prefetch_bytes(
+                        rows.start.wrapping_offset(ahead).wrapping_add(done),
+                        TERM_BYTES,
+                    );
+                    let run = terms.start.add(done);
+                    padded(plan.level, make_terms, &[run, run], TERM_BYTES.min(bytes - done));
+                }
+            }
+            self.fold(&reducer.terms, folded, terms, batches);
+            (pivoted.summarise)(plan.level, states, folded, batches, outputs);
+            terms
+        }
+    }
+
+    /// The strip's totals over these blocks. They last until the next call.
+    pub(super) fn reduce(&self, strip: &Piece, blocks: Range<i64>) -> Vector {
+        self.join_tree(strip.len, blocks, ROOT, &|states, block| {
+            let tile = Tile { strip: *strip, block: self.job.plan.blocks.piece(block) };
+            // SAFETY: the rows are the tile's, and the vector is the job's.
+            unsafe { self.summarise(&tile, self.input.load(&tile, false), states) };
+        })
+    }
+
+    /// Joins pairwise the vectors of `len` states that `leaf` writes, into vector `depth`.
+    fn join_tree(
+        &self,
+        len: usize,
+        leaves: Range<i64>,
+        depth: usize,
+        leaf: &dyn Fn(Vector, i64),
+    ) -> Vector {
+        let totals = self.vectors.get(depth);
+        if leaves.end - leaves.start == 1 {
+            leaf(totals, leaves.start);
+            return totals;
+        }
+        let middle = leaves.start + (1 << (leaves.end - leaves.start - 1).ilog2());
+        self.join_tree(len, leaves.start..middle, depth, leaf);
+        let later = self.join_tree(len, middle..leaves.end, depth + 1, leaf);
+        // SAFETY: both vectors have just been written.
+        unsafe { (self.job.reducer.join)(self.job.plan.level, totals, later, len) };
+        totals
+    }
+}

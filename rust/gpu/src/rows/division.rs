@@ -1,0 +1,119 @@
+//! How a pass shares its work out.
+
+use super::side::{Side, VECTOR_BYTES};
+use crate::parameters::GROUP;
+use nx_array_core::axes::volume;
+use nx_array_ops::reduced_axes::{INPUT, ReducedAxes, SIDES, coarseness};
+
+/// Threads whose loads go to memory together.
+const WARP: i64 = 32;
+/// The least that memory reads or writes.
+const SECTOR_BYTES: i64 = 32;
+/// Enough loads for a thread to hide the latency of memory.
+const HELD: i64 = 16;
+/// As many elements as a thread may hold, if a whole row then fits in its squad's registers.
+const MOST_HELD: i64 = 32;
+/// The most batches that a thread joins in sequence. Rounding errors grow with it.
+const MOST_BATCHES: i64 = 32;
+/// Enough groups to keep any GPU busy to the end.
+const PLENTY: i64 = 4096;
+/// The greatest position or count for which a kernel indexes in `i32`. It leaves room for the
+/// threads past the end.
+const NARROW_LIMIT: i64 = (1 << 31) - (1 << 20);
+
+#[derive(Clone, Copy)]
+pub(super) struct Division {
+    /// The threads that work on one output.
+    pub squad: i64,
+    /// Whether neighbouring threads are in one squad, as suits an input whose finest axis is a
+    /// reduced one.
+    pub is_along: bool,
+    /// A *chunk* is so many neighbouring elements, which one instruction loads.
+    pub chunk: i64,
+    /// The chunks of a batch.
+    pub turns: i64,
+    /// How many of them are neighbours. The next member's follow.
+    pub run: i64,
+    pub is_wide: bool,
+    /// For each thread.
+    pub batches: i64,
+    pub segments: i64,
+    pub groups: i64,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Purpose {
+    Reduction,
+    Scan,
+    RowKernel,
+}
+
+fn parts(count: i64, size: i64) -> i64 {
+    (count - 1) / size + 1
+}
+
+fn power_of_two_from(n: i64) -> i64 {
+    (n as u64).next_power_of_two() as i64
+}
+
+fn tuned(name: &str, default: i64) -> i64 {
+    std::env::var(name).map_or(default, |it| it.parse().unwrap())
+}
+
+impl Division {
+    pub(super) fn of(axes: &ReducedAxes, input: Side, purpose: Purpose) -> Division {
+        let ReducedAxes { kept, reduced, firsts } = axes;
+        let (outputs, elements) = (volume(kept), volume(reduced));
+        let is_along = coarseness(&reduced[reduced.len() - 1]) <= coarseness(&kept[kept.len() - 1]);
+        let width = if let Side::Array(view, _) = input { view.dtype().width() as i64 } else { 4 };
+        let fits = |len: &i64| len * width <= VECTOR_BYTES && input.has_vectors(axes, INPUT, *len);
+        let chunk = [8, 4, 2].into_iter().find(fits).unwrap_or(1);
+        let (chunks, scale) = (elements / chunk, if width > 4 { 2 * chunk } else { chunk });
+
+        let largest = if is_along { GROUP } else { GROUP / power_of_two_from(outputs).min(WARP) };
+        // A squad's neighbouring loads should fill a sector, if there are enough of them.
+        let least = if is_along && chunks >= 8 {
+            (tuned("T_SECTOR", SECTOR_BYTES) / width / chunk).min(chunks / 4)
+        } else {
+            1
+        };
+        let usual = (tuned("T_HELD", HELD) / scale).max(1);
+        let squad = power_of_two_from(parts(chunks, usual).max(least)).min(largest);
+        let needed = parts(chunks, squad);
+        let holds_the_row = purpose == Purpose::RowKernel && needed * scale <= MOST_HELD;
+        let turns = if holds_the_row { needed } else { parts(needed, parts(needed, usual)) };
+        let run = match purpose {
+            // Each run costs a scan across the squad.
+            Purpose::Scan if is_along => (tuned("T_RUN", 4) / chunk).clamp(1, turns),
+            Purpose::Scan => turns,
+            _ => 1,
+        };
+        let turns = parts(turns, run) * run;
+
+        let (strips, needed) = (parts(outputs, GROUP / squad), parts(needed, turns));
+        let batches = match needed <= 4 || strips >= PLENTY / 8 {
+            true => needed,
+            false => (needed * strips / tuned("T_PLENTY", PLENTY)).max(1),
+        };
+        let segments = parts(needed, batches.min(MOST_BATCHES));
+        let highest = |side: usize| {
+            let reach =
+                kept.iter().chain(reduced).map(|dim| dim.steps[side].max(0) * (dim.extent - 1));
+            firsts[side] + reach.sum::<i64>()
+        };
+        let is_wide = (0..SIDES).map(highest).fold(outputs * elements, i64::max) > NARROW_LIMIT;
+        let (batches, groups) = (parts(needed, segments), segments * strips);
+        Division { squad, is_along, chunk, turns, run, is_wide, batches, segments, groups }
+    }
+
+    /// The outputs of a group.
+    pub(super) fn squads(&self) -> i64 {
+        GROUP / self.squad
+    }
+
+    /// All that the code depends on.
+    pub(super) fn key(&self) -> [i64; 7] {
+        let Division { squad, is_along, chunk, turns, run, is_wide, batches, .. } = *self;
+        [squad, is_along.into(), chunk, turns, run, is_wide.into(), (batches == 1).into()]
+    }
+}

@@ -26,7 +26,7 @@ SPELLED_OUT = {
     "silu": (lambda x: x * mp.sigmoid(x), lambda x: np.maximum(x, -1e4) * wide("sigmoid", x)),
     "gelu": (
         lambda x: x * mp.ncdf(max(x, -99)),
-        lambda x: np.maximum(x, -99) * erfc(-x / 2**0.5) / 2,
+        lambda x: np.maximum(x, -99) * (erfc(-x / 2**0.5) / 2),
     ),
     "pow": (mp.power, np.power),
 }

@@ -52,10 +52,6 @@ def sign(a):
     return a if a.dtype.kind == "b" else np.where(a == 0, a, np.sign(a))
 
 
-def remainder(a, b):
-    return np.fmod(a, b) if a.dtype.kind == "f" else a - divide(a, b).astype(a.dtype) * b
-
-
 # These take nothing else, by their types.
 ONLY_FOR = {
     **dict.fromkeys("sqrt round floor ceil trunc is_nan is_finite".split(), FLOATS),
@@ -83,7 +79,7 @@ ELEMENTWISE = {
     "trunc": (1, np.trunc, []),
     "sign": (1, sign, COMPLEX),
     "conj": (1, np.conj, []),
-    "rem": (2, remainder, COMPLEX + TRUTHS),
+    "rem": (2, np.fmod, COMPLEX + TRUTHS),
     "clamp": (3, lambda a, least, greatest: minimum(maximum(a, least), greatest), COMPLEX),
     "logand": (2, np.bitwise_and, INEXACT),
     "logor": (2, np.bitwise_or, INEXACT),

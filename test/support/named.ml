@@ -33,7 +33,8 @@ let maths = List.map fst maths_table
 let call (type v s) name (dtype : (v, s) Nx.Dtype.t) ?axes ?keep_dims
     ?(number = 0.) ?out inputs : Nx.any =
   let optional i = Option.map (Nx.expect dtype) (List.nth_opt inputs i) in
-  let at i = Option.get (optional i) and axis = Option.map List.hd axes in
+  let at i = Option.get (optional i) in
+  let axis = Option.bind axes (fun axes -> List.nth_opt axes 0) in
   let out_as dtype = Option.map (Nx.expect dtype) out in
   let (Any first) = List.hd inputs in
   let in_its_dtype () : (v, s) Nx.t =

@@ -48,8 +48,7 @@ pub(crate) unsafe fn whole_blocks<I: Inputs, O: Scalar>(
                 for i in 0..if has_rare { len } else { 0 } {
                     let given = I::read(inputs, block * len + i);
                     if is_rare(given) {
-                        // Volatile keeps the compiler from vectorising this as well.
-                        slots.add(i).write_volatile(rare(given));
+                        slots.add(i).write(rare(given));
                     }
                 }
                 output.add(block).write(slots.cast::<[u8; BLOCK_BYTES]>().read());

@@ -1,6 +1,6 @@
 //! Running a loop that is compiled for other dtypes than its operands have.
 
-use crate::convert::{BLOCK, Conversion, ConversionBlock};
+use crate::convert::{Conversion, ConversionBlock};
 use nx_array_core::{Dtype, Result, View};
 use nx_array_loops::{Body, Context};
 
@@ -26,12 +26,14 @@ pub(crate) fn each_run_as<const MOST: usize>(
     // If a converted input has the results' dtype, they overwrite its block, which is faster than
     // using one more.
     let reused = (1..operands.len()).find(|&k| conversions[k].is_some() && wanted(k) == wanted(0));
+    let widest = (0..operands.len()).map(|k| wanted(k).width()).max().unwrap_or(1);
+    let block = size_of::<ConversionBlock>() / widest;
     context.each_run(operands, 1, &|runs, len| {
         let mut blocks = [const { ConversionBlock::new() }; MOST];
         let mut staged = blocks.each_mut().map(ConversionBlock::as_ptr);
         staged[0] = staged[reused.unwrap_or(0)];
-        for first in (0..len).step_by(BLOCK) {
-            let count = BLOCK.min(len - first);
+        for first in (0..len).step_by(block) {
+            let count = block.min(len - first);
             let run = |k: usize| runs[k].wrapping_add(first * operands[k].dtype().width());
             for (k, conversion) in conversions.iter().enumerate() {
                 match conversion {

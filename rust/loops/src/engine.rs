@@ -85,7 +85,8 @@ impl Context<'_> {
         let (shape, numel) = (operands[0].shape(), operands[0].numel() as usize);
         let mut runs = [std::ptr::null_mut(); MAX_OPERANDS];
         let runs = &mut runs[..operands.len()];
-        let is_one_small_run = (1..=BYTES_PER_THREAD / 16).contains(&numel)
+        let width: usize = operands.iter().map(|operand| operand.dtype().width()).sum();
+        let is_one_small_run = (1..2 * BYTES_PER_THREAD).contains(&numel.saturating_mul(width))
             && runs.iter_mut().zip(operands).enumerate().all(|(k, (run, operand))| {
                 *run = place(operand, operand.offset()).address();
                 is_one_run(operand, shape) && (k >= outputs || operand.is_writable())

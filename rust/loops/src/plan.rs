@@ -41,7 +41,7 @@ impl Plan {
         let mut plan =
             Plan { tile: vec![1; dims.len()], dims, firsts, run_axis: 0, transposes: false };
         plan.choose_tile(operands);
-        plan.choose_run();
+        plan.choose_run(operands.len());
         plan
     }
 
@@ -91,12 +91,15 @@ impl Plan {
         }
     }
 
-    fn choose_run(&mut self) {
+    /// A run spans one more axis if it is short, or if that stages no further operand.
+    fn choose_run(&mut self, operands: usize) {
         self.run_axis = self.dims.len() - 1;
-        while self.run_axis > 0
-            && self.tile[self.run_axis] == self.dims[self.run_axis].extent
-            && self.run_len(&self.tile) < SHORTEST_RUN
-        {
+        while self.run_axis > 0 && self.tile[self.run_axis] == self.dims[self.run_axis].extent {
+            let (len, outer) = (self.run_len(&self.tile), &self.dims[self.run_axis - 1]);
+            let stays_dense = |k: usize| outer.steps[k] == len || !self.is_dense(k);
+            if len >= SHORTEST_RUN && (self.transposes || !(0..operands).all(stays_dense)) {
+                return;
+            }
             self.run_axis -= 1;
         }
     }

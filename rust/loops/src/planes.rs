@@ -1,6 +1,7 @@
 //! Two-dimensional copies of whole-byte elements, with a loop for each common pattern.
 
 use crate::place::{Axis, Plane};
+use crate::simd::one_round_at_a_time;
 use crate::{Level, transpose};
 
 /// Copies `N` to `2 * N` bytes as two moves that may overlap.
@@ -58,7 +59,8 @@ impl Plane {
             if cols.dst == 1 && cols.src == 1 {
                 return self.copy_rows(width);
             }
-            if cols.dst == 1 && rows.src == 1 && transpose::in_registers(level, width, &self) {
+            let is_transpose = cols.dst == 1 && rows.src == 1 && cols.src != 0;
+            if is_transpose && transpose::in_registers(level, width, &self) {
                 return;
             }
             match width {
@@ -154,7 +156,15 @@ impl Plane {
             unsafe {
                 let element = self.src.cast::<T>().offset(row * self.rows.src).read_unaligned();
                 let dst = self.dst.cast::<T>().offset(row * self.rows.dst);
-                (0..self.cols.extent).for_each(|col| dst.add(col).write_unaligned(element));
+                let Some(last) = self.cols.extent.checked_sub(16) else {
+                    (0..self.cols.extent).for_each(|col| dst.add(col).write_unaligned(element));
+                    continue;
+                };
+                // The last group steps back to stay inside the row.
+                for col in (0..last.div_ceil(16)).map(|group| group * 16).chain([last]) {
+                    one_round_at_a_time();
+                    dst.add(col).cast::<[T; 16]>().write_unaligned([element; 16]);
+                }
             }
         }
     }

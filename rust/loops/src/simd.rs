@@ -89,6 +89,17 @@ impl Level {
     }
 }
 
+/// Keeps the compiler from vectorising the loop that this is in. A loop whose each round is one
+/// register's work would otherwise be vectorised across its rounds too, by slow gathers.
+#[inline(always)]
+pub fn one_round_at_a_time() {
+    #[cfg(all(not(miri), any(target_arch = "x86_64", target_arch = "aarch64")))]
+    // SAFETY: it is no instruction.
+    unsafe {
+        std::arch::asm!("", options(nomem, nostack, preserves_flags));
+    }
+}
+
 /// Asks for the cache line at any address, valid or not.
 #[inline(always)]
 pub fn prefetch(address: *const u8) {

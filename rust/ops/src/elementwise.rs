@@ -5,7 +5,7 @@
 //! `unless`, with a test for rare arguments and a slower way for those.
 
 use crate::catalogue::elementwise;
-use crate::maths::{self, QuarterTurns};
+use crate::maths::{self, Octaves, QuarterTurns};
 use crate::number::{
     Arithmetic, Bitwise, Conjugate, Float, Integer, Maths, Number, Ordered, Real, Ring, Value,
 };
@@ -156,16 +156,16 @@ elementwise!(
     }
 
     fn log<N: Maths>(a: N) -> N {
-        maths::log(a)
-    }
+        maths::log(Octaves::of_normal(a))
+    } unless maths::is_abnormal => |a| maths::log_of_any(a, maths::log);
 
     fn log2<N: Maths>(a: N) -> N {
-        maths::log2(a)
-    }
+        maths::log2(Octaves::of_normal(a))
+    } unless maths::is_abnormal => |a| maths::log_of_any(a, maths::log2);
 
     fn log10<N: Maths>(a: N) -> N {
-        maths::log10(a)
-    }
+        maths::log10(Octaves::of_normal(a))
+    } unless maths::is_abnormal => |a| maths::log_of_any(a, maths::log10);
 
     fn log1p<N: Maths>(a: N) -> N {
         maths::log1p(a)

@@ -157,5 +157,7 @@ pub fn lesser_float<N: Float>(a: N, b: N) -> N {
 /// [`Ordered::greater`] for floats, in the order of [`lesser_float`].
 #[inline(always)]
 pub fn greater_float<N: Float>(a: N, b: N) -> N {
-    -lesser_float(-a, -b)
+    let (first, second) = (N::select(b.is_below(a), a, b), N::select(a.is_below(b), b, a));
+    let opposite_signs = first.bits().xor(second.bits()).and(N::Bits::least());
+    N::of_bits(first.bits().or(second.bits()).xor(opposite_signs))
 }

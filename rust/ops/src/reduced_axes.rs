@@ -1,9 +1,9 @@
 //! The axes of a reduction, in the order in which every device walks them.
 
 use crate::reduction::Request;
+use nx_array_core::View;
 use nx_array_core::axes::{Dim, order_axes};
 use nx_array_core::moves::broadcasts_to;
-use nx_array_core::{Layout, View};
 
 /// Indices into `Dim::steps` and `firsts`. Each axis steps through the input, the output, and the
 /// elements' indices; and for a row kernel, through its scale and its bias.
@@ -23,14 +23,14 @@ pub struct ReducedAxes {
 
 impl ReducedAxes {
     /// `src` is not empty. `dst` has the result's shape, with or without the reduced axes.
-    pub fn new(request: &Request, dst: &Layout, src: &Layout) -> ReducedAxes {
-        let keep_dims = dst.rank() == src.rank();
+    pub fn new(request: &Request, dst: View, src: View) -> ReducedAxes {
+        let keep_dims = dst.shape().len() == src.shape().len();
         assert_eq!(dst.shape(), request.shape(src.shape(), keep_dims));
         let mut dst_strides = dst.strides().iter().rev().copied();
         let mut index_step = i64::from(request.uses_index);
-        let mut dims = Vec::with_capacity(src.rank());
-        for ((extent, stride), &is_reduced) in src.axes().rev().zip(request.is_reduced.iter().rev())
-        {
+        let mut dims = Vec::with_capacity(src.shape().len());
+        let axes = src.shape().iter().zip(src.strides()).zip(&request.is_reduced);
+        for ((&extent, &stride), &is_reduced) in axes.rev() {
             let own = if keep_dims || !is_reduced { dst_strides.next() } else { None };
             if is_reduced {
                 dims.push(Dim::new(extent, [stride, 0, index_step]));

@@ -270,7 +270,11 @@ reductions!(
 
         #[inline(always)]
         fn finish((pivot, total): (N, N), _: N::Index) -> N {
-            N::select(pivot.equals(N::greatest()), pivot, pivot + maths::log(total))
+            N::select(
+                pivot.equals(N::greatest()),
+                pivot,
+                pivot + maths::log_of_any(total, maths::log),
+            )
         }
     }
 );

@@ -55,7 +55,7 @@ impl<N: Float> Normaliser<N> for log_softmax {
 
     #[inline(always)]
     fn factors((pivot, total): (N, N), _: (N, N), _: N::Index, _: N) -> (N, N) {
-        (pivot, maths::log(total))
+        (pivot, maths::log_of_any(total, maths::log))
     }
 
     #[inline(always)]

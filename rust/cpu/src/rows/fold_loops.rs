@@ -9,6 +9,7 @@ use nx_array_loops::Level;
 use nx_array_loops::simd::prefetch_bytes;
 use nx_array_ops::fold::{Batch, Fold};
 use nx_array_ops::native::Native;
+use std::hint::black_box;
 use std::marker::PhantomData;
 
 /// What is known of a tile's batches, of which each output has one.
@@ -80,11 +81,10 @@ struct Loops<F, T>(PhantomData<(F, T)>);
 
 /// Each `unsafe` function here needs valid rows and pivots, and vectors with room for their states.
 impl<F: Fold<T, State: State>, T: Native> Loops<F, T> {
-    /// The state of an element that is `steps` along the reduced axis.
+    /// The place of an element that is `steps` along the reduced axis.
     #[inline(always)]
-    fn lift(element: T::Stored, steps: usize, batch: Batch<T>, batches: Batches) -> F::State {
-        let direction = if batches.index_step < 0 { -1 } else { 0 };
-        F::lift(T::load(element), (steps as i32 ^ direction) - direction, batch)
+    fn place(steps: usize, batches: Batches) -> i32 {
+        (steps as i32).wrapping_mul(batches.index_step.signum() as i32)
     }
 
     #[inline(always)]
@@ -107,11 +107,14 @@ impl<F: Fold<T, State: State>, T: Native> Loops<F, T> {
     unsafe fn along_row<const L: usize>(
         (totals, first): (Vector, usize),
         (row, len): (*const T::Stored, usize),
-        batch: Batch<T>,
+        (batch, places): (Batch<T>, [i32; L]),
         batches: Batches,
     ) {
-        // SAFETY: every index below is less than `len`.
-        let at = |i: usize| Self::lift(unsafe { row.add(i).read() }, i, batch, batches);
+        let at = |first: usize, i: usize| {
+            // SAFETY: every index below is less than `len`.
+            let element = T::load(unsafe { row.add(first + i).read() });
+            F::lift(element, Self::place(first, batches).wrapping_add(places[i]), batch)
+        };
         let prefetch = |done: usize, count: usize| {
             let ahead = row.wrapping_add(done).cast::<u8>().wrapping_offset(batches.ahead);
             prefetch_bytes(ahead, count * size_of::<T::Stored>());
@@ -127,7 +130,7 @@ impl<F: Fold<T, State: State>, T: Native> Loops<F, T> {
                     |i| {
                         Self::join_four(
                             #[inline(always)]
-                            |k| at(done + k * L + i),
+                            |k| at(done + k * L, i),
                         )
                     },
                 );
@@ -137,7 +140,7 @@ impl<F: Fold<T, State: State>, T: Native> Loops<F, T> {
         }
         while len - done >= L {
             prefetch(done, L);
-            Self::join_lanes(&mut all, |i| at(done + i));
+            Self::join_lanes(&mut all, |i| at(done, i));
             done += L;
         }
         if done < len {
@@ -147,7 +150,7 @@ impl<F: Fold<T, State: State>, T: Native> Loops<F, T> {
                 &mut all,
                 #[inline(always)]
                 |i| {
-                    let state = at(len - L + i);
+                    let state = at(len - L, i);
                     if (i as i32) < seen { F::identity() } else { state }
                 },
             );
@@ -171,8 +174,9 @@ impl<F: Fold<T, State: State>, T: Native> Loops<F, T> {
                 // SAFETY: as above. Volatile keeps the compiler from vectorising this rare case.
                 let element = (i < rows.len)
                     .then(|| unsafe { rows.row::<T::Stored>(k).add(i).read_volatile() });
-                let state =
-                    element.map_or(F::identity(), |it| Self::lift(it, i, batch(k), batches));
+                let state = element.map_or(F::identity(), |it| {
+                    F::lift(T::load(it), Self::place(i, batches), batch(k))
+                });
                 // SAFETY: as above.
                 unsafe { state.write(totals, k * L + i) };
             }
@@ -182,10 +186,14 @@ impl<F: Fold<T, State: State>, T: Native> Loops<F, T> {
             level,
             #[inline(always)]
             move || {
+                // Those of a register's lanes. Hidden, so that they are not worked out again in 64 bits.
+                let places = black_box(std::array::from_fn(|i| Self::place(i, batches)));
                 for k in 0..rows.count {
                     let row = (rows.row::<T::Stored>(k).cast_const(), rows.len);
                     // SAFETY: the caller's promise.
-                    unsafe { Self::along_row::<L>((totals, k * L), row, batch(k), batches) };
+                    unsafe {
+                        Self::along_row::<L>((totals, k * L), row, (batch(k), places), batches)
+                    };
                 }
             },
         );
@@ -215,7 +223,11 @@ impl<F: Fold<T, State: State>, T: Native> Loops<F, T> {
             move || unsafe {
                 let at = |row: usize, col: usize| {
                     let element = rows.row::<T::Stored>(row).add(col).read();
-                    Self::lift(element, row, batches.at::<T>(col as isize), batches)
+                    F::lift(
+                        T::load(element),
+                        Self::place(row, batches),
+                        batches.at::<T>(col as isize),
+                    )
                 };
                 (0..rows.len).for_each(|col| F::identity().write(totals, col));
                 for row in (0..rows.count / 8).map(|eight| eight * 8) {

@@ -4,6 +4,7 @@ use super::fold_loops::run_for;
 use super::state::{State, Vector, with_lanes};
 use super::tiles::Rows;
 use nx_array_loops::Level;
+use nx_array_loops::simd::one_round_at_a_time;
 use nx_array_ops::native::Native;
 use std::mem::MaybeUninit;
 
@@ -55,8 +56,10 @@ unsafe fn map<M: Mapper<T>, T: Native, const L: usize, const IS_ALONG: bool>(
                 };
                 let target = dst.row::<T::Stored>(row);
                 if dst.len < L {
-                    // Volatile keeps the compiler from vectorising this rare case.
-                    (0..dst.len).for_each(|col| target.add(col).write_volatile(at(col)));
+                    for col in 0..dst.len {
+                        one_round_at_a_time();
+                        target.add(col).write(at(col));
+                    }
                     continue;
                 }
                 macro_rules! register_from {
@@ -72,6 +75,7 @@ unsafe fn map<M: Mapper<T>, T: Native, const L: usize, const IS_ALONG: bool>(
                 // the others may overwrite what it reads.
                 let last = register_from!(dst.len - L);
                 for first in (0..(dst.len - 1) / L).map(|k| k * L) {
+                    one_round_at_a_time();
                     target.add(first).cast::<[_; L]>().write(register_from!(first));
                 }
                 target.add(dst.len - L).cast::<[_; L]>().write(last);

@@ -99,7 +99,9 @@ impl Plan {
         let (k, r) = (finest_kept(&kept), reduced[reduced.len() - 1]);
         let (outputs, lanes) = (volume(&kept), lanes_for(width) as i64);
         let reduced_is_finer = coarseness(&r) <= coarseness(&k);
-        let is_along = match (r.extent >= lanes, k.extent >= lanes) {
+        // A scan's loops need no whole register, and it would transpose its results back too.
+        let shortest = if usage == Use::Scanned { 4 } else { lanes };
+        let is_along = match (r.extent >= shortest, k.extent >= shortest) {
             (true, true) => reduced_is_finer,
             (false, false) => outputs < lanes,
             (is_long, _) => is_long,
@@ -148,8 +150,8 @@ impl Plan {
 
     /// The strips of one of `tasks` tasks.
     pub(super) fn share(&self, task: usize, tasks: i64) -> std::ops::Range<i64> {
-        let strips = i128::from(self.strips.pieces());
-        let edge = |task: usize| (strips * task as i128 / i128::from(tasks)) as i64;
-        edge(task)..edge(task + 1)
+        let (each, spare) = (self.strips.pieces() / tasks, self.strips.pieces() % tasks);
+        let edge = |task: i64| task * each + task.min(spare);
+        edge(task as i64)..edge(task as i64 + 1)
     }
 }

@@ -24,7 +24,7 @@ pub fn reduce(context: &Context, request: &Request, dst: View, src: View) -> Res
         Some(_) => Use::ReadTwice,
         None => Use::ReadOnce,
     };
-    let axes = ReducedAxes::new(request, &dst.layout(), &src.layout());
+    let axes = ReducedAxes::new(request, dst, src);
     let plan = &Plan::new(context, axes, usage, typing, src);
     let job = Job { plan, reducer: &reducer, input: &input };
     let room_for_results = || Scratch::new(2, plan.strips.longest() * plan.widest);

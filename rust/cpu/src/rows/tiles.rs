@@ -45,6 +45,16 @@ pub(super) fn buffers(plan: &Plan, count: usize) -> Result<Scratch> {
     Scratch::new(count, plan.strips.longest() * plan.blocks.longest() * plan.widest)
 }
 
+/// Whether every tile of an input is rows of the computed dtype as it is.
+pub(super) fn needs_no_buffer(plan: &Plan, input: &Operand) -> bool {
+    let (kept, reduced) = (plan.strips.steps[input.side], plan.blocks.steps[input.side]);
+    let (outer, inner) = if plan.is_along { (kept, reduced) } else { (reduced, kept) };
+    outer.is_some()
+        && inner == Some(1)
+        && input.conversions.is_empty()
+        && !input.view.dtype().is_packed()
+}
+
 type Part<'a> = (&'a Cut, &'a Piece);
 
 impl<'a> Stage<'a> {

@@ -6,7 +6,7 @@ use super::plan::{Operand, Plan, Tile};
 use super::reducer_loops::ReducerLoops;
 use super::scratch::{Room, Scratch, Vectors};
 use super::state::{Vector, lanes_for};
-use super::tiles::{Rows, Stage, buffers};
+use super::tiles::{Rows, Stage, buffers, needs_no_buffer};
 use crate::maths_loop::padded;
 use nx_array_core::Result;
 use nx_array_loops::Context;
@@ -51,7 +51,9 @@ impl<'a> Job<'a> {
     pub(super) fn worker(self) -> Result<Worker<'a>> {
         let Job { plan, reducer, input } = self;
         let lanes = if plan.is_along { plan.strips.longest() * lanes_for(plan.width) } else { 0 };
-        let buffers = buffers(plan, 3)?;
+        let makes_terms = reducer.pivoted.is_some_and(|it| it.make_terms.is_some());
+        let is_direct = !makes_terms && needs_no_buffer(plan, input);
+        let buffers = if is_direct { Scratch::new(3, 0) } else { buffers(plan, 3) }?;
         Ok(Worker {
             job: self,
             input: Stage::new(plan, input, &buffers, 0),

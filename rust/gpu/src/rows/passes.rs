@@ -135,7 +135,7 @@ impl Gpu {
         let reduction::Request { reduction, typing, divisor, .. } = request;
         assert!(dst.is_writable() && dst.dtype() == typing.result && src.numel() > 0);
         let (steps, conversions) = (request.code(), typing.conversions(src.dtype()));
-        let axes = ReducedAxes::new(request, &dst.layout(), &src.layout());
+        let axes = ReducedAxes::new(request, dst, src);
         Passes::new(self, BuiltIn::Reduction, *reduction as i64, typing, &steps).reduce(
             &axes,
             Side::Array(src, &conversions),

@@ -7,23 +7,42 @@ use super::table::Table;
 use crate::number::{Arithmetic, Bitwise, Float, Integer, Number};
 use std::f64::consts::FRAC_1_SQRT_2;
 
-/// `e` and `f`, for a positive and finite `x`.
+/// A logarithm's argument, as `2^e (1 + f)`.
+#[derive(Clone, Copy)]
+pub struct Octaves<F> {
+    pub(super) e: F,
+    pub(super) f: F,
+}
+
+/// Whether `x` is not a positive, normal float, and so needs [`log_of_any`].
 #[inline(always)]
-pub(super) fn exponent_and_fraction<F: Float>(x: F) -> (F, F) {
-    let is_subnormal = x.is_below(two_to(2 - F::MAX_EXPONENT));
-    let normal = F::select(is_subnormal, x * two_to(F::DIGITS), x);
-    // Adding this carries into the exponent field just when the significand reaches `sqrt(2)`.
-    let (least, one) = (F::of(FRAC_1_SQRT_2).bits(), F::of(1.0));
-    let carried = normal.bits().plus(one.bits().minus(least));
-    let significand = carried.and(F::Bits::of((1 << (F::DIGITS - 1)) - 1)).plus(least);
-    let field = carried.shifted_right(F::Bits::of((F::DIGITS - 1).into()));
-    // The low bits of this power of two count units, which converts the field to a float.
-    let units: F = two_to(F::DIGITS - 1);
-    let field =
-        F::of_bits(field.and(F::Bits::of((2 * F::MAX_EXPONENT - 1).into())).or(units.bits()));
-    let bias = units + F::of((F::MAX_EXPONENT - 1).into());
-    let bias = F::select(is_subnormal, bias + F::of(F::DIGITS.into()), bias);
-    (field - bias, F::of_bits(significand) - one)
+pub fn is_abnormal<F: Float>(x: F) -> F::Truth {
+    !(two_to::<F>(2 - F::MAX_EXPONENT).is_at_most(x) & x.is_below(F::greatest()))
+}
+
+impl<F: Float> Octaves<F> {
+    #[inline(always)]
+    pub fn of_normal(normal: F) -> Octaves<F> {
+        // Adding this carries into the exponent field just when the significand reaches `sqrt(2)`.
+        let (least, one) = (F::of(FRAC_1_SQRT_2).bits(), F::of(1.0));
+        let carried = normal.bits().plus(one.bits().minus(least));
+        let significand = carried.and(F::Bits::of((1 << (F::DIGITS - 1)) - 1)).plus(least);
+        let field = carried.shifted_right(F::Bits::of((F::DIGITS - 1).into()));
+        // The low bits of this power of two count units, which converts the field to a float.
+        let units: F = two_to(F::DIGITS - 1);
+        let field =
+            F::of_bits(field.and(F::Bits::of((2 * F::MAX_EXPONENT - 1).into())).or(units.bits()));
+        let e = field - (units + F::of((F::MAX_EXPONENT - 1).into()));
+        Octaves { e, f: F::of_bits(significand) - one }
+    }
+
+    #[inline(always)]
+    pub(super) fn of_positive(x: F) -> Octaves<F> {
+        let is_subnormal = x.is_below(two_to(2 - F::MAX_EXPONENT));
+        let Octaves { e, f } =
+            Octaves::of_normal(F::select(is_subnormal, x * two_to(F::DIGITS), x));
+        Octaves { e: F::select(is_subnormal, e - F::of(F::DIGITS.into()), e), f }
+    }
 }
 
 /// `usual` if `x` is positive and finite, and otherwise its logarithm in any base.
@@ -44,37 +63,46 @@ fn correction<F: Float>(f: F, extra: F) -> F {
 
 /// `ln(x) + extra`, for an `extra` that is small beside it.
 #[inline(always)]
-fn log_plus<F: Float>(x: F, extra: F) -> F {
-    let (e, f) = exponent_and_fraction(x);
-    unless_special(x, e.mul_add(LN_2.get(0), f + correction(f, e.mul_add(LN_2.get(1), extra))))
+fn log_plus<F: Float>(Octaves { e, f }: Octaves<F>, extra: F) -> F {
+    e.mul_add(LN_2.get(0), f + correction(f, e.mul_add(LN_2.get(1), extra)))
 }
 
 #[inline(always)]
-pub fn log<F: Float>(x: F) -> F {
+pub fn log<F: Float>(x: Octaves<F>) -> F {
     log_plus(x, F::zero())
+}
+
+/// One of the logarithms here, of any float.
+#[inline(always)]
+pub fn log_of_any<F: Float>(x: F, logarithm: impl Fn(Octaves<F>) -> F) -> F {
+    unless_special(x, logarithm(Octaves::of_positive(x)))
 }
 
 #[inline(always)]
 pub fn log1p<F: Float>(x: F) -> F {
+    // The sum is never subnormal.
     let (sum, error) = exact_sum(F::of(1.0), x);
-    F::select(x.equals(F::of(0.0)), x, log_plus(sum, error / sum))
+    F::select(
+        x.equals(F::of(0.0)),
+        x,
+        unless_special(sum, log_plus(Octaves::of_normal(sum), error / sum)),
+    )
 }
 
 /// Given the base's logarithms of 2 and of `e`, each in two parts.
 #[inline(always)]
-fn log_in_base<F: Float>(x: F, of_two: [F; 2], of_e: &Table) -> F {
-    let (e, f) = exponent_and_fraction(x);
+fn log_in_base<F: Float>(Octaves { e, f }: Octaves<F>, of_two: [F; 2], of_e: &Table) -> F {
     let small =
         correction(f, F::zero()).mul_add(of_e.get(0), f.mul_add(of_e.get(1), e * of_two[1]));
-    unless_special(x, e.mul_add(of_two[0], f.mul_add(of_e.get(0), small)))
+    e.mul_add(of_two[0], f.mul_add(of_e.get(0), small))
 }
 
 #[inline(always)]
-pub fn log2<F: Float>(x: F) -> F {
+pub fn log2<F: Float>(x: Octaves<F>) -> F {
     log_in_base(x, [F::of(1.0), F::of(0.0)], &LOG2_E)
 }
 
 #[inline(always)]
-pub fn log10<F: Float>(x: F) -> F {
+pub fn log10<F: Float>(x: Octaves<F>) -> F {
     log_in_base(x, [LOG10_2.get(0), LOG10_2.get(1)], &LOG10_E)
 }

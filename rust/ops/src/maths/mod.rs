@@ -21,7 +21,7 @@ pub use exponential::{exp, exp_of_negative, exp2, expm1, sigmoid, silu};
 pub use float_parts::{is_finite, with_sign_of};
 pub use hyperbolic::{cosh, sinh, tanh};
 pub use inverse_trigonometric::{acos, asin, atan2};
-pub use logarithm::{log, log1p, log2, log10};
+pub use logarithm::{Octaves, is_abnormal, log, log_of_any, log1p, log2, log10};
 pub use power::pow;
 pub use quarter_turns::{QuarterTurns, is_huge};
 pub use trigonometric::{cos, sin, tan};

@@ -4,13 +4,13 @@
 use super::coefficients::{LN_2, PRECISE_LOG, TWO_THIRDS};
 use super::exponential::{Offset, Parts, octaves};
 use super::float_parts::{at_least, at_most, exact_product, is_finite, ordered_sum, with_sign_of};
-use super::logarithm::{exponent_and_fraction, unless_special};
+use super::logarithm::{Octaves, unless_special};
 use crate::number::Float;
 
 /// The series of `logarithm.rs`, keeping the rounding errors of its first two terms.
 #[inline(always)]
 fn precise_log<F: Float>(x: F) -> (F, F) {
-    let ((e, f), one, two) = (exponent_and_fraction(x), F::of(1.0), F::of(2.0));
+    let (Octaves { e, f }, one, two) = (Octaves::of_positive(x), F::of(1.0), F::of(2.0));
     let (divisor, divisor_low) = ordered_sum(two, f);
     let reciprocal = one / divisor;
     let s = f * reciprocal;

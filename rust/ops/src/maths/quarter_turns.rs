@@ -35,7 +35,8 @@ impl<F: Float> QuarterTurns<F> {
         let rounded = angle.magnitude().mul_add(F::of(FRAC_2_PI), rounder());
         let minus_count = rounder::<F>() - rounded;
         let exact = minus_count.mul_add(HALF_PI.get(0), angle.magnitude());
-        let high = minus_count.mul_add(HALF_PI.get(1), exact);
+        // Were this fused, `exact - high` might round.
+        let high = exact + minus_count * HALF_PI.get(1);
         let error = minus_count.mul_add(HALF_PI.get(1), exact - high);
         let low = minus_count.mul_add(HALF_PI.get(2), error);
         QuarterTurns { sign_bit: sign_bit(angle), count: rounded.bits(), high, low }

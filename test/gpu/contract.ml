@@ -24,6 +24,7 @@ let () =
   Check.test "a GPU that is not there is a clear error" missing_gpu;
   Copies.register ();
   Operations.register ();
+  Along_axes.register ();
   User_kernels.register ();
   Lifetimes.register ();
   (* Last, because the GPU is of no use to this process afterwards. *)

@@ -68,6 +68,60 @@ let check_elementwise random dtype (Operation (_, rule, f)) layout =
     ignore (run (Some out));
     Twin.written ~rule ~inputs ~before ~expected out)
 
+(* The rest, by name. There are too many to meet every dtype on a strided layout. *)
+let named (Dtype.Any dtype) =
+  let unary, binary =
+    let ordered = [ "less_equal"; "greater"; "greater_equal"; "not_equal" ]
+    and logical = [ "logand"; "logor"; "logxor" ] in
+    match Dtype.kind dtype with
+    | Float ->
+        ( [ "ceil"; "trunc"; "sign"; "is_nan"; "is_finite" ]
+          @ (if Dtype.bits dtype >= 32 then Named.maths else [ "exp" ]),
+          [ "rem"; "pow"; "atan2" ] @ ordered )
+    | Complex -> ([ "conj" ], [ "not_equal" ])
+    | Boolean -> ([ "sign"; "lognot" ], logical @ ordered)
+    | Signed _ | Unsigned _ ->
+        ( [ "sign"; "lognot" ],
+          [ "rem"; "shift_left"; "shift_right" ] @ logical @ ordered )
+  in
+  let case count label =
+    Target.sampled (name [ label; Dtype.name dtype ]) @@ fun random ->
+    let input _ = Inputs.mixed random dtype (Layout.contiguous [| 40_003 |]) in
+    Twin.named ~rule:Any_nan label dtype (List.init count input)
+  in
+  List.iter (case 1) unary;
+  List.iter (case 2) binary
+
+let host_scalars (Dtype.Any dtype) =
+  Target.sampled (name [ "a host scalar of"; Dtype.name dtype ]) @@ fun random ->
+  let a = Inputs.mixed random dtype (Layout.contiguous [| 9; 33 |])
+  and mask = Inputs.mixed random Bool (Layout.contiguous [| 33 |]) in
+  let there = Twin.up a in
+  for _ = 1 to 8 do
+    let x = Inputs.mixed random dtype (Layout.v ~offset:3 ~strides:[||] [||]) in
+    Twin.fresh ~rule:Any_nan ~expected:(Ops.mul x a) (Ops.mul x there);
+    Twin.fresh ~expected:(Ops.where mask a x) (Ops.where (Twin.up mask) there x);
+    let out = Nx.zeros ~device:Target.device dtype [||] in
+    Twin.same ~rule:Any_nan ~expected:(Ops.cast dtype x) (Ops.cast ~out dtype x);
+    let out = Nx.zeros ~device:Target.device Int64 [||] in
+    Twin.same ~expected:(Ops.sum Int64 x) (Ops.sum ~out Int64 x)
+  done;
+  match Dtype.kind dtype with
+  | Complex -> ()
+  | _ ->
+      let clamp = Ops.clamp ~min:(Dtype.zero dtype) ~max:(Dtype.one dtype) in
+      Twin.fresh ~rule:Any_nan ~expected:(clamp a) (clamp there)
+
+let progressions (Dtype.Any dtype) =
+  Target.sampled (name [ "arange"; Dtype.name dtype ]) @@ fun _ ->
+  let check make = Twin.fresh ~expected:(make Nx.Device.host) (make Target.device) in
+  match Dtype.kind dtype with
+  | Boolean -> ()
+  | Float ->
+      check (fun device -> Nx.arange ~device ~start:(-9000) ~step:7 dtype 20_000);
+      check (fun device -> Nx.linspace ~device dtype (-0.3) 5.1 4099)
+  | _ -> check (fun device -> Nx.arange ~device ~start:7 ~step:(-2) dtype 0)
+
 let elementwise (Dtype.Any dtype) =
   operations dtype
   |> List.iteri @@ fun i (Operation (label, _, _) as operation) ->
@@ -129,88 +183,7 @@ let concat (Dtype.Any dtype) =
     ~expected:(Ops.concat ~axis:1 pieces)
     (Ops.concat ~axis:1 (List.map Twin.up pieces))
 
-type ('v, 's, 'w, 'r) reduction =
-  int list option -> ('v, 's) Nx.t -> ('w, 'r) Nx.t
-
-let check_reduction rule (reduce : _ reduction) axes a =
-  Twin.fresh ~rule ~inputs:[ Any a ]
-    ~expected:(reduce axes (Nx.copy a))
-    (reduce axes (Twin.up a))
-
-let reductions (Dtype.Any dtype) =
-  let family turn label values rule reduce =
-    let kind, layout = Inputs.strided_at (Dtype.code dtype + turn) in
-    let axes = Some [ (if Dtype.code dtype mod 2 = 0 then 0 else -1) ] in
-    Target.sampled (name [ label; Dtype.name dtype; kind ]) @@ fun random ->
-    check_reduction rule reduce axes (values random dtype layout);
-    [ Layout.contiguous [| 70_001 |]; Layout.contiguous [||] ]
-    |> List.iter (fun layout ->
-           check_reduction rule reduce None (values random dtype layout))
-  in
-  let sum into values =
-    family 0 "sum" values Bits (fun axes a -> Ops.sum ?axes into a)
-  in
-  (* One NaN would decide a whole reduction, so most rows have none. *)
-  let spread random dtype layout =
-    Inputs.with_values random dtype layout @@ fun () ->
-    if Random.State.int random 100_000 < 2 then Some nan
-    else Some (Random.State.float random 2e4 -. 1e4)
-  in
-  let order () =
-    family 1 "min" spread Any_nan (fun axes a -> Ops.min ?axes a);
-    family 2 "max" spread Any_nan (fun axes a ->
-        Ops.max ?axes ~keep_dims:true a);
-    let argmax axes a = Ops.argmax ?axis:(Option.map List.hd axes) a in
-    family 3 "argmax" spread Bits argmax;
-    family 4 "argmax with ties" Inputs.mixed Bits argmax
-  in
-  match Dtype.kind dtype with
-  | Complex -> sum dtype Inputs.small_integers
-  | Float ->
-      sum dtype Inputs.small_integers;
-      order ()
-  | Boolean ->
-      sum Int64 Inputs.mixed;
-      order ()
-  | Signed _ | Unsigned _ ->
-      sum dtype Inputs.mixed;
-      order ()
-
-(* A float sum is within 32 epsilons of the host's, relative to the sum of the
-   magnitudes, which for positive terms is the sum itself. *)
-let float_sum dtype epsilon (label, axes) =
-  Target.sampled (name [ "rounded sum"; Dtype.name dtype; label ])
-  @@ fun random ->
-  let layout = Layout.contiguous [| 515; 1031 |] in
-  let a = Inputs.between random 0. 1. dtype layout in
-  let sum axes a = Ops.sum ?axes dtype a in
-  let bound x = 32. *. epsilon *. Complex.norm x in
-  check_reduction (Within bound) sum axes a;
-  let first = Twin.down (sum axes (Twin.up a)) in
-  for _ = 1 to 5 do
-    Twin.same ~expected:first (sum axes (Twin.up a))
-  done
-
 let register () =
   List.iter
     (fun family -> List.iter family Dtype.all)
-    [ casts; elementwise; in_place; concat; reductions ];
-  [ ("all", None); ("axis 0", Some [ 0 ]); ("axis 1", Some [ 1 ]) ]
-  |> List.iter (fun axes ->
-         float_sum Float32 0x1p-23 axes;
-         float_sum Float64 0x1p-52 axes);
-  Target.always "sum of nothing" (fun _ ->
-      let a = Nx.create ~device:Target.device Float32 [| 3; 0 |] in
-      Twin.fresh ~expected:(Nx.zeros Float32 [| 3 |])
-        (Ops.sum ~axes:[ 1 ] Float32 a);
-      Check.invalid (fun () -> Ops.min a));
-  Target.always "argmax of a whole view counts in C order" (fun random ->
-      Inputs.strided
-      |> List.iter @@ fun (_, layout) ->
-         let a = Inputs.between random 0. 1. Float32 layout in
-         check_reduction Bits (fun _ a -> Ops.argmax a) None a);
-  Target.always "sum of bytes into int64" (fun random ->
-      check_reduction Bits
-        (fun axes a -> Ops.sum ?axes Int64 a)
-        (Some [ 0; 2 ])
-        (Sample.array random Uint8 (Layout.contiguous [| 31; 5; 67 |])))
+    [ casts; elementwise; named; host_scalars; progressions; in_place; concat ]

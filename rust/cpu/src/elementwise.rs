@@ -4,7 +4,7 @@ use crate::maths_loop::{padded, whole_blocks};
 use crate::staged::each_run_as;
 use nx_array_core::element::{Complex, Scalar, bf16};
 use nx_array_core::{Dtype, Result, View};
-use nx_array_loops::{Context, Level, blocks};
+use nx_array_loops::{Context, Level, Work, blocks};
 use nx_array_ops::elementwise::{Definition, MAX_INPUTS};
 use nx_array_ops::family::Instance;
 use nx_array_ops::native::Native;
@@ -158,6 +158,8 @@ pub fn elementwise(context: &Context, op: Op, operands: &[View]) -> Result<()> {
     let (dtype, level) = (operands[operands.len() - 1].dtype(), context.level);
     let (Typing { stored, computed, .. }, loops): (_, Loops) = op.at(dtype)?;
     assert!(op.takes(dtype, operands));
+    let signature = op.signature();
+    let work = if signature.is_maths { Work::Heavy } else { Work::Light };
     // The engine gives a sub-byte element a whole byte, which is its computed form.
     let direct = match stored {
         _ if computed.width() == stored.width() => Some(loops.plain),
@@ -166,11 +168,11 @@ pub fn elementwise(context: &Context, op: Op, operands: &[View]) -> Result<()> {
     };
     if let Some(direct) = direct {
         // SAFETY: the runs' elements are those that the loop was chosen for, as checked above.
-        return context.each_run(operands, 1, &|runs, len| unsafe { direct(level, runs, len) });
+        return context
+            .each_run_of(work, operands, 1, &|runs, len| unsafe { direct(level, runs, len) });
     }
-    let signature = op.signature();
     let role = |k: usize| if k == 0 { signature.result } else { signature.inputs[k - 1] };
     // SAFETY: the runs are converted to the dtypes that the loop was chosen for.
     let body = |runs: &[*mut u8], len| unsafe { (loops.plain)(level, runs, len) };
-    each_run_as::<{ 1 + MAX_INPUTS }>(context, operands, |k| role(k).dtype(computed), &body)
+    each_run_as::<{ 1 + MAX_INPUTS }>((context, work), operands, |k| role(k).dtype(computed), &body)
 }

@@ -9,7 +9,7 @@ use crate::staged::each_run_as;
 use nx_array_core::{MAX_OPERANDS, Result, View};
 use nx_array_device::{Device, Fault, Map};
 use nx_array_kernel::emit;
-use nx_array_loops::Context;
+use nx_array_loops::{Context, Work};
 
 /// (runs, count, words, fault), as the emitter's `elements_entry` takes them.
 type Entry = unsafe extern "C" fn(*const *mut u8, i64, *const u64, &Fault);
@@ -31,6 +31,8 @@ pub fn map(context: &Context, map: &Map, operands: &[View], words: &[u64]) -> Re
     let compute = |runs: &[*mut u8], len: usize| unsafe {
         entry(runs.as_ptr(), len as i64, words.as_ptr(), &fault)
     };
-    with_stack_for(code, || each_run_as::<MAX_OPERANDS>(context, operands, own_dtype, &compute))?;
+    with_stack_for(code, || {
+        each_run_as::<MAX_OPERANDS>((context, Work::Light), operands, own_dtype, &compute)
+    })?;
     fault.report(&map.program, &map.analysis)
 }

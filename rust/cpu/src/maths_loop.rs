@@ -6,10 +6,12 @@
 use nx_array_core::element::Scalar;
 use nx_array_loops::Level;
 use nx_array_loops::blocks::Inputs;
+use nx_array_loops::simd::prefetch_bytes;
 use std::mem::MaybeUninit;
 
 /// Four registers of AVX-512, whose chains of dependent instructions can then overlap.
 pub(crate) const BLOCK_BYTES: usize = 256;
+const AHEAD: usize = 2048;
 const MOST_RUNS: usize = 3;
 
 #[derive(Clone, Copy)]
@@ -31,6 +33,7 @@ pub(crate) unsafe fn whole_blocks<I: Inputs, O: Scalar>(
     (is_rare, rare): (impl Fn(I) -> bool, impl Fn(I) -> O),
 ) {
     let (output, inputs) = (runs[0].cast::<[u8; BLOCK_BYTES]>(), I::runs(&runs[1..]));
+    let streams = [runs[0], runs[1]];
     level.run_wide(
         #[inline(always)]
         // SAFETY: every index is inside a block of the runs, and a block is filled before it is
@@ -38,6 +41,10 @@ pub(crate) unsafe fn whole_blocks<I: Inputs, O: Scalar>(
         move || unsafe {
             let len = BLOCK_BYTES / size_of::<O>();
             for block in 0..blocks {
+                // The processor's own prefetching follows the loads, and those are too slow here.
+                for run in streams {
+                    prefetch_bytes(run.wrapping_add(block * BLOCK_BYTES + AHEAD), BLOCK_BYTES);
+                }
                 let mut results = Block([MaybeUninit::uninit(); BLOCK_BYTES]);
                 let (slots, mut has_rare) = (results.0.as_mut_ptr().cast::<O>(), false);
                 for i in 0..len {

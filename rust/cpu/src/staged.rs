@@ -2,13 +2,13 @@
 
 use crate::convert::{Conversion, ConversionBlock};
 use nx_array_core::{Dtype, Result, View};
-use nx_array_loops::{Body, Context};
+use nx_array_loops::{Body, Context, Work};
 
 /// Runs `body` over the operands, of which the first is the output. It is given operand k as
 /// `wanted(k)`, through a block if that takes a conversion. Each of the `MOST` operands that
 /// there may be costs a block of stack.
 pub(crate) fn each_run_as<const MOST: usize>(
-    context: &Context,
+    (context, work): (&Context, Work),
     operands: &[View],
     wanted: impl Fn(usize) -> Dtype,
     body: &Body,
@@ -21,14 +21,14 @@ pub(crate) fn each_run_as<const MOST: usize>(
     }
     let (conversions, level) = (&conversions[..operands.len()], context.level);
     if conversions.iter().all(Option::is_none) {
-        return context.each_run(operands, 1, body);
+        return context.each_run_of(work, operands, 1, body);
     }
     // If a converted input has the results' dtype, they overwrite its block, which is faster than
     // using one more.
     let reused = (1..operands.len()).find(|&k| conversions[k].is_some() && wanted(k) == wanted(0));
     let widest = (0..operands.len()).map(|k| wanted(k).width()).max().unwrap_or(1);
     let block = size_of::<ConversionBlock>() / widest;
-    context.each_run(operands, 1, &|runs, len| {
+    context.each_run_of(work, operands, 1, &|runs, len| {
         let mut blocks = [const { ConversionBlock::new() }; MOST];
         let mut staged = blocks.each_mut().map(ConversionBlock::as_ptr);
         staged[0] = staged[reused.unwrap_or(0)];

@@ -1,5 +1,5 @@
 //! Each instruction set and thread count gives the portable path's bits, in float sums too.
-//! test/oracles/ops.py checks the values.
+//! test/oracles/reductions.py checks the values.
 
 mod common;
 mod levels;
@@ -93,6 +93,8 @@ fn jobs_that_threads_share() {
         (Reduction::sum, Dtype::Int4, Dtype::Int4),
         (Reduction::max, Dtype::Float64, Dtype::Float64),
         (Reduction::argmax, Dtype::Int8, Dtype::Int8),
+        (Reduction::var, Dtype::Float32, Dtype::Float32),
+        (Reduction::logsumexp, Dtype::Float64, Dtype::Float64),
     ] {
         for (shape, is_reduced) in jobs {
             let src = layouts::distinct(rng, shape);

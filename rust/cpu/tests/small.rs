@@ -10,9 +10,9 @@ use levels::{dissenter, numbers};
 use nx_array_core::dtype::DTYPES;
 use nx_array_core::element::{I4, Scalar, f16};
 use nx_array_core::{Dtype, Layout, LayoutBuf, View};
-use nx_array_cpu::{cast, elementwise, reduce};
+use nx_array_cpu::{cast, elementwise, reduce, row_kernel, scan};
 use nx_array_loops::Context;
-use nx_array_ops::{Op, Reduction, atomic};
+use nx_array_ops::{Op, Reduction, RowKernel, Scan, atomic};
 
 /// One of each width, and each way of being computed.
 const WIDTHS: [Dtype; 7] = [
@@ -60,7 +60,8 @@ fn each_dtype_to_and_from_a_float() {
 fn each_operation() {
     let (rng, run) = (&mut Rng::with_seed(3), placed(1, &[67], &[1]));
     for (&op, dtype) in Op::ALL.iter().flat_map(|op| [op; 3]).zip(DTYPES.into_iter().cycle()) {
-        let dtype = if op.result(dtype).is_ok() { dtype } else { Dtype::Float16 };
+        let choices = [dtype, Dtype::Float16, Dtype::Int4, Dtype::Complex64];
+        let dtype = choices.into_iter().find(|&it| op.result(it).is_ok()).unwrap();
         let dtypes = op.signature().inputs.iter().map(|role| role.dtype(dtype));
         let inputs: Vec<_> = dtypes.map(|dtype| (numbers(rng, dtype, &run, 4), dtype)).collect();
         let dissenter = dissenter(rng, (op.result(dtype).unwrap(), &run), |context, out| {
@@ -75,6 +76,8 @@ fn each_operation() {
 fn each_reduction_along_rows_and_down_columns() {
     let rng = &mut Rng::with_seed(4);
     for (&reduction, dtype) in Reduction::ALL.iter().zip(WIDTHS[1..6].iter().cycle()) {
+        let is_defined = |it: &&Dtype| reduction.request(**it, &[], None).is_ok();
+        let dtype = [dtype, &Dtype::Float32, &Dtype::Bit].into_iter().find(is_defined).unwrap();
         for (shape, axis) in [([2, 170], 1), ([19, 40], 0)] {
             let src = placed(1, &shape, &[shape[1] + 1, 1]);
             let request = reduction.request(*dtype, &shape, Some(&[axis])).unwrap();
@@ -84,6 +87,27 @@ fn each_reduction_along_rows_and_down_columns() {
                 reduce(context, &request, out, View::of_bytes(input.get(), *dtype, &src))
             });
             assert_eq!(dissenter, None, "{reduction:?} of {dtype} along {axis}");
+        }
+    }
+}
+
+#[test]
+fn a_scan_and_each_row_kernel_along_rows_and_down_columns() {
+    let (rng, src, dtype) =
+        (&mut Rng::with_seed(5), placed(1, &[17, 19], &[20, 1]), Dtype::Float32);
+    let (input, dst) = (numbers(rng, dtype, &src, 1000), layouts::distinct(rng, &[17, 19]));
+    let src = View::of_bytes(input.get(), dtype, &src);
+    for axis in 0..2 {
+        let request = Scan::cumsum.request(dtype, 2, axis).unwrap();
+        assert_eq!(
+            dissenter(rng, (dtype, &dst), |context, out| scan(context, &request, out, src)),
+            None
+        );
+        for kernel in RowKernel::ALL {
+            let request = kernel.request(dtype, 2, axis, 0.5).unwrap();
+            let run =
+                |context: &Context, out: View| row_kernel(context, &request, out, src, [None; 2]);
+            assert_eq!(dissenter(rng, (dtype, &dst), run), None, "{kernel:?} along {axis}");
         }
     }
 }

@@ -113,8 +113,9 @@ pub(crate) struct Steps {
     pub states: Monoid,
     pub terms: FoldSteps,
     pub pivoted: Option<Pivoted>,
+    /// `None` if the fold of the terms is the state already.
+    pub summarise: Option<Step>,
     pub finish: Step,
-    pub uses_index: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -123,7 +124,6 @@ pub(crate) struct Pivoted {
     pub pivot: Step,
     /// Of an element and the pivot.
     pub term: Step,
-    pub summarise: Step,
 }
 
 pub(crate) trait OnGpu<S: Symbolic>:
@@ -139,21 +139,25 @@ impl<R, S: Symbolic> OnGpu<S> for R where
 fn steps<R: OnGpu<S>, S: Symbolic>() -> Steps {
     let terms = fold_steps::<R::Terms, S>();
     let finish = Step(|x| listed(R::finish(Tuple::of_exprs(x[0]), one(x[1]))));
-    if const { !R::HAS_PIVOT } {
-        Steps { states: terms.states, terms, pivoted: None, finish, uses_index: false }
-    } else {
+    // Constant conditions keep the steps that are not chosen from being compiled.
+    let pivoted = match const { R::HAS_PIVOT } {
+        true => Some(Pivoted {
+            search: fold_steps::<R::Search, S>(),
+            pivot: Step(|x| listed(R::pivot(one(x[0]), batch(x[1])))),
+            term: Step(|x| listed(R::term(R::centre(one(x[0]), one(x[1]))))),
+        }),
+        false => None,
+    };
+    if const { R::HAS_PIVOT || R::USES_INDEX } {
         let states = Monoid {
             fields: R::State::DTYPES,
             identity: Step(|_| R::identity().to_exprs()),
             join: Step(|x| R::join(Tuple::of_exprs(x[0]), Tuple::of_exprs(x[1])).to_exprs()),
         };
-        let pivoted = Pivoted {
-            search: fold_steps::<R::Search, S>(),
-            pivot: Step(|x| listed(R::pivot(one(x[0]), batch(x[1])))),
-            term: Step(|x| listed(R::term(R::centre(one(x[0]), one(x[1]))))),
-            summarise: Step(|x| R::summarise(Tuple::of_exprs(x[0]), batch(x[1])).to_exprs()),
-        };
-        Steps { states, terms, pivoted: Some(pivoted), finish, uses_index: R::USES_INDEX }
+        let summarise = Step(|x| R::summarise(Tuple::of_exprs(x[0]), batch(x[1])).to_exprs());
+        Steps { states, terms, pivoted, summarise: Some(summarise), finish }
+    } else {
+        Steps { states: terms.states, terms, pivoted, summarise: None, finish }
     }
 }
 

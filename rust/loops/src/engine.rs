@@ -1,6 +1,6 @@
 //! The engine's entry points, and how they share a job between threads.
 
-use crate::job::{Job, Kernel, place};
+use crate::job::{Job, Kernel, Work, place};
 use crate::{Axis, Level, Place, move_box};
 use nx_array_core::moves::broadcasts_to;
 use nx_array_core::panics::lock;
@@ -82,11 +82,24 @@ impl Context<'_> {
     /// have operand 0's shape; the others broadcast to it.
     #[inline]
     pub fn each_run(&self, operands: &[View], outputs: usize, body: &Body) -> Result<()> {
+        self.each_run_of(Work::Light, operands, outputs, body)
+    }
+
+    /// [`Context::each_run`], for a body that may be heavy.
+    #[inline]
+    pub fn each_run_of(
+        &self,
+        work: Work,
+        operands: &[View],
+        outputs: usize,
+        body: &Body,
+    ) -> Result<()> {
         let (shape, numel) = (operands[0].shape(), operands[0].numel() as usize);
         let mut runs = [std::ptr::null_mut(); MAX_OPERANDS];
         let runs = &mut runs[..operands.len()];
         let width: usize = operands.iter().map(|operand| operand.dtype().width()).sum();
-        let is_one_small_run = (1..2 * BYTES_PER_THREAD).contains(&numel.saturating_mul(width))
+        let is_one_small_run = (1..2 * BYTES_PER_THREAD)
+            .contains(&numel.saturating_mul(width * work.weight()))
             && runs.iter_mut().zip(operands).enumerate().all(|(k, (run, operand))| {
                 *run = place(operand, operand.offset()).address();
                 is_one_run(operand, shape) && (k >= outputs || operand.is_writable())
@@ -96,7 +109,7 @@ impl Context<'_> {
             return Ok(());
         }
         check(operands, outputs);
-        self.run(operands, outputs, Some(body))
+        self.run(work, operands, outputs, Some(body))
     }
 
     /// Copies between dtypes of the same `Dtype::width`: bit for bit, or packing and unpacking
@@ -118,7 +131,7 @@ impl Context<'_> {
             unsafe { move_box(self.level, to, from, [whole].into_iter()) };
             return Ok(());
         }
-        self.run(&[dst, src], 1, None)
+        self.run(Work::Copy, &[dst, src], 1, None)
     }
 
     /// Reads all elements into accumulators, one for each group of tiles. The groups, and the
@@ -132,7 +145,7 @@ impl Context<'_> {
         if check(operands, 0) == 0 {
             return Ok(Vec::new());
         }
-        let job = Job::new(self.level, operands, 0, false);
+        let job = Job::new(self.level, operands, 0, Work::Light);
         let (tiles, done) = (job.tiles(), Mutex::new(Vec::new()));
         let share = tiles.div_ceil(FOLD_GROUPS).max(16);
         self.run_tasks(tiles.div_ceil(share), &|k| {
@@ -147,14 +160,21 @@ impl Context<'_> {
         Ok(done.into_iter().map(|(_, accumulator)| accumulator).collect())
     }
 
-    fn run(&self, operands: &[View], outputs: usize, body: Option<&Body>) -> Result<()> {
+    fn run(
+        &self,
+        work: Work,
+        operands: &[View],
+        outputs: usize,
+        body: Option<&Body>,
+    ) -> Result<()> {
         let numel = operands[0].numel();
         if numel == 0 {
             return Ok(());
         }
-        let job = Job::new(self.level, operands, outputs, body.is_none());
-        let bytes = operands.iter().map(|operand| operand.dtype().width() * numel as usize).sum();
-        let (tiles, tasks) = (job.tiles(), self.tasks_for(bytes));
+        let job = Job::new(self.level, operands, outputs, work);
+        let bytes: usize =
+            operands.iter().map(|operand| operand.dtype().width() * numel as usize).sum();
+        let (tiles, tasks) = (job.tiles(), self.tasks_for(bytes.saturating_mul(work.weight())));
         let share = tiles.div_ceil(tasks);
         self.run_tasks(tiles.div_ceil(share), &|k| {
             let kernel: Kernel = body.map(|body| body as _);

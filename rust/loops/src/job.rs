@@ -13,6 +13,24 @@ const UNCACHED_BYTES: usize = 24 << 20;
 /// overlap.
 const PIECE_BYTES: usize = 2048;
 
+/// What is done with each run.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Work {
+    Copy,
+    /// Memory is the limit.
+    Light,
+    /// Arithmetic is, and it hides the cost of ordinary stores.
+    Heavy,
+}
+
+impl Work {
+    /// The time for a byte, as a multiple of a copy's.
+    #[inline]
+    pub(crate) fn weight(self) -> usize {
+        if self == Work::Heavy { 3 } else { 1 }
+    }
+}
+
 /// A [`crate::Body`] on one thread, or `None` for a copy.
 pub(crate) type Kernel<'a> = Option<&'a dyn Fn(&[*mut u8], usize)>;
 
@@ -58,17 +76,13 @@ struct Aligned<const BYTES: usize>(MaybeUninit<[u8; BYTES]>);
 type Sources = [(Place, bool); MAX_OPERANDS];
 
 impl<'a> Job<'a> {
-    pub(crate) fn new(
-        level: Level,
-        operands: &'a [View<'a>],
-        outputs: usize,
-        is_copy: bool,
-    ) -> Self {
+    pub(crate) fn new(level: Level, operands: &'a [View<'a>], outputs: usize, work: Work) -> Self {
         let mut plan = Plan::new(operands);
         let is_direct =
             |plan: &Plan, k: usize| plan.is_dense(k) && !operands[k].dtype().is_packed();
         let dtype = operands[0].dtype();
         let may_bypass = outputs == 1
+            && work != Work::Heavy
             && uncached::is_available(level)
             && is_direct(&plan, 0)
             && gains_by_bypassing_the_cache(&plan, operands);
@@ -82,7 +96,7 @@ impl<'a> Job<'a> {
         // transposition from storing a few bytes in each of many distant rows.
         let packs = dtype.is_packed() && plan.dims[plan.dims.len() - 1].steps[1] != 1;
         let scatters = plan.transposes && is_direct(&plan, 0) && plan.cuts_many_rows();
-        let is_staged = |k: usize| match is_copy {
+        let is_staged = |k: usize| match work == Work::Copy {
             false => !is_direct(&plan, k),
             true => k == 1 && (packs || ((bypasses_cache || scatters) && !is_direct(&plan, 1))),
         };
@@ -238,6 +252,12 @@ impl<'a> Job<'a> {
                 shifted[k] = runs[k].wrapping_add(done * self.operands[k].dtype().width());
             }
             body(&shifted[..runs.len()], count);
+            for k in (1..runs.len()).filter(|&k| self.stages[k].is_none() && !self.plan.transposes)
+            {
+                // The next piece arrives while this one is stored.
+                let bytes = count * self.operands[k].dtype().width();
+                prefetch_bytes(shifted[k].wrapping_add(bytes), bytes);
+            }
             // SAFETY: the body has filled `count` elements of the piece, which the run has left.
             unsafe { uncached::copy(target, shifted[0], count * width) };
             done += count;

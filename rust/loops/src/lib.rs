@@ -20,5 +20,6 @@ mod uncached;
 
 pub use boxes::move_box;
 pub use engine::{Body, Context, Serial, Workers};
+pub use job::Work;
 pub use place::{Axis, Place};
 pub use simd::Level;

@@ -12,7 +12,8 @@ pub struct Batch<N: Value> {
     pub pivot: N,
     pub count: N::Index,
     /// The element at `place` has the index `first_index + place * index_step`. That is its position,
-    /// in C order, among all those that are reduced together. The step is not negative.
+    /// in C order, among all those that are reduced together. The step is not negative,
+    /// and the first place is 0.
     pub first_index: N::Index,
     pub index_step: N::Index,
 }
@@ -27,33 +28,39 @@ pub trait Fold<N: Value> {
     fn identity() -> Self::State;
     fn lift(element: N, place: N::Place, batch: Batch<N>) -> Self::State;
     fn join(a: Self::State, b: Self::State) -> Self::State;
+
+    /// [`Fold::join`], when all the places of one state come before those of the other.
+    #[inline(always)]
+    fn join_in_order(early: Self::State, late: Self::State) -> Self::State {
+        Self::join(early, late)
+    }
 }
 
 /// Defines folds whose state is one value.
 macro_rules! folds {
     ($(
         $(#[$doc:meta])*
-        $name:ident<N: $bound:ident> -> $T:ty:
-            $identity:expr, $join:expr, |$x:pat_param, $place:pat_param, $batch:pat_param| $lift:expr;
+        $name:ident<N: $bound:ident>:
+            $identity:expr, $join:expr, |$x:pat_param, $batch:pat_param| $lift:expr;
     )*) => {$(
         $(#[$doc])*
         pub struct $name;
 
         impl<N: $bound> Fold<N> for $name {
-            type State = ($T,);
+            type State = (N,);
 
             #[inline(always)]
-            fn identity() -> ($T,) {
+            fn identity() -> (N,) {
                 ($identity,)
             }
 
             #[inline(always)]
-            fn lift($x: N, $place: N::Place, $batch: Batch<N>) -> ($T,) {
+            fn lift($x: N, _: N::Place, $batch: Batch<N>) -> (N,) {
                 ($lift,)
             }
 
             #[inline(always)]
-            fn join((a,): ($T,), (b,): ($T,)) -> ($T,) {
+            fn join((a,): (N,), (b,): (N,)) -> (N,) {
                 ($join(a, b),)
             }
         }
@@ -61,16 +68,58 @@ macro_rules! folds {
 }
 
 folds! {
-    Sum<N: Arithmetic> -> N: N::zero(), N::plus, |x, _, _| x;
-    Product<N: Arithmetic> -> N: N::one(), N::times, |x, _, _| x;
-    Least<N: Ordered> -> N: N::greatest(), N::lesser, |x, _, _| x;
-    Greatest<N: Ordered> -> N: N::least(), N::greater, |x, _, _| x;
-    SumOfSquares<N: Float> -> N: N::zero(), N::plus, |x, _, _| x * x;
-    SumFromPivot<N: Float> -> N: N::zero(), N::plus, |x, _, batch| x - batch.pivot;
-    /// The least place of an element that is the pivot, or a NaN.
-    FirstPivot<N: Ordered> -> N::Place: N::Place::greatest(), N::Place::lesser, |x, place, batch| {
-        N::Place::select(x.equals(batch.pivot) | !x.equals(x), place, N::Place::greatest())
-    };
+    Sum<N: Arithmetic>: N::zero(), N::plus, |x, _| x;
+    Product<N: Arithmetic>: N::one(), N::times, |x, _| x;
+    Least<N: Ordered>: N::greatest(), N::lesser, |x, _| x;
+    Greatest<N: Ordered>: N::least(), N::greater, |x, _| x;
+    SumOfSquares<N: Float>: N::zero(), N::plus, |x, _| x * x;
+    SumFromPivot<N: Float>: N::zero(), N::plus, |x, batch| x - batch.pivot;
+}
+
+/// The first NaN, or else the first of the greatest elements or of the least, and its place. The two
+/// zeros tie. If every element is the identity's, the place may be the identity's too.
+pub struct FirstExtreme<const IS_GREATEST: bool>;
+
+impl<const IS_GREATEST: bool> FirstExtreme<IS_GREATEST> {
+    #[inline(always)]
+    fn beats<N: Ordered>(x: N, y: N) -> N::Truth {
+        y.equals(y) & !if IS_GREATEST { x.is_at_most(y) } else { y.is_at_most(x) }
+    }
+
+    /// The join, for any type of position.
+    #[inline(always)]
+    pub(crate) fn better<N: Ordered, P: Ordered<Truth = N::Truth>>(
+        (a, i): (N, P),
+        (b, j): (N, P),
+    ) -> (N, P) {
+        let keeps_a = Self::beats(a, b) | (!Self::beats(b, a) & i.is_below(j));
+        (N::select(keeps_a, a, b), P::select(keeps_a, i, j))
+    }
+}
+
+impl<N: Ordered, const IS_GREATEST: bool> Fold<N> for FirstExtreme<IS_GREATEST> {
+    type State = (N, N::Place);
+
+    #[inline(always)]
+    fn identity() -> Self::State {
+        (if IS_GREATEST { N::least() } else { N::greatest() }, N::Place::greatest())
+    }
+
+    #[inline(always)]
+    fn lift(element: N, place: N::Place, _: Batch<N>) -> Self::State {
+        (element, place)
+    }
+
+    #[inline(always)]
+    fn join(a: Self::State, b: Self::State) -> Self::State {
+        Self::better(a, b)
+    }
+
+    #[inline(always)]
+    fn join_in_order((a, i): Self::State, (b, j): Self::State) -> Self::State {
+        let takes_b = Self::beats(b, a);
+        (N::select(takes_b, b, a), N::Place::select(takes_b, j, i))
+    }
 }
 
 /// The sum of the differences from the pivot, and the mean of their squares. Each square is divided

@@ -47,6 +47,13 @@ impl ReducedAxes {
         for dims in [&mut kept, &mut reduced].into_iter().filter(|dims| dims.is_empty()) {
             dims.push(Dim::new(1, []));
         }
+        // Ties go to the first index, so a fold must meet the elements in that order.
+        if let Some(finest) = reduced.last_mut().filter(|dim| dim.steps[INDEX] < 0) {
+            for (step, first) in finest.steps.iter_mut().zip(&mut firsts) {
+                *first += *step * (finest.extent - 1);
+                *step = -*step;
+            }
+        }
         ReducedAxes { kept, reduced, firsts }
     }
 

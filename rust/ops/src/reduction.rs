@@ -3,7 +3,7 @@
 use crate::catalogue::reductions;
 use crate::family::Instance;
 use crate::fold::{
-    Batch, Deviations, FirstPivot, Fold, Greatest, Least, Product, Sum, SumFromPivot, share,
+    Batch, Deviations, FirstExtreme, Fold, Greatest, Least, Product, Sum, SumFromPivot, share,
 };
 use crate::maths;
 use crate::number::{Float, Integer, Number, Ordered, Ring, Truth, Value};
@@ -29,7 +29,7 @@ pub trait Reducer<N: Value> {
     type Search: Fold<N, State = (N,)>;
     type Terms: Fold<N>;
 
-    /// If not, a batch's state is the fold of `Terms` over its elements, and the rest is unused.
+    /// If not, there is no search. Unless it uses indices, the fold of `Terms` is then the state.
     const HAS_PIVOT: bool = true;
     /// If not, an element is its own term.
     const MAKES_TERMS: bool = false;
@@ -95,30 +95,30 @@ macro_rules! one_fold {
 }
 pub(crate) use one_fold;
 
-/// The items of a [`Reducer`] that gives the index of the first NaN, or else of the first element
-/// that no other beats. The two zeros tie.
+/// The items of a [`Reducer`] that gives the index of a [`FirstExtreme`].
 macro_rules! first_extreme {
-    ($search:ty, |$x:ident, $y:ident| $beats:expr) => {
+    ($fold:ty) => {
         type State = (N, N::Index);
-        type Search = $search;
-        type Terms = FirstPivot;
+        type Search = Greatest;
+        type Terms = $fold;
+        const HAS_PIVOT: bool = false;
         const USES_INDEX: bool = true;
 
         #[inline(always)]
-        fn summarise((place,): (N::Place,), batch: Batch<N>) -> Self::State {
-            (batch.pivot, batch.first_index.plus(N::index_of(place).times(batch.index_step)))
+        fn summarise((extreme, place): (N, N::Place), batch: Batch<N>) -> Self::State {
+            let place =
+                N::Place::select(place.equals(N::Place::greatest()), N::Place::of(0), place);
+            (extreme, batch.first_index.plus(N::index_of(place).times(batch.index_step)))
         }
 
         #[inline(always)]
         fn identity() -> Self::State {
-            (<$search as Fold<N>>::identity().0, N::Index::greatest())
+            (<$fold as Fold<N>>::identity().0, N::Index::greatest())
         }
 
         #[inline(always)]
-        fn join((a, i): Self::State, (b, j): Self::State) -> Self::State {
-            let wins = |$x: N, $y: N| $beats | ($y.equals($y) & !$x.equals($x));
-            let keeps_a = wins(a, b) | (!wins(b, a) & i.is_below(j));
-            (N::select(keeps_a, a, b), N::Index::select(keeps_a, i, j))
+        fn join(a: Self::State, b: Self::State) -> Self::State {
+            <$fold>::better(a, b)
         }
 
         #[inline(always)]
@@ -147,12 +147,12 @@ reductions!(
 
     impl<N: Ordered> Reducer<N> for argmax {
         type Output = N::Index;
-        first_extreme!(Greatest, |x, y| y.is_below(x));
+        first_extreme!(FirstExtreme<true>);
     }
 
     impl<N: Ordered> Reducer<N> for argmin {
         type Output = N::Index;
-        first_extreme!(Least, |x, y| x.is_below(y));
+        first_extreme!(FirstExtreme<false>);
     }
 
     impl<N: Ring> Reducer<N> for prod {

@@ -33,7 +33,7 @@ impl Batches {
         // SAFETY: the caller's promise.
         let pivot = T::load(unsafe { self.pivots.cast::<T::Stored>().offset(offset).read() });
         let Batches { count, first_index, index_step, .. } = self;
-        Batch { pivot, count, first_index, index_step: index_step.abs() }
+        Batch { pivot, count, first_index, index_step }
     }
 }
 
@@ -81,15 +81,9 @@ struct Loops<F, T>(PhantomData<(F, T)>);
 
 /// Each `unsafe` function here needs valid rows and pivots, and vectors with room for their states.
 impl<F: Fold<T, State: State>, T: Native> Loops<F, T> {
-    /// The place of an element that is `steps` along the reduced axis.
-    #[inline(always)]
-    fn place(steps: usize, batches: Batches) -> i32 {
-        (steps as i32).wrapping_mul(batches.index_step.signum() as i32)
-    }
-
     #[inline(always)]
     fn join_four(at: impl Fn(usize) -> F::State) -> F::State {
-        F::join(F::join(at(0), at(1)), F::join(at(2), at(3)))
+        F::join_in_order(F::join_in_order(at(0), at(1)), F::join_in_order(at(2), at(3)))
     }
 
     #[inline(always)]
@@ -98,7 +92,7 @@ impl<F: Fold<T, State: State>, T: Native> Loops<F, T> {
         other: impl Fn(usize) -> F::State,
     ) {
         for i in 0..L {
-            F::join(State::get(lanes, i), other(i)).set(lanes, i);
+            F::join_in_order(State::get(lanes, i), other(i)).set(lanes, i);
         }
     }
 
@@ -113,7 +107,7 @@ impl<F: Fold<T, State: State>, T: Native> Loops<F, T> {
         let at = |first: usize, i: usize| {
             // SAFETY: every index below is less than `len`.
             let element = T::load(unsafe { row.add(first + i).read() });
-            F::lift(element, Self::place(first, batches).wrapping_add(places[i]), batch)
+            F::lift(element, (first as i32).wrapping_add(places[i]), batch)
         };
         let prefetch = |done: usize, count: usize| {
             let ahead = row.wrapping_add(done).cast::<u8>().wrapping_offset(batches.ahead);
@@ -174,9 +168,8 @@ impl<F: Fold<T, State: State>, T: Native> Loops<F, T> {
                 // SAFETY: as above. Volatile keeps the compiler from vectorising this rare case.
                 let element = (i < rows.len)
                     .then(|| unsafe { rows.row::<T::Stored>(k).add(i).read_volatile() });
-                let state = element.map_or(F::identity(), |it| {
-                    F::lift(T::load(it), Self::place(i, batches), batch(k))
-                });
+                let state =
+                    element.map_or(F::identity(), |it| F::lift(T::load(it), i as i32, batch(k)));
                 // SAFETY: as above.
                 unsafe { state.write(totals, k * L + i) };
             }
@@ -187,7 +180,7 @@ impl<F: Fold<T, State: State>, T: Native> Loops<F, T> {
             #[inline(always)]
             move || {
                 // Those of a register's lanes. Hidden, so that they are not worked out again in 64 bits.
-                let places = black_box(std::array::from_fn(|i| Self::place(i, batches)));
+                let places = black_box(std::array::from_fn(|i| i as i32));
                 for k in 0..rows.count {
                     let row = (rows.row::<T::Stored>(k).cast_const(), rows.len);
                     // SAFETY: the caller's promise.
@@ -223,11 +216,7 @@ impl<F: Fold<T, State: State>, T: Native> Loops<F, T> {
             move || unsafe {
                 let at = |row: usize, col: usize| {
                     let element = rows.row::<T::Stored>(row).add(col).read();
-                    F::lift(
-                        T::load(element),
-                        Self::place(row, batches),
-                        batches.at::<T>(col as isize),
-                    )
+                    F::lift(T::load(element), row as i32, batches.at::<T>(col as isize))
                 };
                 (0..rows.len).for_each(|col| F::identity().write(totals, col));
                 for row in (0..rows.count / 8).map(|eight| eight * 8) {
@@ -240,12 +229,13 @@ impl<F: Fold<T, State: State>, T: Native> Loops<F, T> {
                             #[inline(always)]
                             |k| at(row + 4 + k, col),
                         );
-                        F::join(State::read(totals, col), F::join(early, late)).write(totals, col);
+                        F::join_in_order(State::read(totals, col), F::join_in_order(early, late))
+                            .write(totals, col);
                     }
                 }
                 for row in rows.count / 8 * 8..rows.count {
                     for col in 0..rows.len {
-                        F::join(State::read(totals, col), at(row, col)).write(totals, col);
+                        F::join_in_order(State::read(totals, col), at(row, col)).write(totals, col);
                     }
                 }
             },

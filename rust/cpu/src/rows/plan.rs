@@ -38,7 +38,7 @@ impl<'a> Operand<'a> {
 pub(super) enum Use {
     ReadOnce,
     ReadTwice,
-    /// Read twice, and a block must lie along one axis.
+    /// Read once, and a block must lie along one axis.
     Indexed,
     /// Read twice and then mapped. If a tile holds whole rows, they are not summarised again.
     Normalised,
@@ -116,7 +116,8 @@ impl Plan {
             && r.extent <= elements_in(WHOLE_ROW_BYTES) / if is_along { 1 } else { 4 * lanes };
         let (block, strip) = if is_along {
             // Each row leaves a register of lanes, which for short rows is as large as the tile.
-            let is_large = is_direct && usage == Use::ReadOnce && r.extent >= 8 * lanes;
+            let is_large =
+                is_direct && matches!(usage, Use::ReadOnce | Use::Indexed) && r.extent >= 8 * lanes;
             let tile = if is_large { large } else { small };
             // Rows that are interleaved in memory are best read together.
             let together = if reduced_is_finer { 1 } else { k.extent.min(lanes) };

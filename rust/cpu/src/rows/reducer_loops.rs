@@ -17,6 +17,8 @@ use std::marker::PhantomData;
 pub(super) struct ReducerLoops {
     pub terms: FoldLoops,
     pub pivoted: Option<Pivoted>,
+    /// From the fold of the terms, unless that is the state already.
+    pub summarise: Option<Summarise>,
     /// Joins the states of the second vector into the first.
     pub join: unsafe fn(Level, Vector, Vector, usize),
     /// It is given the divisor.
@@ -32,10 +34,9 @@ pub(super) struct Pivoted {
     pub pivot: unsafe fn(Level, Vector, Batches, usize),
     /// Centres the elements, and then makes terms of them, as for `maths_loop::padded`.
     pub make_terms: Option<(MapLoops, WholeBlocks)>,
-    /// From the fold of the terms.
-    pub summarise: unsafe fn(Level, Vector, Vector, Batches, usize),
 }
 
+type Summarise = unsafe fn(Level, Vector, Vector, Batches, usize);
 type WholeBlocks = unsafe fn(Level, &[*mut u8], usize);
 
 /// A reducer that the host can run.
@@ -62,13 +63,16 @@ impl<R: OnHost<T>, T: Native> Instance<R, T> for ReducerLoops {
                 search: FoldLoops::of::<R::Search, T>(),
                 pivot: Loops::<R, T>::pivot,
                 make_terms,
-                summarise: Loops::<R, T>::summarise,
             }),
+            false => None,
+        };
+        let summarise = match const { R::HAS_PIVOT || R::USES_INDEX } {
+            true => Some(Loops::<R, T>::summarise as Summarise),
             false => None,
         };
         let room = Room::for_any(&[R::State::WIDTHS, terms.widths, &[size_of::<T>()]]);
         let (join, finish) = (Loops::<R, T>::join, Loops::<R, T>::finish);
-        ReducerLoops { terms, pivoted, join, finish, room }
+        ReducerLoops { terms, pivoted, summarise, join, finish, room }
     }
 }
 
@@ -132,7 +136,11 @@ impl<R: OnHost<T>, T: Native> Loops<R, T> {
             #[inline(always)]
             // SAFETY: the caller's promise.
             move |i| unsafe {
-                R::summarise(State::read(terms, i), batches.at(i as isize)).write(states, i);
+                R::summarise(
+                    State::read(terms, i),
+                    batches.at(if R::HAS_PIVOT { i as isize } else { 0 }),
+                )
+                .write(states, i);
             },
         );
     }

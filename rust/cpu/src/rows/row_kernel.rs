@@ -121,7 +121,7 @@ impl Task<'_> {
                         );
                     }
                 } else {
-                    let terms = worker.summarise(&tile, values, own);
+                    let terms = worker.summarise(&tile, values, own, self.output.run(&tile));
                     let states = [factors, totals.unwrap_or(own), own];
                     (loops.factors)(plan.level, states, self.given, strip.len);
                     values = if loops.takes_terms { terms } else { values };

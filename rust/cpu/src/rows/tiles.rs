@@ -86,6 +86,12 @@ impl<'a> Stage<'a> {
         is_run.then_some(Rows { start, count: rows.len, len: row.len, pitch })
     }
 
+    /// Where the tile starts in the operand's own memory, if it is one run there.
+    pub(super) fn run(&self, tile: &Tile) -> Option<*mut u8> {
+        let own = self.in_place(tile)?;
+        (own.count == 1 || own.pitch == own.len as isize).then_some(own.start)
+    }
+
     /// Copies between the operand and a buffer in which the axes are dense.
     ///
     /// # Safety
@@ -147,10 +153,9 @@ impl<'a> Stage<'a> {
         }
         let (len, pitch) = (all.len * row.len, row.len as isize);
         compute(Rows { start: self.buffers[0], count: all.len, len: row.len, pitch });
-        let run = own.filter(|own| own.count == 1 || own.pitch == pitch).map(|own| own.start);
         let axes = outer.axes(all, side).chain(inner.axes(row, side));
         // SAFETY: the tile is inside the operand, and has just been written in the buffer.
-        unsafe { self.store_buffer(self.corner(tile), run, (axes, len)) };
+        unsafe { self.store_buffer(self.corner(tile), self.run(tile), (axes, len)) };
     }
 
     /// [`Stage::store`] for an output that has only the kept axes. `compute` writes one run.

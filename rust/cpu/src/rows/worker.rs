@@ -137,11 +137,31 @@ impl Worker<'_> {
         }
     }
 
+    /// # Safety
+    /// As for [`Worker::fold`], with so many outputs.
+    unsafe fn fold_terms(&self, terms: Rows, batches: Batches, states: Vector, outputs: usize) {
+        let (Job { plan, reducer, .. }, folded) = (self.job, self.vectors.get(FOLDED_TERMS));
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.fold(&reducer.terms, reducer.summarise.map_or(states, |_| folded), terms, batches);
+            if let Some(summarise) = reducer.summarise {
+                summarise(plan.level, states, folded, batches, outputs);
+            }
+        }
+    }
+
     /// Writes the state of each output's batch, and returns the terms. They last until the next call.
+    /// If the tile's `results` will be stored in a run, that is fetched meanwhile.
     ///
     /// # Safety
     /// `rows` are the input's for the tile, and `states` is a vector of the job's.
-    pub(super) unsafe fn summarise(&self, tile: &Tile, rows: Rows, states: Vector) -> Rows {
+    pub(super) unsafe fn summarise(
+        &self,
+        tile: &Tile,
+        rows: Rows,
+        states: Vector,
+        results: Option<*mut u8>,
+    ) -> Rows {
         let (Job { plan, reducer, .. }, outputs) = (self.job, tile.strip.len);
         let first_elements = Batches {
             pivots: rows.start,
@@ -151,11 +171,11 @@ impl Worker<'_> {
             index_step: plan.blocks.steps[INDEX].unwrap_or(0),
             ahead: PREFETCH_BYTES,
         };
-        let (pivots, folded) = (self.vectors.get(PIVOTS), self.vectors.get(FOLDED_TERMS));
+        let pivots = self.vectors.get(PIVOTS);
         // SAFETY: the caller's promise, and each step reads only what the one before it wrote.
         unsafe {
             let Some(pivoted) = &reducer.pivoted else {
-                self.fold(&reducer.terms, states, rows, first_elements);
+                self.fold_terms(rows, first_elements, states, outputs);
                 return rows;
             };
             self.fold(&pivoted.search, pivots, rows, first_elements);
@@ -174,12 +194,12 @@ impl Worker<'_> {
                         rows.start.wrapping_offset(ahead).wrapping_add(done),
                         TERM_BYTES,
                     );
+                    results.inspect(|start| prefetch_bytes(start.wrapping_add(done), TERM_BYTES));
                     let run = terms.start.add(done);
                     padded(plan.level, make_terms, &[run, run], TERM_BYTES.min(bytes - done));
                 }
             }
-            self.fold(&reducer.terms, folded, terms, batches);
-            (pivoted.summarise)(plan.level, states, folded, batches, outputs);
+            self.fold_terms(terms, batches, states, outputs);
             terms
         }
     }
@@ -189,7 +209,7 @@ impl Worker<'_> {
         self.join_tree(strip.len, blocks, ROOT, &|states, block| {
             let tile = Tile { strip: *strip, block: self.job.plan.blocks.piece(block) };
             // SAFETY: the rows are the tile's, and the vector is the job's.
-            unsafe { self.summarise(&tile, self.input.load(&tile, false), states) };
+            unsafe { self.summarise(&tile, self.input.load(&tile, false), states, None) };
         })
     }
 

@@ -9,6 +9,8 @@ use fastrand::Rng;
 use layouts::{element, positions, set_element};
 use nx_array_core::{Dtype, Layout, Result, View};
 use nx_array_loops::{Context, Level, Workers};
+use std::io::Write;
+use std::sync::Once;
 
 /// Bytes that are aligned for any dtype.
 #[derive(Clone, PartialEq)]
@@ -45,6 +47,11 @@ unsafe impl Workers for Backwards {
 
 /// Each instruction set, on the real pool and cut into many tasks.
 pub fn contexts() -> Vec<Context<'static>> {
+    static REPORTED: Once = Once::new();
+    // Not by `eprintln`, whose output the harness hides.
+    let report =
+        |name| writeln!(std::io::stderr(), "skipped: this processor has no {name}").unwrap();
+    REPORTED.call_once(|| Level::missing().iter().for_each(report));
     let workers = [nx_array_cpu::context().workers, &Backwards];
     let of_level = |level| workers.map(|workers| Context { level, workers });
     Level::available().into_iter().flat_map(of_level).collect()

@@ -109,22 +109,22 @@ pub(super) fn summarise(
         fold.states.of_chunks(body, chunks, &lifted)
     };
     let (zero, first, mut terms) = (frame.n(0), &elements[0][0][0], elements.clone());
-    let state = match (frame.side(INPUT), &steps.pivoted) {
-        (Some(Side::States(_)), _) => steps.states.of_chunks(body, chunks, &elements),
-        (_, None) => fold(body, &steps.terms, &elements, &batch(first, &zero, &zero)),
+    let state = match (frame.side(INPUT), steps.summarise, &steps.pivoted) {
+        (Some(Side::States(_)), ..) => steps.states.of_chunks(body, chunks, &elements),
+        (_, None, _) => fold(body, &steps.terms, &elements, &batch(first, &zero, &zero)),
         // A thread's indices need not be evenly spaced, so each element is a batch of its own.
-        (_, Some(pivoted)) if steps.uses_index => {
+        (_, Some(summarise), None) => {
             let mut alone = |(x, index): (&State, Expr)| {
                 let batch = batch(&x[0], &frame.n(1), &index);
                 let lifted = steps.terms.lift.apply(body, &[x, &batch]);
-                pivoted.summarise.apply(body, &[&lifted, &batch])
+                summarise.apply(body, &[&lifted, &batch])
             };
             let states: ByChunk<State> = (elements.iter().zip(chunks))
                 .map(|(own, chunk)| own.iter().zip(frame.indices(chunk)).map(&mut alone).collect())
                 .collect();
             steps.states.of_chunks(body, chunks, &states)
         }
-        (_, Some(pivoted)) => {
+        (_, Some(summarise), Some(pivoted)) => {
             let len =
                 |chunk: &Chunk| choose(&chunk.is_inside, &frame.n(frame.division().chunk), &zero);
             let count =
@@ -134,7 +134,7 @@ pub(super) fn summarise(
             terms = each_element(&elements, |x| pivoted.term.apply(body, &[x, from_ref(&pivot)]));
             let batch = batch(&pivot, &count, &zero);
             let folded = fold(body, &steps.terms, &terms, &batch);
-            let state = pivoted.summarise.apply(body, &[&folded, &batch]);
+            let state = summarise.apply(body, &[&folded, &batch]);
             steps.states.only_if(body, &chunks[0].is_inside, &state)
         }
     };

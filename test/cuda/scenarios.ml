@@ -75,6 +75,23 @@ let reductions () =
   ignore (Nx.Ops.sum Complex64 (zeros Bfloat16 [| 100_000 |]));
   ignore (Nx.Ops.argmax (zeros Bool [| 100_000 |]))
 
+(* Between them, these use every primitive of the maths. *)
+let maths () =
+  let both a = Nx.Ops.(ignore (pow (sin a) (atan2 (erf a) (log a)))) in
+  both (zeros Float32 [| 8 |]);
+  both (zeros Float64 [| 8 |]);
+  let words = zeros Int64 [| 8 |] in
+  ignore Nx.Ops.(shift_left (rem words words) (Nx.scalar Int64 1L));
+  ignore (Nx.linspace ~device:(device ()) Float16 0. 1. 5)
+
+(* A row in registers, and one of several segments. *)
+let rows () =
+  let short = zeros Float16 [| 9; 32 |]
+  and long = zeros Float32 [| 100_000 |] in
+  ignore (Nx.Ops.layer_norm ~epsilon:1e-5 short);
+  ignore (Nx.Ops.softmax long);
+  ignore (Nx.Ops.cumsum ~axis:0 Float64 long)
+
 let user_kernels () =
   let tiled =
     K.(
@@ -113,5 +130,7 @@ let () =
      | "operations" -> operations ()
      | "walks" -> walks ()
      | "reductions" -> reductions ()
+     | "maths" -> maths ()
+     | "rows" -> rows ()
      | "user_kernels" -> user_kernels ()
      | other -> invalid_arg other

@@ -153,13 +153,14 @@ let in_place _ =
   divisions
   |> List.iter @@ fun (layout, axis) ->
      let a = Inputs.small_integers random Float32 layout in
-     let run (f : ?out:_ -> _) =
+     let run (f : ?out:_ -> _ Nx.t -> _ Nx.t) =
        let there = Twin.up a in
        let expected = Twin.down (f there) in
        Twin.written ~before:a ~expected (f ~out:there there)
      in
      run (fun ?out a -> Ops.cumsum ?out ~axis Float32 a);
-     run (Ops.layer_norm ~axis ~scale:(Nx.scalar Float32 3.) ~epsilon:1e-5)
+     let scale = Nx.scalar Float32 3. in
+     run (fun ?out a -> Ops.layer_norm ?out ~axis ~scale ~epsilon:1e-5 a)
 
 let hard_cases _ =
   let up values = Twin.up (Nx.of_array Float32 [| Array.length values |] values) in

@@ -139,7 +139,7 @@ impl<'a> View<'a> {
 
     #[inline]
     pub fn is_contiguous(&self) -> bool {
-        is_c_order(self.shape, self.strides)
+        is_c_order(self.shape, self.strides) || self.numel() == 0
     }
 
     pub fn layout(&self) -> crate::LayoutBuf {

@@ -16,6 +16,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let levels = Level::available();
     if arguments.is_empty() {
         levels.iter().for_each(|level| println!("{}", level.name()));
+        Level::missing().iter().for_each(|name| eprintln!("{name}: skipped on this processor"));
         return Ok(());
     }
     let [level, from, to, count] = &arguments[..] else {

@@ -1,5 +1,5 @@
-//! Tries every `f32` in each maths function of one argument, against the C library's `f64`. It prints
-//! the worst errors, and fails if one is past its bound or if two instruction sets disagree.
+//! Tries every `f32` in each maths function of one argument, against the C library's `f64`. It
+//! prints the worst errors, and fails if one is past its bound or if two instruction sets disagree.
 //!
 //! Usage: every_float32 [STEP], to try only each STEP-th block of arguments.
 

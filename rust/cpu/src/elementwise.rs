@@ -17,7 +17,8 @@ struct Loops {
     /// On elements of the computed dtype.
     plain: Loop,
     /// On `bfloat16`, if the computed dtype is `float32`. Widening that is one shift, so doing it
-    /// in the loop itself is much faster than converting blocks. Beside maths it makes no difference.
+    /// in the loop itself is much faster than converting blocks. Beside maths it makes no
+    /// difference.
     bfloat16: Option<Loop>,
 }
 

@@ -18,8 +18,8 @@ const MOST_RUNS: usize = 3;
 #[repr(align(64))]
 struct Block([MaybeUninit<u8>; BLOCK_BYTES]);
 
-/// Stores `usual` of the inputs, `runs[1..]`, in the output, `runs[0]`; or `rare` of those for which
-/// `is_rare` holds.
+/// Stores `usual` of the inputs, `runs[1..]`, in the output, `runs[0]`; or `rare` of those for
+/// which `is_rare` holds.
 ///
 /// # Safety
 /// Each run has `blocks` blocks of aligned elements, all as wide as an `O`. The output is an input

@@ -1,5 +1,5 @@
-//! Scans and row kernels give the portable path's bits on each instruction set and thread count, and
-//! into any layout. test/oracles/reductions.py checks the values.
+//! Scans and row kernels give the portable path's bits on each instruction set and thread count,
+//! and into any layout. test/oracles/reductions.py checks the values.
 
 mod common;
 mod levels;

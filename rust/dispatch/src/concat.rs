@@ -21,7 +21,8 @@ pub(crate) fn joined_shape(pieces: &[Descriptor], axis: i64) -> Result<(usize, V
             let wanted = shape.iter().enumerate().map(extent).collect::<Vec<String>>().join("; ");
             let (given, first) = (piece.report().description, pieces[0].report().description);
             return Err(Error::mismatch(format_args!(
-                "piece {number} is {given}, but must have shape [{wanted}] to follow piece 0, {first}"
+                "piece {number} is {given}, but must have shape [{wanted}] to follow piece 0, \
+                 {first}"
             )));
         }
         shape[axis] = shape[axis].saturating_add(other[axis]);

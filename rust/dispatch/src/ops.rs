@@ -22,6 +22,10 @@ pub(crate) struct Call<'d> {
     is_light: bool,
 }
 
+fn describe(operand: &Descriptor) -> String {
+    operand.report().description
+}
+
 impl<'d> Call<'d> {
     #[inline(always)]
     pub(crate) fn admit(caller: &mut impl Caller, door: &'d mut Door) -> Result<Call<'d>> {
@@ -100,13 +104,20 @@ impl<'d> Call<'d> {
 
     #[cold]
     fn wrong_out(&self, wanted: &[i64]) -> Error {
-        let out = self.door.operands()[0].report().description;
-        Error::mismatch(format_args!("~out is {out}, but the result has shape {}", Shape(wanted)))
+        let out = describe(&self.door.operands()[0]);
+        // A concat may have thousands.
+        let first: Vec<String> = self.inputs.iter().take(MAX_INPUTS).map(describe).collect();
+        let more = if self.inputs.len() > MAX_INPUTS { " and more" } else { "" };
+        Error::mismatch(format_args!(
+            "~out is {out}, but the result for {}{more} has shape {}",
+            first.join(" and "),
+            Shape(wanted)
+        ))
     }
 
     #[cold]
     fn wrong_inputs(&self) -> Error {
-        let inputs: Vec<String> = self.inputs.iter().map(|it| it.report().description).collect();
+        let inputs: Vec<String> = self.inputs.iter().map(describe).collect();
         Error::mismatch(format_args!(
             "the inputs, {}, do not broadcast together",
             inputs.join(" and ")
@@ -212,7 +223,7 @@ pub fn row_kernel(
     let affine = has.map(|has| has.then(|| others.next()).flatten());
     for (label, operand) in ["~scale", "~bias"].into_iter().zip(affine) {
         if let Some(wrong) = operand.filter(|it| !broadcasts_to(it.shape(), src.shape())) {
-            let (given, wanted) = (wrong.report().description, Shape(src.shape()));
+            let (given, wanted) = (describe(wrong), Shape(src.shape()));
             return Err(Error::mismatch(format_args!(
                 "{label} is {given}, which does not broadcast to {wanted}"
             )));

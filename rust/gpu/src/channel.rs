@@ -69,8 +69,9 @@ impl Channel {
     /// Calls `copy` on the scratch memory, as elements like `view`'s in C order.
     fn with_scratch(&self, view: &View, copy: impl FnOnce(View) -> Result<()>) -> Result<()> {
         let layout = LayoutBuf::contiguous(view.shape())?;
-        // SAFETY: the scratch memory holds that many bytes, and only the GPU is given the view.
-        copy(unsafe { View::of_layout(self.parts.scratch as *mut u8, view.dtype(), &layout, true) })
+        let base = self.parts.scratch as *mut u8;
+        // SAFETY: the scratch memory is on the GPU, holds that many bytes, and is this channel's.
+        copy(unsafe { View::of_layout(base, view.dtype(), &layout, true).in_memory(&(), false) })
     }
 
     /// Starts copying the staging memory, in C order, to `dst`.

@@ -17,7 +17,8 @@ use nx_array_ops::scan::Scanner;
 pub(crate) struct Step(fn(&[&[Expr]]) -> Vec<Expr>);
 
 impl Step {
-    /// Appends the statements that it needs. The arguments are converted to the types that it takes.
+    /// Appends the statements that it needs. The arguments are converted to the types that it
+    /// takes.
     pub(crate) fn apply(self, body: &mut Body, arguments: &[&[Expr]]) -> Vec<Expr> {
         trace(body, || self.0(arguments))
     }

@@ -26,7 +26,9 @@ pub(crate) fn push_words(scalar: &View, words: &mut Vec<u64>) {
                 let bits = AnyElement::of(element).bits;
                 words.extend([bits as u64, (bits >> (dtype.bits() / 2)) as u64]);
             }
-            Kind::Float if dtype.bits() < 64 => words.push(element.convert::<f32>().to_bits().into()),
+            Kind::Float if dtype.bits() < 64 => {
+                words.push(element.convert::<f32>().to_bits().into());
+            }
             Kind::Float => words.push(element.convert::<f64>().to_bits()),
             _ => words.push(element.convert::<i64>() as u64),
         }

@@ -1,7 +1,7 @@
 //! The cheap inner steps of reductions.
 //!
-//! A schedule cuts the reduced elements into *batches* that it can read twice: a tile that is in the
-//! cache, or what a GPU's thread has in its registers. A fold runs over one batch.
+//! A schedule cuts the reduced elements into *batches* that it can read twice: a tile that is in
+//! the cache, or what a GPU's thread has in its registers. A fold runs over one batch.
 
 use crate::number::{Arithmetic, Float, Ordered, Value};
 
@@ -11,8 +11,8 @@ pub struct Batch<N: Value> {
     /// A value to measure the elements from. The first fold is given one of them.
     pub pivot: N,
     pub count: N::Index,
-    /// The element at `place` has the index `first_index + place * index_step`. That is its position,
-    /// in C order, among all those that are reduced together. The step is not negative,
+    /// The element at `place` has the index `first_index + place * index_step`. That is its
+    /// position, in C order, among all those that are reduced together. The step is not negative,
     /// and the first place is 0.
     pub first_index: N::Index,
     pub index_step: N::Index,
@@ -76,8 +76,8 @@ folds! {
     SumFromPivot<N: Float>: N::zero(), N::plus, |x, batch| x - batch.pivot;
 }
 
-/// The first NaN, or else the first of the greatest elements or of the least, and its place. The two
-/// zeros tie. If every element is the identity's, the place may be the identity's too.
+/// The first NaN, or else the first of the greatest elements or of the least, and its place. The
+/// two zeros tie. If every element is the identity's, the place may be the identity's too.
 pub struct FirstExtreme<const IS_GREATEST: bool>;
 
 impl<const IS_GREATEST: bool> FirstExtreme<IS_GREATEST> {

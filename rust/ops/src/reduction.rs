@@ -7,7 +7,7 @@ use crate::fold::{
 };
 use crate::maths;
 use crate::number::{Float, Integer, Number, Ordered, Ring, Truth, Value};
-use crate::typing::{Role, Typing, computed_as, meaningless};
+use crate::typing::{Role, Typing, check_total, computed_as, meaningless};
 use nx_array_core::layout::resolve_axis;
 use nx_array_core::{Dtype, Result, Shape, require};
 
@@ -317,6 +317,11 @@ impl Reduction {
     /// Checks a reduction of an array of `shape` whose elements are first converted to `dtype`.
     /// `None` stands for all the axes.
     pub fn request(self, dtype: Dtype, shape: &[i64], axes: Option<&[i64]>) -> Result<Request> {
+        match self {
+            Reduction::sum => check_total("sum", dtype)?,
+            Reduction::prod => check_total("multiply", dtype)?,
+            _ => {}
+        }
         let computed = computed_as(dtype);
         let Constants { uses_index, of_nothing } = (self.instance(computed))
             .ok_or_else(|| meaningless(self.name(), dtype, |it| self.instance(it)))?;

@@ -4,7 +4,7 @@ use crate::catalogue::catalogue;
 use crate::fold::Fold;
 use crate::number::{Ring, Value};
 use crate::reduction::{Reducer, prod, sum};
-use crate::typing::{Typing, computed_as, meaningless};
+use crate::typing::{Typing, check_total, computed_as};
 use nx_array_core::layout::resolve_axis;
 use nx_array_core::{Dtype, Result};
 
@@ -33,9 +33,8 @@ pub struct Request {
 impl Scan {
     /// Checks a scan of an array of that rank, whose elements are first converted to `dtype`.
     pub fn request(self, dtype: Dtype, rank: usize, axis: i64) -> Result<Request> {
-        let (computed, at) = (computed_as(dtype), |dtype| self.instance::<()>(dtype));
-        at(computed).ok_or_else(|| meaningless(self.name(), dtype, at))?;
-        let typing = Typing { stored: dtype, computed, result: dtype };
+        check_total(if self == Scan::cumsum { "sum" } else { "multiply" }, dtype)?;
+        let typing = Typing { stored: dtype, computed: computed_as(dtype), result: dtype };
         Ok(Request { scan: self, typing, axis: resolve_axis(axis, rank)? })
     }
 }

@@ -1,6 +1,6 @@
 //! Which dtypes an operation reads, computes in and gives.
 
-use nx_array_core::{Dtype, Error, Kind, invalid};
+use nx_array_core::{Dtype, Error, Kind, Result, invalid, require};
 
 /// The dtype in which elements of `dtype` are computed, on every device. Storing a result rounds a
 /// narrow float once, and keeps the low bits of a 4-bit integer.
@@ -82,4 +82,13 @@ pub(crate) fn meaningless(name: &str, dtype: Dtype, at: impl Fn(Dtype) -> Option
     let last = taken.pop().expect("it is defined for something");
     let others = if taken.is_empty() { String::new() } else { taken.join(", ") + " and " };
     invalid!("{name} is not defined for {dtype}, only for {others}{last}: cast it first")
+}
+
+/// Checks the dtype that a sum or a product is asked to have. Casting the input would not mend it.
+pub(crate) fn check_total(verb: &str, dtype: Dtype) -> Result<()> {
+    require!(
+        computed_as(dtype) != Dtype::Bool,
+        "cannot {verb} into {dtype}: ask for an integer, or use any or all"
+    );
+    Ok(())
 }

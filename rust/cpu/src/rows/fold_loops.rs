@@ -73,8 +73,8 @@ pub(super) fn run_for<T: Native>(level: Level, body: impl FnOnce()) {
     }
 }
 
-/// Rounds of four registers that go into one set of lanes before a fresh set starts. Rounding errors
-/// grow with it.
+/// Rounds of four registers that go into one set of lanes before a fresh set starts. Rounding
+/// errors grow with it.
 const STRETCH: usize = 16;
 
 struct Loops<F, T>(PhantomData<(F, T)>);
@@ -179,7 +179,8 @@ impl<F: Fold<T, State: State>, T: Native> Loops<F, T> {
             level,
             #[inline(always)]
             move || {
-                // Those of a register's lanes. Hidden, so that they are not worked out again in 64 bits.
+                // Those of a register's lanes. Hidden, so that they are not worked out again in 64
+                // bits.
                 let places = black_box(std::array::from_fn(|i| i as i32));
                 for k in 0..rows.count {
                     let row = (rows.row::<T::Stored>(k).cast_const(), rows.len);

@@ -1,9 +1,9 @@
 //! The host's schedule for all that works along axes: reductions, scans and row kernels.
 //!
-//! The kept axes are cut into *strips*, and the reduced ones into *blocks*. One strip of one block is
-//! a tile, which precompiled loops turn into a vector of states. Those vectors are joined pairwise,
-//! always splitting at the largest power of two. The order depends on the input's layout alone, and
-//! threads take whole subtrees, so the bits never depend on their number.
+//! The kept axes are cut into *strips*, and the reduced ones into *blocks*. One strip of one block
+//! is a tile, which precompiled loops turn into a vector of states. Those vectors are joined
+//! pairwise, always splitting at the largest power of two. The order depends on the input's layout
+//! alone, and threads take whole subtrees, so the bits never depend on their number.
 
 mod cut;
 mod fold_loops;

@@ -102,7 +102,8 @@ struct Task<'a> {
 }
 
 impl Task<'_> {
-    /// Writes the results in these blocks. With no `totals`, the one block is the whole of each row.
+    /// Writes the results in these blocks. With no `totals`, the one block is the whole of each
+    /// row.
     fn map(&self, strip: &Piece, blocks: Range<i64>, totals: Option<Vector>) {
         let (Task { plan, loops, worker, .. }, first) = (self, blocks.start);
         let (factors, own) = (self.vectors.get(0), self.vectors.get(1));

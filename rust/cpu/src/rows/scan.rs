@@ -1,8 +1,9 @@
 //! Scans.
 //!
 //! A result is the join of the *carry*, which is the total of the blocks before, with the running
-//! total of its own block. That one starts afresh, so small elements still count after a large total.
-//! A block's last result is the next one's carry, so sums of positive elements never decrease.
+//! total of its own block. That one starts afresh, so small elements still count after a large
+//! total. A block's last result is the next one's carry, so sums of positive elements never
+//! decrease.
 
 use super::cut::Piece;
 use super::plan::{Operand, Plan, Tile, Use};
@@ -25,8 +26,8 @@ struct ScanLoops {
     clear: unsafe fn(Vector, usize),
     /// Joins so many states of the second vector into the first.
     join: unsafe fn(Level, Vector, Vector, usize),
-    /// Given the results and the elements, which are apart, and the carries. They write each output's
-    /// total for the block in the last vector.
+    /// Given the results and the elements, which are apart, and the carries. They write each
+    /// output's total for the block in the last vector.
     along_rows: unsafe fn(Level, [Rows; 2], [Vector; 2]),
     down_columns: unsafe fn(Level, [Rows; 2], [Vector; 2]),
 }
@@ -164,8 +165,8 @@ impl Job<'_> {
         let (Job { plan, loops, .. }, threads) = (self, context.workers.threads() as i64);
         let (blocks, wave) = (plan.blocks.pieces(), threads * BLOCKS_AT_A_TIME);
         let (carries, totals) = (self.vectors(wave as usize + 1)?, self.vectors(wave as usize)?);
-        // SAFETY: each block of a wave has its own two vectors, and one task. Between the two passes
-        // no task runs.
+        // SAFETY: each block of a wave has its own two vectors, and one task. Between the two
+        // passes no task runs.
         unsafe {
             (0..=wave as usize).for_each(|k| (loops.clear)(carries.get(k), strip.len));
             for first in (0..blocks).step_by(wave as usize) {

@@ -68,8 +68,8 @@ impl<'a> Job<'a> {
         self.plan.strips.pieces() < self.plan.tasks && self.plan.blocks.pieces() > 1
     }
 
-    /// Runs `work` in parallel, on parts of each strip's blocks, with the number of the part. A part
-    /// is a power of two of them, and so a whole subtree.
+    /// Runs `work` in parallel, on parts of each strip's blocks, with the number of the part. A
+    /// part is a power of two of them, and so a whole subtree.
     pub(super) fn each_part(
         self,
         context: &Context,
@@ -150,8 +150,8 @@ impl Worker<'_> {
         }
     }
 
-    /// Writes the state of each output's batch, and returns the terms. They last until the next call.
-    /// If the tile's `results` will be stored in a run, that is fetched meanwhile.
+    /// Writes the state of each output's batch, and returns the terms. They last until the next
+    /// call. If the tile's `results` will be stored in a run, that is fetched meanwhile.
     ///
     /// # Safety
     /// `rows` are the input's for the tile, and `states` is a vector of the job's.

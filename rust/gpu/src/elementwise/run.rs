@@ -1,6 +1,7 @@
 //! Finding an elementwise kernel's code, and launching it.
 //!
-//! Each method takes views that are on this GPU, or inputs of rank 0 on the host. They are as for the host's function of its name.
+//! Each method takes views that are on this GPU, or inputs of rank 0 on the host. They are as for
+//! the host's function of its name.
 
 use super::plan::plan;
 use super::program::{Compute, program};

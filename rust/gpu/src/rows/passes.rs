@@ -1,7 +1,7 @@
 //! Planning and launching the passes.
 //!
-//! Each method of `Gpu` here takes views that are on it, or inputs of rank 0 on the host. They are as
-//! for the host's function of its name. Only the last pass writes the output.
+//! Each method of `Gpu` here takes views that are on it, or inputs of rank 0 on the host. They are
+//! as for the host's function of its name. Only the last pass writes the output.
 
 use super::division::{Division, Purpose};
 use super::frame::{Frame, Pass};
@@ -27,7 +27,8 @@ struct Passes<'a> {
     reducer: &'a Steps,
 }
 
-/// The axes for reading what a pass over `axes` left. With `is_in_place`, the states are written too.
+/// The axes for reading what a pass over `axes` left. With `is_in_place`, the states are written
+/// too.
 fn over_states(axes: &ReducedAxes, segments: i64, is_in_place: bool) -> ReducedAxes {
     let (mut kept, mut firsts, mut step) = (axes.kept.clone(), [0; SIDES], 1);
     for dim in kept.iter_mut().rev() {

@@ -57,8 +57,8 @@ pub(super) fn normalise(frame: &Frame, body: &mut Body, steps: &RowSteps) -> Res
     })
 }
 
-/// For each of the thread's totals: the join of the earlier members' and that of all the squad's. It
-/// is Hillis and Steele's scan, between two halves of shared memory.
+/// For each of the thread's totals: the join of the earlier members' and that of all the squad's.
+/// It is Hillis and Steele's scan, between two halves of shared memory.
 fn scan_across_squad(
     frame: &Frame,
     body: &mut Body,

@@ -8,8 +8,8 @@ pub(super) fn two_to<F: Float>(exponent: i32) -> F {
     F::of(f64::from_bits(((exponent + 1023) as u64) << 52))
 }
 
-/// Adding this to a number that is not large rounds it to an integer, and leaves that integer in the
-/// low bits of the sum.
+/// Adding this to a number that is not large rounds it to an integer, and leaves that integer in
+/// the low bits of the sum.
 #[inline(always)]
 pub(super) fn rounder<F: Float>() -> F {
     F::of(1.5) * two_to(F::DIGITS - 1)

@@ -42,8 +42,8 @@ impl<F: Float> QuarterTurns<F> {
         QuarterTurns { sign_bit: sign_bit(angle), count: rounded.bits(), high, low }
     }
 
-    /// By Payne and Hanek's: it multiplies by `2 / pi`, but skips the leading digits, whose products
-    /// are whole turns.
+    /// By Payne and Hanek's: it multiplies by `2 / pi`, but skips the leading digits, whose
+    /// products are whole turns.
     #[inline(always)]
     pub fn of_huge(angle: F) -> Self {
         let (next_chunk, zero): (F, F) = (two_to(-F::DIGITS), F::of(0.0));

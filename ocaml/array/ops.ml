@@ -183,7 +183,9 @@ let clamp ?min ?max ?out a =
   let dtype = Strided.dtype a in
   let scalar = Strided.scalar dtype in
   let least = Option.fold ~none:a ~some:scalar min
-  and greatest = scalar (Option.value max ~default:(Dtype.of_float dtype infinity)) in
+  and greatest =
+    scalar (Option.value max ~default:(Dtype.of_float dtype infinity))
+  in
   elementwise Clamp out [| Any a; Any least; Any greatest |]
 
 let reduce reduction ?(correction = 0) ?out ?axes ?(keep_dims = false) dtype a =
@@ -191,7 +193,8 @@ let reduce reduction ?(correction = 0) ?out ?axes ?(keep_dims = false) dtype a =
   result out (Stubs.reduce reduction out options dtype a)
 
 let sum ?out ?axes ?keep_dims dtype a = reduce Sum ?out ?axes ?keep_dims dtype a
-let prod ?out ?axes ?keep_dims dtype a = reduce Prod ?out ?axes ?keep_dims dtype a
+let prod ?out ?axes ?keep_dims dtype a =
+  reduce Prod ?out ?axes ?keep_dims dtype a
 
 let own reduction ?correction ?out ?axes ?keep_dims a =
   reduce reduction ?correction ?out ?axes ?keep_dims (Strided.dtype a) a
@@ -212,7 +215,8 @@ let position reduction ?out ?axis ?keep_dims a =
 let argmax ?out ?axis ?keep_dims a = position Argmax ?out ?axis ?keep_dims a
 let argmin ?out ?axis ?keep_dims a = position Argmin ?out ?axis ?keep_dims a
 let cumsum ?out ~axis dtype a = result out (Stubs.scan Cumsum out axis dtype a)
-let cumprod ?out ~axis dtype a = result out (Stubs.scan Cumprod out axis dtype a)
+let cumprod ?out ~axis dtype a =
+  result out (Stubs.scan Cumprod out axis dtype a)
 
 let row_kernel kernel ?(axis = -1) ?scale ?bias ?(epsilon = 0.) ?out a =
   result out (Stubs.row_kernel kernel out (axis, epsilon) (scale, bias) a)

@@ -27,7 +27,9 @@ let fold_blocks reader f init a =
   let numel = Strided.numel a in
   let rec from first total values =
     let length = Int.min block (numel - first) in
-    let values = if length = Array.length values then values else blank a length in
+    let values =
+      if length = Array.length values then values else blank a length
+    in
     read reader a first values;
     let total = f total first values in
     if first + length = numel then total else from (first + length) total values
@@ -41,5 +43,6 @@ let fold f init a =
 
 let map dtype f a =
   let result = Strided.create dtype (Strided.shape a) in
-  fold_blocks Map (fun () first values -> write result first (Array.map f values)) () a;
+  let store () first values = write result first (Array.map f values) in
+  fold_blocks Map store () a;
   result

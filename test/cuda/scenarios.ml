@@ -30,7 +30,8 @@ let send_device () = Marshal.to_channel stdout (device ()) []
 let receive_device () =
   let device : Nx.Device.t = Marshal.from_channel stdin in
   Check.string ~expected:"cuda:0" (Nx.Device.name device);
-  Check.int ~expected:8 (Nx.Buffer.length (Nx.create ~device Int64 [| 1 |]).buffer)
+  Check.int ~expected:8
+    (Nx.Buffer.length (Nx.create ~device Int64 [| 1 |]).buffer)
 
 let casts () =
   let wide = zeros Float32 [| 8 |] in

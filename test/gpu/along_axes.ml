@@ -83,7 +83,8 @@ let exact (Dtype.Any dtype) =
            Twin.named ~rule ~axes label dtype [ values random dtype layout ])
   in
   let signs random dtype layout =
-    Inputs.with_values random dtype layout (fun () -> Some (Inputs.pick random [| 1.; -1. |]))
+    Inputs.with_values random dtype layout (fun () ->
+        Some (Inputs.pick random [| 1.; -1. |]))
   and odd random dtype layout =
     let a = Sample.array random dtype layout in
     let one = Nx.scalar dtype (Dtype.one dtype) in
@@ -129,8 +130,8 @@ let rounded (dtype : (float, _) Dtype.t) unit turn (label, least, others) =
        let rule = Twin.Within (fun x -> unit *. (least +. Complex.norm x)) in
        let a =
          Inputs.with_values random dtype layout @@ fun () ->
-         if String.ends_with ~suffix:"softmax" label && Random.State.int random 3 = 0
-         then Some neg_infinity
+         let has_masks = String.ends_with ~suffix:"softmax" label in
+         if has_masks && Random.State.int random 3 = 0 then Some neg_infinity
          else Some (5. +. Random.State.float random 4.)
        and other _ =
          Inputs.between random 1. 2. dtype (Layout.contiguous [| shape.(1) |])
@@ -163,16 +164,22 @@ let in_place _ =
      run (fun ?out a -> Ops.layer_norm ?out ~axis ~scale ~epsilon:1e-5 a)
 
 let hard_cases _ =
-  let up values = Twin.up (Nx.of_array Float32 [| Array.length values |] values) in
+  let up values =
+    Twin.up (Nx.of_array Float32 [| Array.length values |] values)
+  in
   let gives rule expected a =
     Twin.same ~rule ~expected:(Nx.of_array Float32 (Nx.shape a) expected) a
   in
   let nearly = Twin.Within (fun x -> 0x1p-22 *. Complex.norm x) in
-  gives Bits [| 0.5; 0.5; 0. |] (Ops.softmax (up [| 1000.; 1000.; neg_infinity |]));
-  gives Any_nan (Array.make 40 nan) (Ops.softmax (up (Array.make 40 neg_infinity)));
-  gives Bits [| neg_infinity |] (Ops.logsumexp (up [| neg_infinity; neg_infinity |]));
+  gives Bits [| 0.5; 0.5; 0. |]
+    (Ops.softmax (up [| 1000.; 1000.; neg_infinity |]));
+  gives Any_nan (Array.make 40 nan)
+    (Ops.softmax (up (Array.make 40 neg_infinity)));
+  gives Bits [| neg_infinity |]
+    (Ops.logsumexp (up [| neg_infinity; neg_infinity |]));
   gives Bits [| infinity |] (Ops.logsumexp (up (Array.make 70 infinity)));
-  gives nearly [| 2. /. 3. |] (Ops.var (up (Array.init 3000 (fun i -> 1e7 +. float (i mod 3)))));
+  gives nearly [| 2. /. 3. |]
+    (Ops.var (up (Array.init 3000 (fun i -> 1e7 +. float (i mod 3)))));
   gives Bits [| 0. |] (Ops.var (up (Array.make 3000 3e38)))
 
 let register () =

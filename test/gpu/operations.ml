@@ -93,16 +93,19 @@ let named (Dtype.Any dtype) =
   List.iter (case 2) binary
 
 let host_scalars (Dtype.Any dtype) =
-  Target.sampled (name [ "a host scalar of"; Dtype.name dtype ]) @@ fun random ->
+  Target.sampled (name [ "a host scalar of"; Dtype.name dtype ])
+  @@ fun random ->
   let a = Inputs.mixed random dtype (Layout.contiguous [| 9; 33 |])
   and mask = Inputs.mixed random Bool (Layout.contiguous [| 33 |]) in
   let there = Twin.up a in
   for _ = 1 to 8 do
     let x = Inputs.mixed random dtype (Layout.v ~offset:3 ~strides:[||] [||]) in
     Twin.fresh ~rule:Any_nan ~expected:(Ops.mul x a) (Ops.mul x there);
-    Twin.fresh ~expected:(Ops.where mask a x) (Ops.where (Twin.up mask) there x);
+    Twin.fresh ~expected:(Ops.where mask a x)
+      (Ops.where (Twin.up mask) there x);
     let out = Nx.zeros ~device:Target.device dtype [||] in
-    Twin.same ~rule:Any_nan ~expected:(Ops.cast dtype x) (Ops.cast ~out dtype x);
+    Twin.same ~rule:Any_nan ~expected:(Ops.cast dtype x)
+      (Ops.cast ~out dtype x);
     let out = Nx.zeros ~device:Target.device Int64 [||] in
     Twin.same ~expected:(Ops.sum Int64 x) (Ops.sum ~out Int64 x)
   done;
@@ -114,11 +117,14 @@ let host_scalars (Dtype.Any dtype) =
 
 let progressions (Dtype.Any dtype) =
   Target.sampled (name [ "arange"; Dtype.name dtype ]) @@ fun _ ->
-  let check make = Twin.fresh ~expected:(make Nx.Device.host) (make Target.device) in
+  let check make =
+    Twin.fresh ~expected:(make Nx.Device.host) (make Target.device)
+  in
   match Dtype.kind dtype with
   | Boolean -> ()
   | Float ->
-      check (fun device -> Nx.arange ~device ~start:(-9000) ~step:7 dtype 20_000);
+      check (fun device ->
+          Nx.arange ~device ~start:(-9000) ~step:7 dtype 20_000);
       check (fun device -> Nx.linspace ~device dtype (-0.3) 5.1 4099)
   | _ -> check (fun device -> Nx.arange ~device ~start:7 ~step:(-2) dtype 0)
 

@@ -86,7 +86,10 @@ let fresh ?rule ?inputs ~expected actual =
 
 (* The operation of that name gives the same on the device as on the host. *)
 let named ?rule ?axes ?number name dtype inputs =
-  let call move = Named.call name dtype ?axes ?number (List.map (fun a -> Nx.Any (move a)) inputs) in
+  let call move =
+    Named.call name dtype ?axes ?number
+      (List.map (fun a -> Nx.Any (move a)) inputs)
+  in
   let (Nx.Any expected) = call Fun.id in
   let inputs = List.map (fun a -> Nx.Any a) inputs in
   fresh ?rule ~inputs ~expected (Nx.expect expected.dtype (call up))

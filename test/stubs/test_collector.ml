@@ -72,7 +72,8 @@ let () =
   [ 40_000; 3 * mib ]
   |> List.iter @@ fun size ->
      Nx.Buffer.free (Nx.full Uint8 [| size |] 7).buffer;
-     Check.int ~expected:0 (Nx.get (Nx.Ops.max (Nx.zeros Uint8 [| size |])) [||])
+     Check.int ~expected:0
+       (Nx.get (Nx.Ops.max (Nx.zeros Uint8 [| size |])) [||])
 
 let () =
   Check.test "views cost the collector nothing" @@ fun () ->

@@ -29,9 +29,12 @@ let plain name =
 
 let constructors (file, name) =
   let text = System.read ("../../ocaml/" ^ file) in
-  ignore (Str.search_forward (Str.regexp_string ("type " ^ name ^ " =")) text 0);
+  let heading = Str.regexp_string ("type " ^ name ^ " =") in
+  ignore (Str.search_forward heading text 0);
   let start = Str.match_end () in
-  let stop = Str.search_forward (Str.regexp {|type \|^$\|\[@@|}) (text ^ "\n") start in
+  let stop =
+    Str.search_forward (Str.regexp {|type \|^$\|\[@@|}) (text ^ "\n") start
+  in
   String.split_on_char '|' (String.sub text start (stop - start))
   |> List.filter_map (fun case ->
          List.nth_opt (Str.split (Str.regexp "[ \n]+") case) 0)

@@ -1,7 +1,8 @@
 module Nx = Nx_array
 module Ops = Nx.Ops
 
-type unary = { f : 's. ?out:(float, 's) Nx.t -> (float, 's) Nx.t -> (float, 's) Nx.t }
+type unary =
+  { f : 's. ?out:(float, 's) Nx.t -> (float, 's) Nx.t -> (float, 's) Nx.t }
 
 let maths_table =
   [
@@ -99,7 +100,8 @@ let call (type v s) name (dtype : (v, s) Nx.Dtype.t) ?axes ?keep_dims
   | "less", _ -> Any (Ops.less ?out:(out_as Bool) (at 0) (at 1))
   | "less_equal", _ -> Any (Ops.less_equal ?out:(out_as Bool) (at 0) (at 1))
   | "greater", _ -> Any (Ops.greater ?out:(out_as Bool) (at 0) (at 1))
-  | "greater_equal", _ -> Any (Ops.greater_equal ?out:(out_as Bool) (at 0) (at 1))
+  | "greater_equal", _ ->
+      Any (Ops.greater_equal ?out:(out_as Bool) (at 0) (at 1))
   | "is_nan", Float -> Any (Ops.is_nan ?out:(out_as Bool) (at 0))
   | "is_finite", Float -> Any (Ops.is_finite ?out:(out_as Bool) (at 0))
   | "argmax", _ -> Any (Ops.argmax ?out:(out_as Int64) ?axis ?keep_dims (at 0))

@@ -25,7 +25,9 @@ let operation name dtype axes inputs : unit -> Nx.any =
         Nx.iter (fun x -> sum.(0) <- sum.(0) +. x) (floats ());
         total sum.(0)
   | "bigarray_loop" ->
-      let a = Bigarray.array1_of_genarray (Nx.to_bigarray Float32 (floats ())) in
+      let a =
+        Bigarray.array1_of_genarray (Nx.to_bigarray Float32 (floats ()))
+      in
       fun () ->
         let sum = ref 0. in
         for i = 0 to Bigarray.Array1.dim a - 1 do
@@ -40,7 +42,8 @@ let prepare name (Nx.Dtype.Any dtype) axes folder count =
   let file name = Filename.concat folder (name ^ ".npy") in
   let input k =
     let (Any a) = Nx.Npy.load (file (string_of_int k)) in
-    if name = "arange" then Nx.Any a else Any (Nx.to_device device (Ops.cast dtype a))
+    if name = "arange" then Nx.Any a
+    else Any (Nx.to_device device (Ops.cast dtype a))
   in
   let run = operation name dtype axes (List.init count input) in
   let (Any result) = run () in
@@ -57,7 +60,8 @@ let time run runs =
   (Unix.gettimeofday () -. start) /. float runs
 
 let rec serve case =
-  match Option.map (String.split_on_char '\t') (In_channel.input_line stdin) with
+  let line = In_channel.input_line stdin in
+  match Option.map (String.split_on_char '\t') line with
   | None -> ()
   | Some [ "time"; runs ] ->
       Printf.printf "%g\n%!" (time (Option.get case) (int_of_string runs));

@@ -42,8 +42,12 @@ let rec serve () =
       let count = int_of_string count and keep_dims = keep_dims = "1" in
       let operands = Array.init count (fun _ -> read_array ()) in
       let axes = if axes = "all" then None else Some (ints axes) in
-      let out = if out = "-1" then None else Some operands.(int_of_string out) in
-      let inputs = Array.to_list (Array.sub operands 0 (int_of_string inputs)) in
+      let out =
+        if out = "-1" then None else Some operands.(int_of_string out)
+      in
+      let inputs =
+        Array.to_list (Array.sub operands 0 (int_of_string inputs))
+      in
       let number = float_of_string number in
       (match Named.call name dtype ?axes ~keep_dims ~number ?out inputs with
       | result -> answer result

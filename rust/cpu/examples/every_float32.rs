@@ -1,7 +1,7 @@
 //! Tries every `f32` in each maths function of one argument, against the C library's `f64`. It
 //! prints the worst errors, and fails if one is past its bound or if two instruction sets disagree.
 //!
-//! Usage: every_float32 [STEP], to try only each STEP-th block of arguments.
+//! Usage: every_float32 [NAME]..., to try only those functions.
 
 use nx_array_core::{Dtype, LayoutBuf, View};
 use nx_array_loops::{Context, Level, Serial};
@@ -94,13 +94,15 @@ fn worse(a: (f64, f32), b: (f64, f32)) -> (f64, f32) {
 }
 
 fn main() -> ExitCode {
-    let step = std::env::args().nth(1).map_or(1, |text| text.parse().expect("a number"));
+    let names: Vec<String> = std::env::args().skip(1).collect();
+    let is_wanted = |case: &Case| names.is_empty() || names.iter().any(|it| it == case.0.name());
+    assert!(names.is_empty() || CASES.into_iter().filter(is_wanted).count() == names.len());
     Level::missing().iter().for_each(|name| println!("skipped: this processor has no {name}"));
     let (workers, mut status) = (nx_array_cpu::context().workers, ExitCode::SUCCESS);
-    for case @ (op, _, bound) in CASES {
+    for case @ (op, _, bound) in CASES.into_iter().filter(is_wanted) {
         let (worst, tasks) = (Mutex::new((0.0, 0.0)), 8 * workers.threads());
         workers.run(tasks, &|task| {
-            let blocks = (task * step..BLOCKS).step_by(tasks * step);
+            let blocks = (task..BLOCKS).step_by(tasks);
             let own = blocks.map(|block| worst_in(case, block)).fold((0.0, 0.0), worse);
             let mut worst = worst.lock().unwrap();
             *worst = worse(*worst, own);

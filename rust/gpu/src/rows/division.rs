@@ -7,12 +7,14 @@ use nx_array_ops::reduced_axes::{INPUT, ReducedAxes, SIDES, coarseness};
 
 /// Threads whose loads go to memory together.
 const WARP: i64 = 32;
-/// The least that memory reads or writes.
-const SECTOR_BYTES: i64 = 32;
-/// Enough loads for a thread to hide the latency of memory.
-const HELD: i64 = 16;
-/// As many elements as a thread may hold, if a whole row then fits in its squad's registers.
+/// What a squad's neighbouring threads should load or store at once: two sectors of memory.
+const NEIGHBOURING_BYTES: i64 = 64;
+/// Enough for a thread to hide the latency of memory.
+const HELD_BYTES: i64 = 64;
+/// As many words as a thread may hold, if a whole row then fits in its squad's registers.
 const MOST_HELD: i64 = 32;
+/// The neighbouring elements that a thread scans alone.
+const SCAN_RUN: i64 = 4;
 /// The most batches that a thread joins in sequence. Rounding errors grow with it.
 const MOST_BATCHES: i64 = 32;
 /// Enough groups to keep any GPU busy to the end.
@@ -56,10 +58,6 @@ fn power_of_two_from(n: i64) -> i64 {
     (n as u64).next_power_of_two() as i64
 }
 
-fn tuned(name: &str, default: i64) -> i64 {
-    std::env::var(name).map_or(default, |it| it.parse().unwrap())
-}
-
 impl Division {
     pub(super) fn of(axes: &ReducedAxes, input: Side, purpose: Purpose) -> Division {
         let ReducedAxes { kept, reduced, firsts } = axes;
@@ -71,20 +69,21 @@ impl Division {
         let (chunks, scale) = (elements / chunk, if width > 4 { 2 * chunk } else { chunk });
 
         let largest = if is_along { GROUP } else { GROUP / power_of_two_from(outputs).min(WARP) };
-        // A squad's neighbouring loads should fill a sector, if there are enough of them.
-        let least = if is_along && chunks >= 8 {
-            (tuned("T_SECTOR", SECTOR_BYTES) / width / chunk).min(chunks / 4)
-        } else {
-            1
+        let least = match is_along && chunks >= 8 {
+            true => (NEIGHBOURING_BYTES / width / chunk).min(chunks / 2),
+            false => 1,
         };
-        let usual = (tuned("T_HELD", HELD) / scale).max(1);
+        // Each load takes registers for its address and its test, which a row kernel keeps for its
+        // stores. With too many, few threads fit on the GPU at once.
+        let most_loads = if purpose == Purpose::RowKernel { 8 } else { 16 };
+        let usual = ((HELD_BYTES / width).min(MOST_HELD) / chunk).clamp(1, most_loads);
         let squad = power_of_two_from(parts(chunks, usual).max(least)).min(largest);
         let needed = parts(chunks, squad);
         let holds_the_row = purpose == Purpose::RowKernel && needed * scale <= MOST_HELD;
         let turns = if holds_the_row { needed } else { parts(needed, parts(needed, usual)) };
         let run = match purpose {
             // Each run costs a scan across the squad.
-            Purpose::Scan if is_along => (tuned("T_RUN", 4) / chunk).clamp(1, turns),
+            Purpose::Scan if is_along => (SCAN_RUN / chunk).clamp(1, turns),
             Purpose::Scan => turns,
             _ => 1,
         };
@@ -93,7 +92,7 @@ impl Division {
         let (strips, needed) = (parts(outputs, GROUP / squad), parts(needed, turns));
         let batches = match needed <= 4 || strips >= PLENTY / 8 {
             true => needed,
-            false => (needed * strips / tuned("T_PLENTY", PLENTY)).max(1),
+            false => (needed * strips / PLENTY).max(1),
         };
         let segments = parts(needed, batches.min(MOST_BATCHES));
         let highest = |side: usize| {

@@ -8,7 +8,8 @@ use crate::number::{Float, Integer, Ordered};
 #[inline(always)]
 fn angle<F: Float>(quarter_turns: F, factor: F, (x, tail): (F, F)) -> F {
     let large = quarter_turns.mul_add(HALF_PI.get(0), factor * x);
-    large + quarter_turns.mul_add(HALF_PI.get(1), factor * tail)
+    let rounded_off = quarter_turns.mul_add(HALF_PI.get(0), -large) + factor * x;
+    large + quarter_turns.mul_add(HALF_PI.get(1), factor.mul_add(tail, rounded_off))
 }
 
 /// Whether `|x|` is below 1/2, and if so `asin |x|`. Otherwise `acos |x| / 2`, which is

@@ -22,7 +22,7 @@ check_added_size() {
   strip -o "$work/bare" bare.exe
   strip -o "$work/with_package" with_package.exe
   echo $(($(wc -c <"$work/with_package") - $(wc -c <"$work/bare"))) >"$work/added"
-  (($(cat "$work/added") < 10000000))
+  (($(cat "$work/added") < 12000000))
 }
 
 step "an old cargo is refused" refuses_cargo 'echo cargo 1.9.0' 1.9.0

@@ -96,7 +96,7 @@ where
 {
     // SAFETY: the caller's promise.
     unsafe {
-        blocks::map(
+        blocks::map_pure(
             level,
             runs,
             len,

@@ -69,17 +69,45 @@ pub unsafe fn map<I: Inputs, O: Scalar>(
     len: usize,
     f: impl Fn(I) -> O,
 ) {
+    // SAFETY: the caller's promise.
+    unsafe { map_with(level, runs, len, false, f) }
+}
+
+/// [`map`] for a function with no effects. It may be called twice for an element, which makes the
+/// end of a run as fast as the rest.
+///
+/// # Safety
+/// As for [`map`].
+#[inline(always)]
+pub unsafe fn map_pure<I: Inputs, O: Scalar>(
+    level: Level,
+    runs: &[*mut u8],
+    len: usize,
+    f: impl Fn(I) -> O,
+) {
+    // SAFETY: the caller's promise.
+    unsafe { map_with(level, runs, len, !runs[1..].contains(&runs[0]), f) }
+}
+
+#[inline(always)]
+unsafe fn map_with<I: Inputs, O: Scalar>(
+    level: Level,
+    runs: &[*mut u8],
+    len: usize,
+    may_repeat: bool,
+    f: impl Fn(I) -> O,
+) {
     let (output, inputs) = (runs[0].cast::<O>(), I::runs(&runs[1..]));
     level.run(
         #[inline(always)]
         // SAFETY: the caller's promise.
         move || unsafe {
             if const { I::NARROWEST <= 2 || size_of::<O>() <= 2 } {
-                map_blocks::<I, O, 64>(output, inputs, len, f);
+                map_blocks::<I, O, 64>(output, inputs, len, may_repeat, f);
             } else if const { I::NARROWEST <= 4 || size_of::<O>() <= 4 } {
-                map_blocks::<I, O, 32>(output, inputs, len, f);
+                map_blocks::<I, O, 32>(output, inputs, len, may_repeat, f);
             } else {
-                map_blocks::<I, O, 8>(output, inputs, len, f);
+                map_blocks::<I, O, 8>(output, inputs, len, may_repeat, f);
             }
         },
     );
@@ -90,18 +118,21 @@ unsafe fn map_blocks<I: Inputs, O: Scalar, const BLOCK: usize>(
     output: *mut O,
     inputs: I::Runs,
     len: usize,
+    may_repeat: bool,
     f: impl Fn(I) -> O,
 ) {
+    // The last block may step back, to end with the run.
+    let end = if may_repeat && len >= BLOCK { len } else { len - len % BLOCK };
     // SAFETY: every index is below `len`, and a block is filled before it is stored.
     unsafe {
-        for first in (0..len / BLOCK).map(|block| block * BLOCK) {
+        for first in (0..end.div_ceil(BLOCK)).map(|block| (block * BLOCK).min(end - BLOCK)) {
             let mut block = [MaybeUninit::<O>::uninit(); BLOCK];
             for (i, slot) in block.iter_mut().enumerate() {
                 slot.write(f(I::read(inputs, first + i)));
             }
             output.add(first).cast::<[MaybeUninit<O>; BLOCK]>().write(block);
         }
-        for i in len - len % BLOCK..len {
+        for i in end..len {
             // Volatile keeps the compiler from vectorising this short loop as well.
             output.add(i).write_volatile(f(I::read(inputs, i)));
         }

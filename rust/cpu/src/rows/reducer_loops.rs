@@ -1,6 +1,6 @@
 //! A reducer's steps at one type, each as a loop over a strip's outputs.
 
-use super::fold_loops::{Batches, FoldLoops};
+use super::fold_loops::{Batches, FoldLoops, run_for};
 use super::map_loops::{MapLoops, Mapper};
 use super::scratch::Room;
 use super::state::{State, Vector};
@@ -130,17 +130,15 @@ impl<R: OnHost<T>, T: Native> Loops<R, T> {
     }
 
     unsafe fn summarise(level: Level, states: Vector, terms: Vector, batches: Batches, len: usize) {
-        each(
+        run_for::<T>(
             level,
-            len,
             #[inline(always)]
             // SAFETY: the caller's promise.
-            move |i| unsafe {
-                R::summarise(
-                    State::read(terms, i),
-                    batches.at(if R::HAS_PIVOT { i as isize } else { 0 }),
-                )
-                .write(states, i);
+            move || unsafe {
+                for i in 0..len {
+                    let batch = batches.at(if R::HAS_PIVOT { i as isize } else { 0 });
+                    R::summarise(State::read(terms, i), batch).write(states, i);
+                }
             },
         );
     }

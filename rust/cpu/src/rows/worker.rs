@@ -15,7 +15,7 @@ use nx_array_ops::reduced_axes::INDEX;
 use std::ops::Range;
 
 /// How far ahead the first pass over a tile prefetches.
-const PREFETCH_BYTES: isize = 1024;
+const PREFETCH_BYTES: isize = 4096;
 /// Terms are made in pieces this large, with a piece of the next tile prefetched before each.
 const TERM_BYTES: usize = 1024;
 

@@ -1,7 +1,7 @@
 //! Two-dimensional copies of whole-byte elements, with a loop for each common pattern.
 
 use crate::place::{Axis, Plane};
-use crate::simd::one_round_at_a_time;
+use crate::simd::{READ_AHEAD, one_round_at_a_time, prefetch_bytes};
 use crate::{Level, transpose};
 
 /// Copies `N` to `2 * N` bytes as two moves that may overlap.
@@ -106,7 +106,10 @@ impl Plane {
         }
         macro_rules! split {
             ($n:literal) => {
-                pattern!(Axis { src: $n, dst: 1, ..cols }, Axis { extent: $n, src: 1, ..rows })
+                level.run(
+                    #[inline(always)]
+                    || self.split::<T, $n>(),
+                )
             };
         }
         macro_rules! join {
@@ -146,6 +149,20 @@ impl Plane {
                     dst.offset(i * outer.dst + j * inner.dst).write_unaligned(element);
                 }
             }
+        }
+    }
+
+    /// The source is one run of `N` interleaved channels.
+    #[inline(always)]
+    unsafe fn split<T: Copy, const N: usize>(self) {
+        let (piece, channels) = (256 / size_of::<T>(), Axis { extent: N, src: 1, ..self.rows });
+        for first in (0..self.cols.extent).step_by(piece) {
+            let (extent, skipped) = (piece.min(self.cols.extent - first), first * size_of::<T>());
+            let (dst, src) = (self.dst.wrapping_add(skipped), self.src.wrapping_add(skipped * N));
+            prefetch_bytes(src.wrapping_add(READ_AHEAD), piece * N * size_of::<T>());
+            let cols = Axis { extent, src: N as isize, dst: 1 };
+            // SAFETY: those are some of the plane's columns.
+            unsafe { Plane { dst, src, ..self }.nest::<T>(cols, channels) };
         }
     }
 

@@ -117,6 +117,9 @@ pub fn prefetch(address: *const u8) {
 }
 
 pub const CACHE_LINE: usize = 64;
+/// How far ahead of a sequential read to prefetch. Memory then stays busy through a short pause in
+/// the reading.
+pub const READ_AHEAD: usize = 4096;
 
 #[inline(always)]
 pub fn prefetch_bytes(start: *const u8, len: usize) {

@@ -5,7 +5,7 @@
 
 use crate::Level;
 use crate::place::Plane;
-use crate::simd::{CACHE_LINE, prefetch};
+use crate::simd::{CACHE_LINE, READ_AHEAD, prefetch};
 
 /// A register of one or more 16-byte segments. Every method needs the instruction set.
 trait Segments: Copy {
@@ -127,6 +127,7 @@ unsafe fn blocks<V: Segments, const K: usize>(plane: &Plane) -> bool {
     }
     let src_pitch = plane.cols.src * width as isize;
     let dst_pitch = plane.rows.dst * width as isize;
+    let lead = block_cols.max(READ_AHEAD / src_pitch.unsigned_abs().max(1));
     // The last block of each direction steps back to stay inside, and writes some elements twice.
     for col in (0..cols).step_by(block_cols).map(|col| col.min(cols - block_cols)) {
         for (turn, row) in (0..rows).step_by(K).map(|row| row.min(rows - K)).enumerate() {
@@ -138,7 +139,7 @@ unsafe fn blocks<V: Segments, const K: usize>(plane: &Plane) -> bool {
                 let turns = CACHE_LINE / 16;
                 let share = block_cols.div_ceil(turns);
                 for ahead in 0..share {
-                    let ahead = block_cols + turn % turns * share + ahead;
+                    let ahead = lead + turn % turns * share + ahead;
                     prefetch(from.wrapping_offset(ahead as isize * src_pitch));
                 }
                 let mut segments = [V::load(from, K as isize * src_pitch); K];

@@ -52,9 +52,6 @@ pub(super) struct Plan {
     pub blocks: Cut,
     /// Whether a tile's rows run along the reduced axes, and not along the kept ones.
     pub is_along: bool,
-    /// Whether one kind of axis is shorter than a register. A tile is then transposed as it is
-    /// loaded, and is likely to be one span of the input.
-    pub is_thin: bool,
     /// Of the computed dtype.
     pub width: usize,
     /// The greatest width that an element has on its way.
@@ -71,8 +68,6 @@ pub(super) struct Tile {
 
 /// A tile that is staged or read twice stays in the first cache.
 const SMALL_TILE_BYTES: i64 = 16 << 10;
-/// The processor can be fetching about this much while it works on the tile before.
-const THIN_TILE_BYTES: i64 = 8 << 10;
 const LARGE_TILE_BYTES: i64 = 64 << 10;
 /// The longest row that a row kernel takes in one tile.
 const WHOLE_ROW_BYTES: i64 = 128 << 10;
@@ -116,9 +111,7 @@ impl Plan {
             && !spans
             && (if is_along { r } else { k }).steps[INPUT] == 1;
         let elements_in = |bytes: i64| bytes / width as i64;
-        let is_thin = !is_direct && r.extent.min(k.extent) < shortest && outputs > 1;
-        let small = elements_in(if is_thin { THIN_TILE_BYTES } else { SMALL_TILE_BYTES });
-        let large = elements_in(LARGE_TILE_BYTES);
+        let (small, large) = (elements_in(SMALL_TILE_BYTES), elements_in(LARGE_TILE_BYTES));
         let is_one_block = usage == Use::Normalised
             && r.extent <= elements_in(WHOLE_ROW_BYTES) / if is_along { 1 } else { 4 * lanes };
         let (block, strip) = if is_along {
@@ -150,7 +143,6 @@ impl Plan {
             strips: Cut::new(kept, strip, is_small),
             blocks,
             is_along,
-            is_thin,
             width,
             widest: src.dtype().width().max(width).max(typing.result.width()),
             tasks: context.tasks_for(bytes) as i64,

@@ -4,7 +4,6 @@ use super::cut::{Cut, Piece};
 use super::plan::{Operand, Plan, Tile};
 use super::scratch::Scratch;
 use nx_array_core::Result;
-use nx_array_loops::simd::prefetch_bytes;
 use nx_array_loops::{Axis, Place, move_box};
 
 /// `count` and `len` are at least 1.
@@ -124,14 +123,9 @@ impl<'a> Stage<'a> {
         let count = if is_repeated { 1 } else { all.len };
         let mut rows = self.in_place(tile).filter(|_| may_stay).unwrap_or_else(|| {
             let outer = outer.axes(all, side).filter(|_| !is_repeated);
-            let (corner, axes) =
-                (self.corner(tile), (outer.chain(inner.axes(row, side)), count * row.len));
+            let axes = (outer.chain(inner.axes(row, side)), count * row.len);
             // SAFETY: the tile is inside the operand, and fits a buffer.
-            unsafe { self.transfer((corner, self.buffers[1]), axes, false) };
-            if self.plan.is_thin && !corner.dtype.is_packed() {
-                let bytes = corner.dtype.bytes((count * row.len) as i64);
-                prefetch_bytes(corner.address().wrapping_add(bytes), bytes);
-            }
+            unsafe { self.transfer((self.corner(tile), self.buffers[1]), axes, false) };
             Rows { start: self.buffers[1], count, len: row.len, pitch: row.len as isize }
         });
         for (conversion, buffer) in self.operand.conversions.iter().zip(self.buffers) {

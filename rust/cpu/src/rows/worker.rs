@@ -10,12 +10,10 @@ use super::tiles::{Rows, Stage, buffers, needs_no_buffer};
 use crate::maths_loop::padded;
 use nx_array_core::Result;
 use nx_array_loops::Context;
-use nx_array_loops::simd::prefetch_bytes;
+use nx_array_loops::simd::{READ_AHEAD, prefetch_bytes};
 use nx_array_ops::reduced_axes::INDEX;
 use std::ops::Range;
 
-/// How far ahead the first pass over a tile prefetches.
-const PREFETCH_BYTES: isize = 4096;
 /// Terms are made in pieces this large, with a piece of the next tile prefetched before each.
 const TERM_BYTES: usize = 1024;
 
@@ -169,7 +167,7 @@ impl Worker<'_> {
             count: tile.block.len as i64,
             first_index: plan.firsts[INDEX] + tile.block.moved[INDEX],
             index_step: plan.blocks.steps[INDEX].unwrap_or(0),
-            ahead: PREFETCH_BYTES,
+            ahead: READ_AHEAD as isize,
         };
         let pivots = self.vectors.get(PIVOTS);
         // SAFETY: the caller's promise, and each step reads only what the one before it wrote.

@@ -22,6 +22,7 @@ Timer = Callable[[int], float]
 
 # A contestant runs a case in batches this long, and has several in each round.
 BATCH_SECONDS, BATCHES = 0.002, 3
+SLOW_SECONDS = 0.02
 # Machines are noisy, so a smaller ratio is a tie.
 TIE = 1.15
 MATHS_OVER_FLOOR = 1.5
@@ -82,8 +83,8 @@ class Bench:
         for _ in range(self.rounds):
             for name, timer in timers.items():
                 # A slow peer would take most of the run, and is far from any tie.
-                if least[name] < 0.02 or least[name] < 2 * least["ours"]:
-                    for _ in range(BATCHES if least[name] < BATCH_SECONDS else 1):
+                if least[name] < SLOW_SECONDS or least[name] < 2 * least["ours"]:
+                    for _ in range(BATCHES if least[name] < SLOW_SECONDS else 1):
                         least[name] = min(least[name], timer(1 + int(BATCH_SECONDS / least[name])))
         return least
 

@@ -181,10 +181,15 @@ let atan2 ?out a b = elementwise Atan2 out [| Any a; Any b |]
 (* A bound that is absent is one that changes nothing. *)
 let clamp ?min ?max ?out a =
   let dtype = Strided.dtype a in
-  let scalar = Strided.scalar dtype in
-  let least = Option.fold ~none:a ~some:scalar min
+  let bound label x =
+    try Strided.scalar dtype x
+    with Invalid_argument why ->
+      let cause = Scanf.sscanf why "%_s %[^\n]" Fun.id in
+      invalid_arg (Printf.sprintf "Ops.clamp: %s: %s" label cause)
+  in
+  let least = Option.fold ~none:a ~some:(bound "~min") min
   and greatest =
-    scalar (Option.value max ~default:(Dtype.of_float dtype infinity))
+    bound "~max" (Option.value max ~default:(Dtype.of_float dtype infinity))
   in
   elementwise Clamp out [| Any a; Any least; Any greatest |]
 

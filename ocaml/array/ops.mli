@@ -263,7 +263,8 @@ val prod :
   ('v, 's) t ->
   ('w, 'r) t
 (** [prod dtype a] multiplies as {!sum} adds. The product of nothing is one. A
-    float product may overflow in a part, although the whole would not. *)
+    float product is taken in parts, and one may overflow although the whole
+    would not. The result is then infinite, or NaN if another part is zero. *)
 
 val mean : (float, 's) reduce
 (** [mean a] is the sum over the count. The mean of nothing is NaN. *)
@@ -315,7 +316,8 @@ val cumsum :
 
 val cumprod :
   ?out:('w, 'r) t -> axis:int -> ('w, 'r) Dtype.t -> ('v, 's) t -> ('w, 'r) t
-(** [cumprod ~axis dtype a] is the same by {!prod}. *)
+(** [cumprod ~axis dtype a] is the same by {!prod}, whose
+    parts may overflow. *)
 
 (** {1 Row kernels}
 

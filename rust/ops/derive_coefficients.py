@@ -53,7 +53,7 @@ def remez(xs: list[mpf], ys: list[mpf], weights: list[mpf], terms: int) -> tuple
         sizes = [abs(error) for error in errors]
         if max(sizes) <= 1.01 * abs(level):
             return coefficients, max(sizes)
-        runs = groupby(range(len(xs)), lambda i: errors[i] > 0)
+        runs = groupby(range(len(xs)), [error > 0 for error in errors].__getitem__)
         chosen = [max(run, key=sizes.__getitem__) for _, run in runs]
         # Dropping an end, or two neighbours, keeps the signs alternating.
         while len(chosen) > terms + 1:

@@ -36,6 +36,7 @@ let () =
 let () =
   test "linspace has both ends" @@ fun () ->
   floats [| 1.; 0.5; 0.; -0.5; -1. |] (Nx.linspace Bfloat16 1. (-1.) 5);
+  floats [| 0. |] (Nx.index ~axis:0 5 (Nx.linspace Float32 (-1.) 1. 11));
   floats [| 3. |] (Nx.linspace Float32 3. 9. 1);
   floats [||] (Nx.linspace Float32 3. 9. 0);
   floats [| -.max_float; 0.; max_float |]

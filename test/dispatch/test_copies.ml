@@ -77,7 +77,7 @@ let () =
   Check.refused Overlapping ~saying:[ "transfer: "; "int8 [6]" ] (fun () ->
       Nx.transfer ~src:reversed ~dst:a);
   Check.refused Overlapping (fun () -> Nx.Ops.cast ~out:a Int8 reversed);
-  Check.refused Shape_mismatch ~saying:[ "[6]"; "[2]" ] (fun () ->
+  Check.refused Shape_mismatch ~saying:[ "~dst"; "[6]"; "[2]" ] (fun () ->
       Nx.transfer ~src:short ~dst:a);
   Check.refused Shape_mismatch ~saying:[ "Ops.cast" ] (fun () ->
       Nx.Ops.cast ~out:a Int8 short);

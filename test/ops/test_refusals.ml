@@ -103,6 +103,8 @@ let () =
   let over buffer = Nx.v Uint8 (Nx.layout a) buffer in
   let out = over (Nx.Buffer.read_only (Nx.buffer a)) in
   refuses Read_only a (fun () -> Ops.neg ~out (Nx.copy a));
+  refuses ~saying:[ "read-only"; "Map_private" ] Read_only a (fun () ->
+      Nx.to_bigarray Int8_unsigned out);
   System.with_file "abcd" @@ fun path ->
   let in_file = over (Nx.Buffer.open_file path) in
   refuses Off_host a (fun () -> Ops.add in_file in_file);

@@ -139,6 +139,8 @@ let () =
   let a = vector [| neg_infinity; 0.; infinity |] in
   holds [| 1.; 1.; infinity |] (Ops.clamp ~min:1. a);
   holds [| neg_infinity; -1.; -1. |] (Ops.clamp ~max:(-1.) a);
+  Check.invalid ~saying:[ "Ops.clamp: ~min: -5" ] (fun () ->
+      Ops.clamp ~min:(-5) (Nx.zeros Uint8 [||]));
   holds [| 1.; 1.; 1. |] (Ops.clamp ~min:2. ~max:1. a);
   Nx.Dtype.all
   |> List.iter @@ fun (Nx.Dtype.Any dtype) ->

@@ -52,7 +52,8 @@ def check_a_device_from_another_process(cache):
 
 
 def check_the_texts_compile(cache):
-    texts = ["casts", "records", "operations", "walks", "reductions", "maths", "rows", "user_kernels"]
+    texts = ["casts", "records", "operations", "walks", "reductions", "user_kernels"]
+    texts += ["maths", "rows"]
     works(cache, *texts, nvrtc=["11.8"], card=89)
     works(cache, *texts, nvrtc=["13.0"], card=90)
 

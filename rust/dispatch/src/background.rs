@@ -3,9 +3,10 @@
 //! The ledger orders the jobs. One that is not yet free to run follows the work ahead of it, and
 //! takes no thread meanwhile, so it holds up nothing that does not depend on it.
 
+use crate::copies::wrong_dst;
 use crate::transfer::transfer;
 use nx_array_core::panics::{lock, panic_message};
-use nx_array_core::{Answer, Error, Result};
+use nx_array_core::{Error, Result};
 use nx_array_memory::door::{Reach, slots};
 use nx_array_memory::ledger::{GpuWait, Progress};
 use nx_array_memory::process::{PerProcess, spawn};
@@ -47,7 +48,7 @@ pub fn transfer_async(dst: Array, src: Array) -> Result<()> {
     door.push(&src, false);
     door.admit(Reach::AnyDevice)?.map_err(|answer| door.refusal(answer))?;
     if dst.layout().shape() != src.layout().shape() {
-        return Err(door.refusal(Answer::ShapeMismatch));
+        return Err(wrong_dst(&door));
     }
     if dst.layout().numel() == 0 {
         return Ok(());

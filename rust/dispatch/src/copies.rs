@@ -3,7 +3,7 @@
 use crate::caller::Caller;
 use crate::transfer::{self, as_loss};
 use crate::{allocate, entry};
-use nx_array_core::{Answer, Result, View};
+use nx_array_core::{Error, Result, View};
 use nx_array_memory::door::Reach;
 use nx_array_memory::ledger::GpuWait;
 use nx_array_memory::{Array, ClaimedView, Door, Location};
@@ -38,12 +38,18 @@ pub fn copy(caller: &mut impl Caller, door: &mut Door) -> Result<Array> {
     to_device(caller, door, location)
 }
 
+#[cold]
+pub(crate) fn wrong_dst(door: &Door) -> Error {
+    let [dst, src] = [0, 1].map(|k| door.operands()[k].report().description);
+    Error::mismatch(format_args!("~dst is {dst}, but must have the shape of ~src, {src}"))
+}
+
 /// Copies the second operand to the first.
 pub fn transfer(caller: &mut impl Caller, door: &mut Door) -> Result<()> {
     entry::admit(caller, door, Reach::AnyDevice)?;
     let (dst, src) = (door.operands()[0].view(), door.operands()[1].view());
     if dst.shape() != src.shape() {
-        return Err(door.refusal(Answer::ShapeMismatch));
+        return Err(wrong_dst(door));
     }
     wait(caller, door, dst.location(), src.location())?;
     run(caller, dst, src)

@@ -17,12 +17,13 @@ pub fn integer_at<N: Integer>([start, step]: [N; 2], index: N) -> N {
     start.plus(index.times(step))
 }
 
-/// It measures from the nearer end, so both ends are exact and no product overflows.
+/// It measures from the nearer end, so both ends are exact and no product overflows. The product
+/// is rounded by itself, so that five steps of 0.2 from -1 reach 0.
 #[inline(always)]
 pub fn float_at<N: Float>([first, last, step, steps]: [N; 4], index: N) -> N {
     let is_early = (index + index).is_at_most(steps);
     let (end, away) = (N::select(is_early, first, last), N::select(is_early, index, index - steps));
-    N::select(away.equals(N::zero()), end, away.mul_add(step, end))
+    N::select(away.equals(N::zero()), end, away * step + end)
 }
 
 impl Progression {

@@ -98,8 +98,8 @@ class Bench:
                 check(case, peer, ours, run())
                 timers[peer] = partial(self.time, run)
         if case.operation in MATHS and case.shape == (FROM_MEMORY,):
-            pair = [np.ones(FROM_MEMORY, case.dtype) for _ in range(2)]
-            timers["floor"] = partial(self.time, partial(np.copyto, *pair))
+            dst, src = (np.ones(FROM_MEMORY, case.dtype) for _ in range(2))
+            timers["floor"] = partial(self.time, partial(np.copyto, dst, src))
         times = self.race(timers)
         own, floor = times.pop("ours"), times.pop("floor", None)
         if not times:

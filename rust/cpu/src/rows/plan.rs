@@ -69,7 +69,7 @@ pub(super) struct Tile {
 /// A tile that is staged or read twice stays in the first cache.
 const SMALL_TILE_BYTES: i64 = 16 << 10;
 const LARGE_TILE_BYTES: i64 = 64 << 10;
-/// The longest row that a row kernel takes in one tile.
+/// The most that a row kernel takes in one tile, to have whole rows in it.
 const WHOLE_ROW_BYTES: i64 = 128 << 10;
 /// A tile with fewer elements spends most of its time on bookkeeping.
 const FEWEST: i64 = 1024;
@@ -112,15 +112,16 @@ impl Plan {
             && (if is_along { r } else { k }).steps[INPUT] == 1;
         let elements_in = |bytes: i64| bytes / width as i64;
         let (small, large) = (elements_in(SMALL_TILE_BYTES), elements_in(LARGE_TILE_BYTES));
+        // Rows that are interleaved in memory are best read together.
+        let together = if reduced_is_finer { 1 } else { k.extent.min(lanes) };
         let is_one_block = usage == Use::Normalised
-            && r.extent <= elements_in(WHOLE_ROW_BYTES) / if is_along { 1 } else { 4 * lanes };
+            && r.extent
+                <= elements_in(WHOLE_ROW_BYTES) / if is_along { together } else { 4 * lanes };
         let (block, strip) = if is_along {
             // Each row leaves a register of lanes, which for short rows is as large as the tile.
             let is_large =
                 is_direct && matches!(usage, Use::ReadOnce | Use::Indexed) && r.extent >= 8 * lanes;
             let tile = if is_large { large } else { small };
-            // Rows that are interleaved in memory are best read together.
-            let together = if reduced_is_finer { 1 } else { k.extent.min(lanes) };
             let block = if is_one_block { r.extent } else { tile / together / lanes * lanes };
             let len = if spans { volume(&reduced) } else { r.extent };
             (block, (tile / len.clamp(lanes, block.max(lanes))).max(together))

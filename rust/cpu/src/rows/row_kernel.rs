@@ -72,9 +72,10 @@ where
 struct Remembered<'a> {
     stage: Stage<'a>,
     side: usize,
-    /// The last rows, by their position and their shape.
-    last: Cell<Option<((i64, usize, usize), Rows)>>,
+    last: Cell<Option<(PositionAndShape, Rows)>>,
 }
+
+type PositionAndShape = (i64, usize, usize);
 
 impl Remembered<'_> {
     fn load(&self, tile: &Tile) -> Rows {

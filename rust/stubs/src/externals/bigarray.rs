@@ -67,7 +67,14 @@ unsafe extern "C" fn finalize(bigarray: Value) {
 }
 
 fn export(rt: &mut Runtime, buffer: &Buffer, kind: i32, shape: &[i64]) -> Result<Root> {
-    let claim = buffers::export(rt, buffer)?;
+    let claim = buffers::export(rt, buffer).map_err(|error| match error {
+        Error::Refused { answer: answer @ Answer::ReadOnly, .. } => {
+            let message = "it is read-only, and a Bigarray never is. Copy it, or load or map its \
+                file with Map_private.";
+            Error::Refused { answer, message: message.into() }
+        }
+        other => other,
+    })?;
     // Given NULL, Bigarray would allocate.
     let data = buffer.address().max(1) as *mut u8;
     let proxy =
@@ -146,11 +153,6 @@ externals! {
         let rank = layout.rank();
         require!(rank <= MAX_RANK, "rank {rank} is above Bigarray's {MAX_RANK}");
         require!(layout.is_contiguous(), "{layout} is not contiguous: copy the array first");
-        if !array.buffer().is_writable() {
-            let message = "the array is read-only, and a Bigarray never is. Copy it, or load or \
-                map its file with Map_private.";
-            return Err(Error::Refused { answer: Answer::ReadOnly, message: message.into() });
-        }
         let (first, len) = (dtype.bytes(layout.offset()), dtype.bytes(layout.numel()));
         export(rt, &array.buffer().view(first as i64, len as i64)?, kind as i32, layout.shape())?
     }

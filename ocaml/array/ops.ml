@@ -112,6 +112,47 @@ module Stubs = struct
 
   external concat : has_out:bool -> int -> ('v, 's) t array -> ('v, 's) t option
     = "nx_ml_concat"
+
+  type positions = (int64, Bigarray.int64_elt) t
+
+  external take :
+    is_along:bool ->
+    ('v, 's) t option ->
+    int ->
+    ('i, 'j) t ->
+    ('v, 's) t ->
+    ('v, 's) t option = "nx_ml_take"
+
+  external scatter :
+    op option -> int -> ('i, 'j) t -> ('v, 's) t -> ('v, 's) t -> unit
+    = "nx_ml_scatter"
+
+  external compress : int -> (bool, 'm) t -> ('v, 's) t -> ('v, 's) t option
+    = "nx_ml_compress"
+
+  external nonzero : ('v, 's) t -> positions option = "nx_ml_nonzero"
+
+  external pad :
+    ('v, 's) t option ->
+    (int * int) array ->
+    'v ->
+    ('v, 's) t ->
+    ('v, 's) t option = "nx_ml_pad"
+
+  external sort :
+    ('v, 's) t option -> int * bool -> ('v, 's) t -> ('v, 's) t option
+    = "nx_ml_sort"
+
+  external argsort :
+    positions option -> int * bool -> ('v, 's) t -> positions option
+    = "nx_ml_argsort"
+
+  external top_k : int * bool -> int -> ('v, 's) t -> ('v, 's) t * positions
+    = "nx_ml_top_k"
+
+  external search_sorted :
+    positions option -> bool -> ('v, 's) t -> ('v, 's) t -> positions option
+    = "nx_ml_search_sorted"
 end
 
 (* A stub returns the array that it made, and nothing if it was given one. *)
@@ -234,6 +275,37 @@ let layer_norm ?axis ?scale ?bias ~epsilon ?out a =
 
 let rms_norm ?axis ?scale ~epsilon ?out a =
   row_kernel Rms_norm ?axis ?scale ~epsilon ?out a
+
+let take ?out ~axis ~indices a =
+  result out (Stubs.take ~is_along:false out axis indices a)
+
+let take_along ?out ~axis ~indices a =
+  result out (Stubs.take ~is_along:true out axis indices a)
+
+let scatter ?(combine = `Set) ~axis ~indices ~src target =
+  let op : op option =
+    match combine with
+    | `Set -> None
+    | `Add -> Some Add
+    | `Min -> Some Minimum
+    | `Max -> Some Maximum
+  in
+  Stubs.scatter op axis indices src target
+
+let compress ~axis ~mask a = result None (Stubs.compress axis mask a)
+let nonzero a = result None (Stubs.nonzero a)
+let pad ?out widths x a = result out (Stubs.pad out widths x a)
+
+let sort ?(axis = -1) ?(descending = false) ?out a =
+  result out (Stubs.sort out (axis, descending) a)
+
+let argsort ?out ?(axis = -1) ?(descending = false) a =
+  result out (Stubs.argsort out (axis, descending) a)
+
+let top_k ?(axis = -1) ?(largest = true) k a = Stubs.top_k (axis, largest) k a
+
+let search_sorted ?out ?(side = `Left) ~sorted values =
+  result out (Stubs.search_sorted out (side = `Right) sorted values)
 
 module Infix = struct
   let ( + ) a b = add a b

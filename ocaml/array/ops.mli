@@ -2,8 +2,8 @@
 
     Each returns [out] if it is given, and otherwise a fresh contiguous array.
     Inputs broadcast by NumPy's rule, and [out] does not. The [out] of an
-    elementwise kernel, a scan or a row kernel may be one of its inputs. An
-    input of rank 0 may be on the host beside a GPU's arrays.
+    elementwise kernel, a scan, a row kernel or {!sort} may be one of its
+    inputs. An input of rank 0 may be on the host beside a GPU's arrays.
 
     Integer arithmetic wraps. Floats narrower than 32 bits compute in [Float32]
     and round once. Results do not depend on the number of threads or on the
@@ -345,6 +345,90 @@ val rms_norm :
   ?axis:int -> ?scale:(float, 's) t -> epsilon:float -> (float, 's) unary
 (** [rms_norm ~scale ~epsilon a] is [a / sqrt (mean (a * a) + epsilon) *
     scale]. *)
+
+(** {1 Indexing}
+
+    [indices] have any integer dtype, and a negative one counts from the end.
+    One that is out of range is [Invalid_argument], with its value and its
+    place, before any write. So on a GPU these wait for their check, or for
+    their count. If another domain changes [indices] or [mask] during a call,
+    the result is unspecified, but nothing outside the arrays is touched. *)
+
+val take :
+  ?out:('v, 's) t -> axis:int -> indices:('i, 'j) t -> ('v, 's) t -> ('v, 's) t
+(** [take ~axis ~indices a] is the slice of [a] along [axis] at each index. The
+    shape of [indices] replaces [axis], so
+    [take ~axis:0 ~indices:tokens table] looks embeddings up. *)
+
+val take_along :
+  ?out:('v, 's) t -> axis:int -> indices:('i, 'j) t -> ('v, 's) t -> ('v, 's) t
+(** [take_along ~axis ~indices a] has one element of [a] for each index, which
+    is its coordinate along [axis]. The two have one rank, and broadcast
+    together off [axis]. *)
+
+val scatter :
+  ?combine:[ `Set | `Add | `Min | `Max ] ->
+  axis:int ->
+  indices:('i, 'j) t ->
+  src:('v, 's) t ->
+  ('v, 's) t ->
+  unit
+(** [scatter ~axis ~indices ~src target] is {!take_along} the other way: it
+    updates [target] in place. [indices] has the target's rank. Off [axis],
+    [indices] and [src] broadcast to the target, and on it to each other.
+    Neither may overlap the target.
+
+    Updates apply in order along [axis]. With [`Set], the default, the last one
+    wins. The others are {!add}, {!minimum} and {!maximum} with the element, and
+    each rounds as those do. So the bits are the same on every run and device,
+    the payloads of NaNs aside. *)
+
+val compress : axis:int -> mask:(bool, 'm) t -> ('v, 's) t -> ('v, 's) t
+(** [compress ~axis ~mask a] is the slices along [axis] where [mask] is true.
+    [mask] has rank 1, and the extent of [axis]. *)
+
+val nonzero : ('v, 's) t -> positions
+(** [nonzero a] has a row for each element that is not zero, in C order, which
+    is its index. The shape is [[|count; rank a|]]. A NaN is not zero. *)
+
+val pad : ?out:('v, 's) t -> (int * int) array -> 'v -> ('v, 's) t -> ('v, 's) t
+(** [pad widths x a] is [a] with [x] before it and after it, as many times as
+    each axis's pair says.
+
+    @raise Invalid_argument unless each axis has a pair, and none is negative.
+*)
+
+(** {1 Order}
+
+    Each works along [axis], the last by default, and takes every dtype but the
+    complex ones. NaN is above infinity. Equal elements, such as the two zeros
+    or any two NaNs, keep their order, when descending too. *)
+
+val sort : ?axis:int -> ?descending:bool -> ('v, 's) unary
+(** [sort a] is {!take_along} of {!argsort}, bit for bit. *)
+
+val argsort :
+  ?out:positions -> ?axis:int -> ?descending:bool -> ('v, 's) t -> positions
+(** [argsort a] is the position that each element of the sorted array has in
+    [a]. *)
+
+val top_k :
+  ?axis:int -> ?largest:bool -> int -> ('v, 's) t -> ('v, 's) t * positions
+(** [top_k k a] is the first [k] of {!sort} and of {!argsort}, which descend if
+    [largest], the default.
+
+    @raise Invalid_argument unless [k] is from 0 to the extent of [axis]. *)
+
+val search_sorted :
+  ?out:positions ->
+  ?side:[ `Left | `Right ] ->
+  sorted:('v, 's) t ->
+  ('v, 's) t ->
+  positions
+(** [search_sorted ~sorted values] is how many elements of [sorted] are below
+    each value. With [`Right], those that equal it count too. [sorted] has rank
+    1. If it does not ascend, each result is some number from 0 to its extent.
+*)
 
 (** Operators. Open it locally, since it hides integer arithmetic. *)
 module Infix : sig

@@ -16,6 +16,6 @@ miri --package nx-array-core --test subbyte
 miri --package nx-array-cpu --test small
 if [[ $(uname -m) == x86_64 ]]; then
   # Miri lacks the instruction that rounds to float16, which the two skipped tests reach.
-  RUSTFLAGS='-C target-feature=+avx2,+f16c,+fma' miri --package nx-array-cpu --test small -- \
+  RUSTFLAGS='-C target-feature=+avx2,+f16c,+fma,+popcnt' miri --package nx-array-cpu --test small -- \
     --skip each_dtype --skip each_operation
 fi

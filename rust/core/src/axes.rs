@@ -38,9 +38,13 @@ pub fn order_axes(dims: &mut Vec<Dim>, firsts: &mut [i64]) {
     }
     // Outermost first. An axis along which operand 0 does not move goes outside all the others.
     dims.sort_by_key(|dim| if dim.steps[0] == 0 { i64::MIN } else { -dim.steps[0] });
+    merge_axes(dims, firsts.len());
+}
+
+/// Merges the axes that continue each other for so many operands. At least one axis is left.
+pub fn merge_axes(dims: &mut Vec<Dim>, operands: usize) {
     dims.dedup_by(|inner, outer| {
-        let merges =
-            (0..firsts.len()).all(|k| continues(outer.steps[k], inner.steps[k], inner.extent));
+        let merges = (0..operands).all(|k| continues(outer.steps[k], inner.steps[k], inner.extent));
         if merges {
             *outer = Dim { extent: outer.extent * inner.extent, ..*inner };
         }

@@ -2,8 +2,9 @@
 
 use crate::element::Scalar;
 use crate::layout::is_c_order;
-use crate::{Dtype, Layout, subbyte};
+use crate::{Dtype, Layout, MAX_RANK, subbyte};
 use std::any::Any;
+use std::ops::Range;
 
 /// Strided elements whose bytes stay valid for `'a`. Others may write them meanwhile, so they are
 /// only ever read and written by value, through raw pointers.
@@ -95,11 +96,28 @@ impl<'a> View<'a> {
         View { offset, shape, strides, ..*self }
     }
 
+    /// Calls `f` on the part of it that has those coordinates along `axis`.
+    pub fn with_part<R>(&self, axis: usize, range: Range<i64>, f: impl FnOnce(View) -> R) -> R {
+        assert!(0 <= range.start && range.start <= range.end && range.end <= self.shape[axis]);
+        let mut shape = [0; MAX_RANK];
+        let shape = &mut shape[..self.shape.len()];
+        shape.copy_from_slice(self.shape);
+        shape[axis] = range.end - range.start;
+        let skipped = if shape.contains(&0) { 0 } else { range.start * self.strides[axis] };
+        f(View { offset: self.offset + skipped, shape, ..*self })
+    }
+
     /// The same elements as another dtype of the same width, and no stricter alignment.
     #[inline]
     pub fn as_dtype(self, dtype: Dtype) -> View<'a> {
         assert!(dtype.bits() == self.dtype.bits() && dtype.alignment() <= self.dtype.alignment());
         View { dtype, ..self }
+    }
+
+    /// The same elements as [`Dtype::as_bits`].
+    #[inline]
+    pub fn as_bits(self) -> View<'a> {
+        self.as_dtype(self.dtype.as_bits())
     }
 
     #[inline]

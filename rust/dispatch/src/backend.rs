@@ -121,6 +121,13 @@ impl Backend {
         }
     }
 
+    pub(crate) fn copy(self, dst: View, src: View) -> Result<()> {
+        match self {
+            Backend::Host => context().copy(dst, src),
+            Backend::Gpu(gpu) => gpu.copy(dst, src),
+        }
+    }
+
     pub(crate) fn cast(self, dst: View, src: View) -> Result<()> {
         match self {
             Backend::Host => cpu::cast(&context(), dst, src),

@@ -3,8 +3,8 @@
 //! The lock is always released: one thread may loop for long, and the first launch compiles.
 
 use crate::backend::{Backend, HostScalars};
+use crate::call::Call;
 use crate::caller::Caller;
-use crate::ops::Call;
 use crate::{entry, pace};
 use nx_array_core::{Answer, Error, Result, View};
 use nx_array_device::{Kernel, Map};

@@ -1,129 +1,16 @@
 //! The built-in kernels. Each returns the array that it made, or `None` if it was given its output.
 
-use crate::backend::{Backend, HostScalars};
-use crate::caller::{Caller, FEW_ELEMENTS};
+use crate::backend::Backend;
+use crate::call::{Call, describe};
+use crate::caller::Caller;
 use crate::concat::joined_shape;
 use crate::{allocate, entry};
-use nx_array_core::moves::{broadcast_shapes, broadcasts_to};
-use nx_array_core::{AnyElement, Dtype, Error, Kind, Result, Shape, View};
-use nx_array_memory::ledger::GpuWait;
+use nx_array_core::moves::broadcasts_to;
+use nx_array_core::{AnyElement, Dtype, Error, Result, Shape, View, invalid, require};
 use nx_array_memory::{Array, Descriptor, Door, Location};
 use nx_array_ops::elementwise::MAX_INPUTS;
 use nx_array_ops::progression::Progression;
 use nx_array_ops::{Op, Reduction, RowKernel, Scan};
-
-/// A kernel's admitted operands.
-pub(crate) struct Call<'d> {
-    door: &'d Door<'d>,
-    pub backend: Backend,
-    out: Option<&'d Descriptor>,
-    pub inputs: &'d [Descriptor],
-    /// Whether the kernel takes a few instructions for a whole register of contiguous elements.
-    is_light: bool,
-}
-
-fn describe(operand: &Descriptor) -> String {
-    operand.report().description
-}
-
-impl<'d> Call<'d> {
-    #[inline(always)]
-    pub(crate) fn admit(caller: &mut impl Caller, door: &'d mut Door) -> Result<Call<'d>> {
-        let backend = Backend::admit(caller, door, HostScalars::Travel)?;
-        let operands = door.operands();
-        let out = operands.first().filter(|operand| operand.is_written());
-        let inputs = &operands[usize::from(out.is_some())..];
-        Ok(Call { door, backend, out, inputs, is_light: false })
-    }
-
-    /// Waits, then runs a kernel over so many elements.
-    #[inline(always)]
-    fn run(
-        &self,
-        caller: &mut impl Caller,
-        elements: i64,
-        kernel: impl Fn() -> Result<()>,
-    ) -> Result<()> {
-        entry::wait(caller, self.door, GpuWait::Skip)?;
-        // Releasing the lock is cheap, but another domain's collection must then wake a thread to
-        // stand in for this one, which takes longer than such a kernel does.
-        let is_one_run = |operand: &Descriptor| {
-            let (view, bits) = (operand.view(), operand.element_type().bits());
-            let is_plain =
-                matches!(bits, 16..=64) || (bits == 8 && view.dtype().kind() != Kind::Float);
-            is_plain && view.is_contiguous() && [1, elements].contains(&view.numel())
-        };
-        let is_quick =
-            elements > FEW_ELEMENTS && self.is_light && self.door.operands().iter().all(is_one_run);
-        self.backend.run(caller, if is_quick { elements / 8 } else { elements }, kernel)
-    }
-
-    /// Runs a kernel on the caller's output, which must have this shape, or on a fresh array of
-    /// this dtype and shape. `elements` is how many the kernel reads, which decides whether to
-    /// release the lock.
-    fn produce(
-        &self,
-        caller: &mut impl Caller,
-        (dtype, shape): (Dtype, &[i64]),
-        elements: i64,
-        kernel: impl Fn(View) -> Result<()>,
-    ) -> Result<Option<Array>> {
-        if let Some(out) = self.out.map(Descriptor::view) {
-            if out.shape() != shape {
-                return Err(self.wrong_out(shape));
-            }
-            return self.run(caller, elements.max(out.numel()), || kernel(out)).map(|()| None);
-        }
-        let fresh =
-            allocate::result_of(caller, self.inputs, self.backend.location(), dtype, shape)?;
-        let claim = fresh.buffer().claim()?;
-        self.run(caller, elements.max(fresh.layout().numel()), || kernel(fresh.view(&claim)))?;
-        Ok(Some(fresh))
-    }
-
-    /// [`Call::produce`] for inputs that broadcast to the output.
-    #[inline(always)]
-    pub(crate) fn broadcast(
-        &self,
-        caller: &mut impl Caller,
-        dtype: Dtype,
-        elements: i64,
-        kernel: impl Fn(View) -> Result<()>,
-    ) -> Result<Option<Array>> {
-        let shapes = || self.inputs.iter().map(Descriptor::shape);
-        match self.out.map(Descriptor::view) {
-            Some(out) if shapes().all(|shape| broadcasts_to(shape, out.shape())) => {
-                self.run(caller, elements.max(out.numel()), || kernel(out)).map(|()| None)
-            }
-            _ => {
-                let shape = broadcast_shapes(shapes()).ok_or_else(|| self.wrong_inputs())?;
-                self.produce(caller, (dtype, &shape), elements, kernel)
-            }
-        }
-    }
-
-    #[cold]
-    fn wrong_out(&self, wanted: &[i64]) -> Error {
-        let out = describe(&self.door.operands()[0]);
-        // A concat may have thousands.
-        let first: Vec<String> = self.inputs.iter().take(MAX_INPUTS).map(describe).collect();
-        let more = if self.inputs.len() > MAX_INPUTS { " and more" } else { "" };
-        Error::mismatch(format_args!(
-            "~out is {out}, but the result for {}{more} has shape {}",
-            first.join(" and "),
-            Shape(wanted)
-        ))
-    }
-
-    #[cold]
-    fn wrong_inputs(&self) -> Error {
-        let inputs: Vec<String> = self.inputs.iter().map(describe).collect();
-        Error::mismatch(format_args!(
-            "the inputs, {}, do not broadcast together",
-            inputs.join(" and ")
-        ))
-    }
-}
 
 pub fn fill(caller: &mut impl Caller, door: &mut Door, element: AnyElement) -> Result<()> {
     let call = Call::admit(caller, door)?;
@@ -242,6 +129,42 @@ pub fn concat(caller: &mut impl Caller, door: &mut Door, axis: i64) -> Result<Op
     let (axis, shape) = caller.compute(elements, || joined_shape(call.inputs, axis))?;
     let kind = (call.inputs[0].element_type(), &shape[..]);
     call.produce(caller, kind, elements, |dst| call.backend.concat(dst, axis, call.inputs))
+}
+
+/// `widths` has how many go before and after, for each axis.
+pub fn pad(
+    caller: &mut impl Caller,
+    door: &mut Door,
+    widths: &[(i64, i64)],
+    element: AnyElement,
+) -> Result<Option<Array>> {
+    let call = Call::admit(caller, door)?;
+    let (src, rank) = (call.inputs[0].view(), call.inputs[0].shape().len());
+    require!(widths.len() == rank, "there are {} pairs of widths for {rank} axes", widths.len());
+    if let Some((before, after)) = widths.iter().find(|(before, after)| *before.min(after) < 0) {
+        return Err(invalid!("({before}, {after}) has a negative width: slice takes elements off"));
+    }
+    let padded = |(n, (before, after)): (&i64, &(i64, i64))| n.saturating_add(before + after);
+    let shape: Vec<i64> = src.shape().iter().zip(widths).map(padded).collect();
+    call.produce(caller, (src.dtype(), &shape), 0, |dst| {
+        pad_from(call.backend, 0, (widths, element), dst, src)
+    })
+}
+
+/// The axes of `dst` before `axis` are those of `src`.
+fn pad_from(
+    backend: Backend,
+    axis: usize,
+    padding @ (widths, element): (&[(i64, i64)], AnyElement),
+    dst: View,
+    src: View,
+) -> Result<()> {
+    let Some(&(first, after)) = widths.get(axis) else { return backend.copy(dst, src) };
+    let end = first + src.shape()[axis];
+    for border in [0..first, end..end + after] {
+        dst.with_part(axis, border, |border| backend.fill(border, element))?;
+    }
+    dst.with_part(axis, first..end, |inside| pad_from(backend, axis + 1, padding, inside, src))
 }
 
 /// Whether two arrays of one dtype have the same shape and the same bits.

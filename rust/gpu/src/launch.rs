@@ -17,6 +17,8 @@ pub(crate) enum BuiltIn {
     Scan,
     RowKernel,
     Progression,
+    /// Its name follows.
+    Named,
 }
 
 /// A call of one of the library's kernels, as `groups` whole groups along x.

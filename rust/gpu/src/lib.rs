@@ -10,16 +10,21 @@
 //! This crate is **unstable**. Its interface is the OCaml library.
 
 mod block;
+mod built_in;
 mod channel;
 mod definitions;
 mod elementwise;
 mod gpu;
 mod host_scalar;
+mod indexing;
 mod launch;
+mod order;
 mod parameters;
 mod progression;
 mod rows;
+mod scratch;
 
 pub use block::live_bytes;
 pub use channel::{Channel, STAGING_BYTES};
 pub use gpu::Gpu;
+pub use indexing::Selection;

@@ -8,6 +8,9 @@ use nx_array_kernel::ir::{Expr, Space, Type, Var};
 
 /// Threads in a group.
 pub(crate) const GROUP: i64 = 256;
+/// The greatest position or count for which a kernel indexes in `i32`. It leaves room for the
+/// threads past the end.
+pub(crate) const NARROW_LIMIT: i64 = (1 << 31) - (1 << 20);
 
 /// Splits a flat `index` over the axes, the last fastest, and adds each operand's steps to its
 /// `positions`.

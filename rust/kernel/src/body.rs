@@ -23,7 +23,8 @@ macro_rules! operators {
         }
     )*};
 }
-operators!(add Add sub Sub mul Mul div Div rem Rem min Min max Max lt Lt le Le eq Eq);
+operators!(add Add sub Sub mul Mul div Div rem Rem min Min max Max lt Lt le Le eq Eq ne Ne);
+operators!(and And or Or shl Shl shr UnsignedShr);
 
 pub fn choose(test: &Expr, yes: &Expr, no: &Expr) -> Expr {
     test.select(yes, no).sure()
@@ -31,6 +32,10 @@ pub fn choose(test: &Expr, yes: &Expr, no: &Expr) -> Expr {
 
 pub fn both(a: &Expr, b: &Expr) -> Expr {
     choose(a, b, &Expr::bool(false))
+}
+
+pub fn either(a: &Expr, b: &Expr) -> Expr {
+    choose(a, &Expr::bool(true), b)
 }
 
 pub fn cast(value: &Expr, dtype: Dtype) -> Expr {
@@ -110,6 +115,15 @@ impl Body {
             end,
             &Body::nested(|body| inside(body, &(&i).into()))?,
         )?);
+        Ok(())
+    }
+
+    pub fn repeat_while(
+        &mut self,
+        test: &Expr,
+        inside: impl FnOnce(&mut Body) -> Result<()>,
+    ) -> Result<()> {
+        self.run(test.repeat_while(&Body::nested(inside)?)?);
         Ok(())
     }
 

@@ -25,7 +25,7 @@ impl Level {
                 ($($feature:tt)*) => { true $(& is_x86_feature_detected!($feature))* };
             }
             let has_avx512 = has!("avx512f" "avx512bw" "avx512dq" "avx512vl");
-            Level(if has!("avx2" "f16c" "fma") { 1 + usize::from(has_avx512) } else { 0 })
+            Level(if has!("avx2" "f16c" "fma" "popcnt") { 1 + usize::from(has_avx512) } else { 0 })
         }
         #[cfg(not(target_arch = "x86_64"))]
         Level(NAMES.len() - 1)
@@ -62,7 +62,7 @@ impl Level {
     pub fn run<R>(self, body: impl FnOnce() -> R) -> R {
         #[cfg(target_arch = "x86_64")]
         if self.is_vector() {
-            #[target_feature(enable = "avx2,f16c,fma")]
+            #[target_feature(enable = "avx2,f16c,fma,popcnt")]
             fn with_avx2<R>(body: impl FnOnce() -> R) -> R {
                 body()
             }
@@ -78,7 +78,7 @@ impl Level {
     pub fn run_wide<R>(self, body: impl FnOnce() -> R) -> R {
         #[cfg(target_arch = "x86_64")]
         if self.is_wide() {
-            #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl")]
+            #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,popcnt")]
             fn with_avx512<R>(body: impl FnOnce() -> R) -> R {
                 body()
             }

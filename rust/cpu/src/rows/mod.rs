@@ -5,7 +5,6 @@
 //! pairwise, always splitting at the largest power of two. The order depends on the input's layout
 //! alone, and threads take whole subtrees, so the bits never depend on their number.
 
-mod cut;
 mod fold_loops;
 mod map_loops;
 mod plan;

@@ -1,8 +1,8 @@
 //! Choosing the shape of a tile.
 
-use super::cut::{Cut, Piece};
 use super::state::lanes_for;
 use crate::convert::Conversion;
+use crate::cut::{Cut, Piece};
 use nx_array_core::axes::{Dim, volume};
 use nx_array_core::{Dtype, View};
 use nx_array_loops::{Context, Level};

@@ -1,12 +1,12 @@
 //! Reductions.
 
-use super::cut::Piece;
 use super::plan::{Operand, Plan, Use};
 use super::reducer_loops::ReducerLoops;
 use super::scratch::Scratch;
 use super::state::Vector;
 use super::tiles::Stage;
 use super::worker::Job;
+use crate::cut::Piece;
 use nx_array_core::{Result, View};
 use nx_array_loops::Context;
 use nx_array_ops::reduced_axes::{INPUT, OUTPUT, ReducedAxes};

@@ -1,6 +1,5 @@
 //! Row kernels.
 
-use super::cut::Piece;
 use super::map_loops::{MapLoops, Mapper};
 use super::plan::{Operand, Plan, Tile, Use};
 use super::reducer_loops::{OnHost, ReducerLoops, each};
@@ -8,6 +7,7 @@ use super::scratch::{Scratch, Vectors};
 use super::state::{State, Vector};
 use super::tiles::{Rows, Stage, buffers};
 use super::worker::{Job, Worker};
+use crate::cut::Piece;
 use nx_array_core::{AnyElement, Result, View};
 use nx_array_loops::{Context, Level};
 use nx_array_ops::family::Instance;

@@ -5,12 +5,12 @@
 //! total. A block's last result is the next one's carry, so sums of positive elements never
 //! decrease.
 
-use super::cut::Piece;
 use super::plan::{Operand, Plan, Tile, Use};
 use super::reducer_loops::each;
 use super::scratch::{Room, Scratch, Vectors};
 use super::state::{State, Vector};
 use super::tiles::{Rows, Stage, buffers};
+use crate::cut::Piece;
 use nx_array_core::{Result, View};
 use nx_array_loops::{Context, Level};
 use nx_array_ops::family::Instance;

@@ -1,10 +1,10 @@
 //! An operand's part of a tile, as contiguous rows of the computed dtype.
 
-use super::cut::{Cut, Piece};
 use super::plan::{Operand, Plan, Tile};
 use super::scratch::Scratch;
+use crate::cut::{Cut, Piece, transfer};
 use nx_array_core::Result;
-use nx_array_loops::{Axis, Place, move_box};
+use nx_array_loops::Place;
 
 /// `count` and `len` are at least 1.
 #[derive(Clone, Copy)]
@@ -92,28 +92,6 @@ impl<'a> Stage<'a> {
         (own.count == 1 || own.pitch == own.len as isize).then_some(own.start)
     }
 
-    /// Copies between the operand and a buffer in which the axes are dense.
-    ///
-    /// # Safety
-    /// The axes span `len` elements of the operand from `place`, and the buffer holds as many.
-    unsafe fn transfer(
-        &self,
-        (place, buffer): (Place, *mut u8),
-        (axes, mut len): (impl Iterator<Item = (i64, i64)>, usize),
-        is_store: bool,
-    ) {
-        let buffer = Place::staging(buffer, place.dtype);
-        let (dst, src) = if is_store { (place, buffer) } else { (buffer, place) };
-        let axes = axes.map(|(extent, step)| {
-            len /= extent as usize;
-            let (dense, own) = (len as isize, step as isize);
-            let (dst, src) = if is_store { (own, dense) } else { (dense, own) };
-            Axis { extent: extent as usize, dst, src }
-        });
-        // SAFETY: the caller's promise.
-        unsafe { move_box(self.plan.level, dst, src, axes) };
-    }
-
     /// An input's rows. They last until the next call. With `must_copy`, they are never in place.
     pub(super) fn load(&self, tile: &Tile, must_copy: bool) -> Rows {
         let (((outer, all), (inner, row)), side) = (self.parts(tile), self.operand.side);
@@ -125,7 +103,7 @@ impl<'a> Stage<'a> {
             let outer = outer.axes(all, side).filter(|_| !is_repeated);
             let axes = (outer.chain(inner.axes(row, side)), count * row.len);
             // SAFETY: the tile is inside the operand, and fits a buffer.
-            unsafe { self.transfer((self.corner(tile), self.buffers[1]), axes, false) };
+            unsafe { transfer(self.plan.level, (self.corner(tile), self.buffers[1]), axes, false) };
             Rows { start: self.buffers[1], count, len: row.len, pitch: row.len as isize }
         });
         for (conversion, buffer) in self.operand.conversions.iter().zip(self.buffers) {
@@ -172,7 +150,7 @@ impl<'a> Stage<'a> {
     }
 
     /// # Safety
-    /// As for [`Stage::transfer`] from the first buffer. If there is a `run`, it is those elements.
+    /// As for [`transfer`] from the first buffer. If there is a `run`, it is those elements.
     unsafe fn store_buffer(
         &self,
         place: Place,
@@ -189,7 +167,7 @@ impl<'a> Stage<'a> {
                 }
                 results = spare;
             }
-            self.transfer((place, results), axes, true);
+            transfer(self.plan.level, (place, results), axes, true);
         }
     }
 }

@@ -1,12 +1,12 @@
 //! Turning tiles into states, and joining those, on one thread or on several.
 
-use super::cut::Piece;
 use super::fold_loops::{Batches, FoldLoops};
 use super::plan::{Operand, Plan, Tile};
 use super::reducer_loops::ReducerLoops;
 use super::scratch::{Room, Scratch, Vectors};
 use super::state::{Vector, lanes_for};
 use super::tiles::{Rows, Stage, buffers, needs_no_buffer};
+use crate::cut::Piece;
 use crate::maths_loop::padded;
 use nx_array_core::Result;
 use nx_array_loops::Context;

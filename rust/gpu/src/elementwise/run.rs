@@ -29,10 +29,6 @@ struct Recipe<'a> {
     may_fault: bool,
 }
 
-fn as_bits(view: View) -> View {
-    view.as_dtype(view.dtype().as_bits())
-}
-
 /// The values of the inputs: each was loaded, or else is made of the next of the parameters.
 fn with_host_scalars(
     inputs: &[View],
@@ -105,7 +101,7 @@ impl Gpu {
     /// Copies by a kernel, in `queue`. Unless that is the main queue, the caller keeps the views
     /// valid until it has run.
     pub(crate) fn copy_by_kernel(&'static self, queue: Queue, dst: View, src: View) -> Result<()> {
-        self.assign(queue, as_bits(dst), as_bits(src))
+        self.assign(queue, dst.as_bits(), src.as_bits())
     }
 
     pub fn copy(&'static self, dst: View, src: View) -> Result<()> {

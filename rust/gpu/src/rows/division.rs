@@ -1,7 +1,7 @@
 //! How a pass shares its work out.
 
 use super::side::{Side, VECTOR_BYTES};
-use crate::parameters::GROUP;
+use crate::parameters::{GROUP, NARROW_LIMIT};
 use nx_array_core::axes::volume;
 use nx_array_ops::reduced_axes::{INPUT, ReducedAxes, SIDES, coarseness};
 
@@ -19,10 +19,6 @@ const SCAN_RUN: i64 = 4;
 const MOST_BATCHES: i64 = 32;
 /// Enough groups to keep any GPU busy to the end.
 const PLENTY: i64 = 4096;
-/// The greatest position or count for which a kernel indexes in `i32`. It leaves room for the
-/// threads past the end.
-const NARROW_LIMIT: i64 = (1 << 31) - (1 << 20);
-
 #[derive(Clone, Copy)]
 pub(super) struct Division {
     /// The threads that work on one output.

@@ -8,6 +8,7 @@ mod claim;
 mod device;
 mod dtype;
 mod elements;
+mod indexing;
 mod layout;
 mod npy;
 mod ops;

@@ -1,10 +1,11 @@
-//! Cutting axes into pieces.
+//! Cutting axes into pieces, and staging one.
 
 use nx_array_core::axes::{Dim, volume};
+use nx_array_loops::{Axis, Level, Place, move_box};
 use nx_array_ops::reduced_axes::SIDES;
 
 /// A piece is a range of one axis, and the whole of each axis inside that one.
-pub(super) struct Cut {
+pub(crate) struct Cut {
     dims: Vec<Dim>,
     axis: usize,
     /// The length of a full range.
@@ -18,7 +19,7 @@ pub(super) struct Cut {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Piece {
+pub(crate) struct Piece {
     range: i64,
     pub len: usize,
     /// How far it is from the first piece, on each side.
@@ -27,7 +28,7 @@ pub(super) struct Piece {
 
 impl Cut {
     /// Into pieces of at most so many elements, which lie along one axis unless they `may_span`.
-    pub(super) fn new(dims: Vec<Dim>, most: i64, may_span: bool) -> Cut {
+    pub(crate) fn new(dims: Vec<Dim>, most: i64, may_span: bool) -> Cut {
         let (mut axis, mut inside) = (dims.len() - 1, 1);
         while may_span && axis > 0 && dims[axis].extent <= most / inside / 2 {
             (axis, inside) = (axis - 1, inside * dims[axis].extent);
@@ -40,16 +41,16 @@ impl Cut {
         Cut { ranges: (dims[axis].extent - 1) / range + 1, dims, axis, range, inside, steps }
     }
 
-    pub(super) fn pieces(&self) -> i64 {
+    pub(crate) fn pieces(&self) -> i64 {
         volume(&self.dims[..self.axis]) * self.ranges
     }
 
     /// The elements of the longest piece.
-    pub(super) fn longest(&self) -> usize {
+    pub(crate) fn longest(&self) -> usize {
         (self.range * self.inside) as usize
     }
 
-    pub(super) fn piece(&self, number: i64) -> Piece {
+    pub(crate) fn piece(&self, number: i64) -> Piece {
         // Dividing takes as long as the rest of a small tile's bookkeeping.
         let split = |n: i64, by: i64| if n < by { (0, n) } else { (n / by, n % by) };
         let ((mut rest, k), own) = (split(number, self.ranges), &self.dims[self.axis]);
@@ -64,9 +65,31 @@ impl Cut {
     }
 
     /// The extents of a piece, outermost first, each with the side's step.
-    pub(super) fn axes(&self, piece: &Piece, side: usize) -> impl Iterator<Item = (i64, i64)> {
+    pub(crate) fn axes(&self, piece: &Piece, side: usize) -> impl Iterator<Item = (i64, i64)> {
         let inside =
             self.dims[self.axis + 1..].iter().map(move |dim| (dim.extent, dim.steps[side]));
         [(piece.range, self.dims[self.axis].steps[side])].into_iter().chain(inside)
     }
+}
+
+/// Copies between an operand and a buffer in which the axes are dense.
+///
+/// # Safety
+/// The axes span `len` elements of the operand from `place`, and the buffer holds as many.
+pub(crate) unsafe fn transfer(
+    level: Level,
+    (place, buffer): (Place, *mut u8),
+    (axes, mut len): (impl Iterator<Item = (i64, i64)>, usize),
+    is_store: bool,
+) {
+    let buffer = Place::staging(buffer, place.dtype);
+    let (dst, src) = if is_store { (place, buffer) } else { (buffer, place) };
+    let axes = axes.map(|(extent, step)| {
+        len /= extent as usize;
+        let (dense, own) = (len as isize, step as isize);
+        let (dst, src) = if is_store { (own, dense) } else { (dense, own) };
+        Axis { extent: extent as usize, dst, src }
+    });
+    // SAFETY: the caller's promise.
+    unsafe { move_box(level, dst, src, axes) };
 }

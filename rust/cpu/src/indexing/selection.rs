@@ -1,0 +1,142 @@
+//! The elements of an array that are not zero.
+
+use super::gather;
+use crate::cast;
+use crate::owned::{Owned, share};
+use nx_array_core::fallible::try_collect;
+use nx_array_core::{Dtype, LayoutBuf, Result, View};
+use nx_array_loops::{Context, Serial};
+use nx_array_ops::indexing::{Lookup, Style};
+use std::ops::Range;
+
+/// Bits in a *chunk*, whose places are found together. They fit 16 bits, and the first cache.
+const CHUNK: usize = 8192;
+
+/// For each byte, the places of the bits that are set, and then zeros.
+static PLACES: [[u8; 8]; 256] = {
+    let (mut table, mut bit) = ([[0; 8]; 256], 0);
+    while bit < 256 * 8 {
+        let (byte, place) = (bit / 8, bit % 8);
+        if byte >> place & 1 == 1 {
+            table[byte][(byte & ((1 << place) - 1usize)).count_ones() as usize] = place as u8;
+        }
+        bit += 1;
+    }
+    table
+};
+
+/// A private copy of which they are, in C order.
+pub struct Selection {
+    words: Owned<u64>,
+    shape: Vec<i64>,
+    /// How many come before each chunk, and lastly how many there are.
+    before: Vec<i64>,
+}
+
+impl Selection {
+    pub fn of(context: &Context, array: View) -> Result<Selection> {
+        let mut words = Owned::<u64>::zeros((array.numel() as usize).div_ceil(64))?;
+        let layout = LayoutBuf::contiguous(array.shape())?;
+        let bits = View::of_bytes_mut(bytemuck::cast_slice_mut(&mut words), Dtype::Bit, &layout);
+        cast(context, bits, array)?;
+        let mut before = try_collect((0..words.len().div_ceil(CHUNK / 64) + 1).map(|_| 0))?;
+        context.level.run(
+            #[inline(always)]
+            || {
+                for (k, chunk) in words.chunks(CHUNK / 64).enumerate() {
+                    let own: u32 = chunk.iter().map(|word| word.count_ones()).sum();
+                    before[k + 1] = before[k] + i64::from(own);
+                }
+            },
+        );
+        Ok(Selection { words, shape: array.shape().to_vec(), before })
+    }
+
+    pub fn count(&self) -> i64 {
+        self.before[self.before.len() - 1]
+    }
+
+    /// Does `work` for each chunk that has some: with its first element's number, their numbers
+    /// among all that are selected, and their places in the chunk.
+    fn each_chunk(
+        &self,
+        context: &Context,
+        tasks: usize,
+        work: &(dyn Fn(i64, Range<i64>, &[u16]) -> Result<()> + Sync),
+    ) -> Result<()> {
+        let chunks = self.words.chunks(CHUNK / 64).zip(self.before.windows(2)).enumerate();
+        let with_some = chunks.filter(|(_, (_, before))| before[0] < before[1]);
+        share(context, tasks, with_some, |(k, (words, before))| {
+            let mut places = [0u16; CHUNK + 8];
+            let count = context.level.run(
+                #[inline(always)]
+                || {
+                    let mut count = 0;
+                    for (k, word) in words.iter().enumerate().filter(|(_, word)| **word != 0) {
+                        for (i, byte) in word.to_le_bytes().into_iter().enumerate() {
+                            let first = (64 * k + 8 * i) as u16;
+                            let own = PLACES[usize::from(byte)].map(|it| first + u16::from(it));
+                            places[count..count + 8].copy_from_slice(&own);
+                            count += byte.count_ones() as usize;
+                        }
+                    }
+                    count
+                },
+            );
+            work((k * CHUNK) as i64, before[0]..before[1], &places[..count])
+        })
+    }
+
+    /// Writes the index of each, as a row of `dst`, which is contiguous.
+    pub fn nonzero(&self, context: &Context, dst: View) -> Result<()> {
+        let (shape, rank) = (&self.shape, self.shape.len());
+        assert!(dst.shape() == [self.count(), rank as i64] && rank > 0 && dst.is_contiguous());
+        assert!(dst.dtype() == Dtype::Int64 && dst.is_writable() && dst.is_on_host());
+        let tasks = context.tasks_for(16 * dst.numel() as usize);
+        self.each_chunk(context, tasks, &|first, rows, places| {
+            let start = dst.base().cast::<i64>().wrapping_add(dst.offset() as usize);
+            let start = start.wrapping_add(rows.start as usize * rank);
+            // SAFETY: the chunk's rows are in `dst`, and no other chunk has them.
+            let write = move |k: usize, value: i64| unsafe { start.add(k).write(value) };
+            let numbers = places.iter().map(move |&place| first + i64::from(place)).enumerate();
+            if rank == 1 {
+                context.level.run(move || numbers.for_each(|(i, number)| write(i, number)));
+                return Ok(());
+            }
+            // Dividing is slow, so an index is the one before it, moved on.
+            let (mut index, mut last) = (vec![0; rank], 0);
+            for (i, number) in numbers {
+                let mut carry = number - std::mem::replace(&mut last, number);
+                for axis in (0..rank).rev() {
+                    let (moved, extent) = (index[axis] + carry, shape[axis]);
+                    carry =
+                        if moved < 2 * extent { (moved >= extent).into() } else { moved / extent };
+                    index[axis] = moved - carry * extent;
+                    write(i * rank + axis, index[axis]);
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// Copies the selected slices of `src` along `axis` to `dst`, which is not empty.
+    pub fn compress(&self, context: &Context, axis: usize, dst: View, src: View) -> Result<()> {
+        assert!(self.shape == [src.shape()[axis]] && dst.shape()[axis] == self.count());
+        // With few chunks, the threads share each.
+        let has_many = self.before.len() > 4 * context.workers.threads();
+        let cost = (dst.numel() as usize).saturating_mul(8 + 2 * dst.dtype().width());
+        let alone = Context { workers: &Serial, ..*context };
+        let (tasks, within) =
+            if has_many { (context.tasks_for(cost), &alone) } else { (1, context) };
+        self.each_chunk(context, tasks, &|first, slices, places| {
+            let layout = LayoutBuf::contiguous(&[places.len() as i64])?;
+            let indices = View::of_bytes(bytemuck::cast_slice(places), Dtype::Uint16, &layout);
+            dst.with_part(axis, slices, |dst| {
+                src.with_part(axis, first..self.shape[0], |src| {
+                    let views = [dst, indices, src];
+                    gather(within, Lookup::new(Style::Slices, axis, dst.shape(), views))
+                })
+            })
+        })
+    }
+}

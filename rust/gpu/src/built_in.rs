@@ -1,0 +1,180 @@
+//! Launching a kernel that is written for its arguments' types, the first time that they are seen.
+
+use crate::gpu::Gpu;
+use crate::launch::{BuiltIn, in_groups};
+use crate::parameters::{AxisParameters, GROUP, NARROW_LIMIT, Parameters, axis_words, walk};
+use nx_array_core::axes::{Dim, volume};
+use nx_array_core::{Dtype, Result, View};
+use nx_array_device::{Command, Queue};
+use nx_array_kernel::body::{Body, add, lt, min, mul, number, position, sub};
+use nx_array_kernel::ir::{Expr, I32, I64, Position, Type};
+use nx_array_memory::ledger::Touch;
+
+/// An array that a kernel indexes by position.
+#[derive(Clone, Copy)]
+pub(crate) struct Array<'a> {
+    view: View<'a>,
+    is_written: bool,
+    /// If so, the kernel sees pieces of this many bytes, and not the view's elements.
+    piece: Option<i64>,
+}
+
+impl<'a> Array<'a> {
+    pub(crate) fn read(view: View<'a>) -> Array<'a> {
+        assert!(!view.is_on_host());
+        Array { view, is_written: false, piece: None }
+    }
+
+    pub(crate) fn written(view: View<'a>) -> Array<'a> {
+        assert!(view.is_writable());
+        Array { is_written: true, ..Array::read(view) }
+    }
+
+    /// A piece is 2, 4, 8 or 16 bytes, and is aligned to that.
+    pub(crate) fn in_pieces(self, piece: Option<i64>) -> Array<'a> {
+        Array { piece, ..self }
+    }
+
+    fn element(&self) -> Result<Type> {
+        match self.piece {
+            None => Ok(Type::Scalar(self.view.dtype())),
+            Some(2) => Ok(Type::Scalar(Dtype::Uint16)),
+            Some(bytes) => Type::vector(Dtype::Uint32, bytes as usize / 4),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Arguments<'a> {
+    pub name: &'a str,
+    /// Whatever else the code depends on.
+    pub variant: &'a [i64],
+    pub arrays: &'a [Array<'a>],
+    /// Axes to walk, and the first position of each operand that has steps along them.
+    pub dims: &'a [Dim],
+    pub firsts: &'a [i64],
+    pub numbers: &'a [i64],
+}
+
+/// The arguments, inside the kernel. The numbers are of the type of positions.
+pub(crate) struct Given {
+    pub arrays: Vec<Expr>,
+    pub numbers: Vec<Expr>,
+    firsts: Vec<Expr>,
+    axes: Vec<AxisParameters>,
+    /// How many indices the axes span.
+    pub count: Expr,
+}
+
+impl Given {
+    /// A constant of the type of positions.
+    pub(crate) fn n(&self, value: i64) -> Expr {
+        number(&self.count, value)
+    }
+
+    pub(crate) fn group(&self) -> Expr {
+        position(Position::Group, &self.count.ty)
+    }
+
+    /// Each operand's position at the index that has so many before it.
+    pub(crate) fn positions(&self, body: &mut Body, before: &Expr) -> Vec<Expr> {
+        walk(body, before, &self.axes, &self.firsts)
+    }
+}
+
+/// The positions at one index of the axes, and how many indices come before it.
+pub(crate) struct At {
+    pub before: Expr,
+    pub positions: Vec<Expr>,
+}
+
+impl Gpu {
+    /// # Safety
+    /// The code that `write` gives touches only the arrays' elements, whatever they hold.
+    pub(crate) unsafe fn launch_groups(
+        &self,
+        arguments: Arguments,
+        groups: i64,
+        write: &dyn Fn(&Given, &mut Body) -> Result<()>,
+    ) -> Result<()> {
+        let Arguments { name, variant, arrays, dims, firsts, numbers } = arguments;
+        let ends = arrays.iter().map(|array| array.view.layout().span().1);
+        let sizes = ends.chain(numbers.iter().copied()).chain([volume(dims), groups * GROUP]);
+        let is_wide = sizes.map(i64::abs).any(|size| size > NARROW_LIMIT);
+        let mut key = vec![BuiltIn::Named as i64, is_wide.into()];
+        key.extend([name.len(), variant.len(), dims.len(), numbers.len()].map(|len| len as i64));
+        key.extend(name.bytes().map(i64::from).chain(variant.iter().copied()));
+        key.extend(arrays.iter().map(|it| it.piece.map_or(it.view.dtype() as i64, |bytes| -bytes)));
+        let code = self.built_ins.get(key, || {
+            let (mut parameters, mut body) = (Parameters::default(), Body::default());
+            let ty = &if is_wide { I64 } else { I32 };
+            let declare = |array: &Array| Ok(parameters.array(array.element()?, array.is_written));
+            let given = Given {
+                arrays: arrays.iter().map(declare).collect::<Result<_>>()?,
+                numbers: parameters.values("number", ty, numbers.len()),
+                firsts: parameters.values("first", ty, firsts.len()),
+                axes: parameters.axes(ty, dims.len(), firsts.len()),
+                count: parameters.value("count", ty),
+            };
+            write(&given, &mut body)?;
+            self.compile(&parameters.program(name, body)?)
+        })?;
+        let mut words: Vec<u64> = arrays.iter().flat_map(|it| [it.view.base() as u64, 0]).collect();
+        words.extend(numbers.iter().chain(firsts).map(|&number| number as u64));
+        words.extend(axis_words(dims, firsts.len()).chain([volume(dims) as u64]));
+        let touch = |array: &Array| Touch { written: array.is_written, ..Touch::of(&array.view) };
+        let touches: Vec<Touch> = arrays.iter().map(touch).collect();
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.submit(Queue::MAIN, Command::Launch(in_groups(&code, groups, &words)), &touches)
+        }
+    }
+
+    /// Launches a kernel in which each thread takes `turns` indices of the axes. `write` gives what
+    /// is loaded for one, and returns what is then stored. All of a thread's loads come first, so
+    /// that they overlap.
+    ///
+    /// # Safety
+    /// As for [`Gpu::launch_groups`].
+    pub(crate) unsafe fn each_index(
+        &self,
+        arguments: Arguments,
+        turns: i64,
+        write: &dyn Fn(&Given, &mut Body, At) -> Result<Expr>,
+    ) -> Result<()> {
+        let in_turns = |given: &Given, body: &mut Body| {
+            let start = mul(&given.group(), &given.n(turns * GROUP));
+            let start = body.bind("start", add(&start, &position(Position::Local, &start.ty)));
+            let wanted = |turn: i64| add(&start, &given.n(turn * GROUP));
+            let mut load = |turn: i64| {
+                // A thread past the end repeats the last index's loads, and so needs no branch.
+                let before =
+                    body.bind("before", min(&wanted(turn), &sub(&given.count, &given.n(1))));
+                let positions = given.positions(body, &before);
+                write(given, body, At { before, positions })
+            };
+            let stores = (0..turns).map(&mut load).collect::<Result<Vec<Expr>>>()?;
+            for (store, turn) in stores.iter().zip(0..) {
+                body.run(lt(&wanted(turn), &given.count).select(store, &Expr::unit())?);
+            }
+            Ok(())
+        };
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.launch_groups(
+                arguments,
+                (volume(arguments.dims) - 1) / (turns * GROUP) + 1,
+                &in_turns,
+            )
+        }
+    }
+}
+
+/// The axes of the views, which have one shape, in C order.
+pub(crate) fn c_order(views: &[View]) -> Vec<Dim> {
+    let dim =
+        |(k, &extent): (usize, &i64)| Dim::new(extent, views.iter().map(|it| it.strides()[k]));
+    let mut dims = views[0].shape().iter().enumerate().filter(|(_, n)| **n > 1).map(dim).collect();
+    nx_array_core::axes::merge_axes(&mut dims, views.len());
+    dims
+}

@@ -1,0 +1,104 @@
+//! Checking indices, and reading the elements that they pick.
+
+use crate::built_in::{Arguments, Array, At, Given, c_order};
+use crate::gpu::Gpu;
+use crate::scratch::Scratch;
+use nx_array_core::axes::order_axes;
+use nx_array_core::{Dtype, Result, View};
+use nx_array_kernel::body::{Body, add, cast, either, le, lt, mul, sub};
+use nx_array_kernel::ir::{Atomic, Expr};
+use nx_array_kernel::traced::{Symbolic, Traced, trace};
+use nx_array_ops::indexing::{Bounds, INDICES, Lookup, TABLE, WALKED, coordinate};
+
+pub(super) const TURNS: i64 = 4;
+
+/// The coordinate that an index stands for, of the type of `extent`.
+pub(super) fn coordinate_of(body: &mut Body, index: &Expr, extent: &Expr) -> Result<Expr> {
+    let [index, wide] = [index, extent].map(|it| body.bind("index", cast(it, Dtype::Int64)));
+    trace(body, || coordinate(Traced::<i64>::of_expr(&index), Traced::of_expr(&wide)).to_expr())
+        .cast(&extent.ty)
+}
+
+/// If each index picks aligned rows, rewrites the lookup to move them in the largest pieces that it
+/// can, and returns a piece's bytes.
+fn in_pieces(lookup: &mut Lookup) -> Option<i64> {
+    let (dtype, (row, outer)) = (lookup.views[TABLE].dtype(), lookup.dims.split_last_mut()?);
+    if row.steps[..3] != [1, 0, 1] {
+        return None;
+    }
+    let steps = outer.iter().flat_map(|dim| [dim.steps[WALKED], dim.steps[TABLE]]);
+    let counts =
+        steps.chain([row.extent, lookup.step, lookup.firsts[WALKED], lookup.firsts[TABLE]]);
+    let common = counts.fold(0, |all, count| all | count);
+    let bases = lookup.views[WALKED].base() as i64 | lookup.views[TABLE].base() as i64;
+    let elements = |bytes: i64| 8 * bytes / dtype.bits() as i64;
+    let fits =
+        |&bytes: &i64| elements(bytes) > 1 && common % elements(bytes) == 0 && bases % bytes == 0;
+    let bytes = [16, 8, 4, 2].into_iter().find(fits)?;
+    for side in [WALKED, TABLE] {
+        outer.iter_mut().for_each(|dim| dim.steps[side] /= elements(bytes));
+        lookup.firsts[side] /= elements(bytes);
+    }
+    row.extent /= elements(bytes);
+    lookup.step /= elements(bytes);
+    Some(bytes)
+}
+
+impl Gpu {
+    /// It waits for the answer.
+    pub fn check_indices(&'static self, indices: View, bounds: Bounds) -> Result<()> {
+        let answer = Scratch::new(self, Dtype::Int64, &[])?;
+        let arguments = Arguments {
+            name: "check_indices",
+            arrays: &[Array::read(indices), Array::written(answer.view())],
+            dims: &c_order(&[indices]),
+            firsts: &[indices.offset()],
+            numbers: &[bounds.least, bounds.extent],
+            ..Default::default()
+        };
+        // The answer is how far from the end the first bad index is, or 0.
+        let check = |given: &Given, body: &mut Body, at: At| {
+            let wide = |it: &Expr| cast(it, Dtype::Int64);
+            let index = body.bind("index", wide(&given.arrays[0].at(&at.positions[0])?));
+            let (least, extent) = (wide(&given.numbers[0]), wide(&given.numbers[1]));
+            let (answer, own) = (given.arrays[1].at(&given.n(0))?, sub(&given.count, &at.before));
+            let report = answer.atomic(Atomic::Max, vec![wide(&own)])?.then(&Expr::unit())?;
+            either(&lt(&index, &least), &le(&extent, &index)).select(&report, &Expr::unit())
+        };
+        // SAFETY: the answer is 8 bytes, and the kernel walks only the indices.
+        unsafe {
+            self.clear(answer.view().base() as u64, 8)?;
+            self.each_index(arguments, TURNS, &check)?;
+        }
+        let before = indices.numel() - answer.last(self)?;
+        let Some(position) = indices.positions_from(before).next() else { return Ok(()) };
+        // SAFETY: it is one of the view's elements.
+        self.cast(answer.view(), unsafe { indices.with_dims(position, &[], &[]) })?;
+        Err(bounds.error(answer.last(self)?, before, indices.shape()))
+    }
+
+    pub fn gather(&'static self, lookup: Lookup) -> Result<()> {
+        let mut lookup = lookup.as_bits();
+        order_axes(&mut lookup.dims, &mut lookup.firsts);
+        let (piece, [walked, indices, table]) = (in_pieces(&mut lookup), lookup.views);
+        let [walked, table] =
+            [Array::written(walked), Array::read(table)].map(|it| it.in_pieces(piece));
+        let arguments = Arguments {
+            name: "gather",
+            arrays: &[walked, Array::read(indices), table],
+            dims: &lookup.dims,
+            firsts: &lookup.firsts,
+            numbers: &[lookup.extent, lookup.step],
+            ..Default::default()
+        };
+        let gather =
+            |Given { arrays, numbers, .. }: &Given, body: &mut Body, At { positions, .. }| {
+                let index = arrays[INDICES].at(&positions[INDICES])?;
+                let skipped = mul(&coordinate_of(body, &index, &numbers[0])?, &numbers[1]);
+                let element = body.bind("x", arrays[TABLE].at(&add(&positions[TABLE], &skipped))?);
+                arrays[WALKED].at(&positions[WALKED])?.assign(&element)
+            };
+        // SAFETY: the axes are the lookup's, and each coordinate is in range.
+        unsafe { self.each_index(arguments, TURNS, &gather) }
+    }
+}

@@ -93,6 +93,14 @@ let rows () =
   ignore (Nx.Ops.softmax long);
   ignore (Nx.Ops.cumsum ~axis:0 Float64 long)
 
+(* A scatter checks, sorts and merges. *)
+let indexing () =
+  let a = zeros Float16 [| 5000; 8 |] and indices = zeros Int64 [| 5000; 1 |] in
+  let src = Nx.Ops.take_along ~axis:0 ~indices a in
+  Nx.Ops.scatter ~combine:`Add ~axis:0 ~indices ~src a;
+  ignore (Nx.Ops.nonzero a);
+  ignore (Nx.Ops.search_sorted ~sorted:(zeros Float16 [| 3 |]) a)
+
 let user_kernels () =
   let tiled =
     K.(
@@ -132,6 +140,7 @@ let () =
      | "walks" -> walks ()
      | "reductions" -> reductions ()
      | "maths" -> maths ()
+     | "indexing" -> indexing ()
      | "rows" -> rows ()
      | "user_kernels" -> user_kernels ()
      | other -> invalid_arg other

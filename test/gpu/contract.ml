@@ -25,6 +25,7 @@ let () =
   Copies.register ();
   Operations.register ();
   Along_axes.register ();
+  By_data.register ();
   User_kernels.register ();
   Lifetimes.register ();
   (* Last, because the GPU is of no use to this process afterwards. *)

@@ -1,4 +1,4 @@
-(* Kernels over more than 2^31 elements of real memory: about 2.5 GB at most. *)
+(* Kernels over more than 2^31 elements of real memory: about 4 GB at most. *)
 
 module Nx = Nx_array
 module Ops = Nx.Ops
@@ -41,5 +41,26 @@ let () =
   Check.test "2^33 broadcast float32 ones" @@ fun () ->
   let ones = Nx.broadcast [| 1 lsl 33 |] (Nx.full Float32 [||] 1.) in
   Check.floats ~expected:[| 0x1p33 |] (Nx.to_array (Ops.sum Float32 ones))
+
+let () =
+  Check.test "indexing and sorting past 2^31" @@ fun () ->
+  let n = (1 lsl 31) + 77 in
+  let a = Nx.zeros Uint4 [| n |] in
+  let places = [| 5L; 0x8000_0001L; -1L |] in
+  let indices = Nx.of_array Int64 [| 3 |] places in
+  let src = Nx.of_array Uint4 [| 3 |] [| 1; 9; 2 |] in
+  Ops.scatter ~combine:`Add ~axis:0 ~indices ~src a;
+  Check.that "take" (Nx.equal src (Ops.take ~axis:0 ~indices a));
+  places.(2) <- Int64.of_int (n - 1);
+  Check.that "nonzero" (Nx.to_array (Ops.nonzero a) = places);
+  let mask = Ops.cast Bit a in
+  Check.that "compress" (Nx.equal src (Ops.compress ~axis:0 ~mask a));
+  Check.that "top_k" (Nx.to_array (snd (Ops.top_k 2 a)) = Array.sub places 1 2);
+  Check.int ~expected:3 (total (Nx.slice ~axis:0 ~start:(-3) (Ops.sort mask)));
+  let found =
+    Ops.search_sorted ~sorted:(Ops.sort ~out:a a) (Nx.scalar Uint4 9)
+  in
+  Check.int ~expected:(n - 1) (total found);
+  free a
 
 let () = Check.run ()

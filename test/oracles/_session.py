@@ -11,7 +11,9 @@ from _strided import FLOATS, Strided, any_bits, edges, halves, normal, numpy_typ
 DRIVER = "_build/default/test/oracles/ops_driver/ops_driver.exe"
 DRAWS = [any_bits, edges, halves, normal]
 TESTS = "equal not_equal less less_equal greater greater_equal is_nan is_finite".split()
-RESULTS = {**dict.fromkeys(TESTS, "bool"), "argmax": "int64", "argmin": "int64"}
+POSITIONS = "argmax argmin argsort nonzero search_sorted top_k_positions".split()
+RESULTS = dict.fromkeys(TESTS, "bool") | dict.fromkeys(POSITIONS, "int64")
+ALWAYS_FRESH = "compress nonzero top_k top_k_positions".split()
 
 # Set by test/soak/pytorch.sh, to take the references from PyTorch.
 torch = __import__("torch") if os.environ.get("NX_TEST_ORACLE") == "pytorch" else None
@@ -110,7 +112,7 @@ class Session:
 
     def gives(self, oracle, name, dtype, operands, out=-1, **options):
         (expected, check), result = oracle, RESULTS.get(name, dtype)
-        if out < 0 and self.rng.random() < 0.5:
+        if out < 0 and name not in ALWAYS_FRESH and self.rng.random() < 0.5:
             options["inputs"] = len(operands)
             operands = [*operands, Strided(self.rng, result, expected.shape, any_bits, True)]
             out = len(operands) - 1

@@ -53,7 +53,7 @@ def check_a_device_from_another_process(cache):
 
 def check_the_texts_compile(cache):
     texts = ["casts", "records", "operations", "walks", "reductions", "user_kernels"]
-    texts += ["maths", "rows"]
+    texts += ["maths", "rows", "indexing"]
     works(cache, *texts, nvrtc=["11.8"], card=89)
     works(cache, *texts, nvrtc=["13.0"], card=90)
 

@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
-# The oracles of maths, statistics and row kernels, with PyTorch's results as their references.
+# The oracles of maths, statistics, row kernels and indexing, with PyTorch's results as their references.
 # docs/benchmarks.md says how to install it.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 dune build test/oracles/ops_driver/ops_driver.exe
-for oracle in maths reductions; do
+for oracle in maths reductions indexing; do
   NX_TEST_ORACLE=pytorch test/bench/peers-python test/oracles/$oracle.py 2
 done

@@ -38,6 +38,17 @@ let call (type v s) name (dtype : (v, s) Nx.Dtype.t) ?axes ?keep_dims
   let axis = Option.bind axes (fun axes -> List.nth_opt axes 0) in
   let out_as dtype = Option.map (Nx.expect dtype) out in
   let (Any first) = List.hd inputs in
+  let second () = List.nth inputs 1 in
+  let top_k () =
+    let k = List.nth (Option.get axes) 1 in
+    Ops.top_k ?axis ?largest:keep_dims k (at 0)
+  in
+  let scatter combine =
+    let (Any indices) = second () in
+    let target = match out_as dtype with Some a -> a | None -> Nx.copy (at 0) in
+    Ops.scatter ~combine ~axis:(Option.get axis) ~indices ~src:(at 2) target;
+    target
+  in
   let in_its_dtype () : (v, s) Nx.t =
     let out = out_as dtype and along () = Option.get axis in
     match (name, Nx.Dtype.kind dtype) with
@@ -90,6 +101,28 @@ let call (type v s) name (dtype : (v, s) Nx.Dtype.t) ?axes ?keep_dims
         Ops.layer_norm ?axis ?scale ?bias ~epsilon:number ?out (at 0)
     | "rms_norm", Float ->
         Ops.rms_norm ?axis ?scale:(optional 1) ~epsilon:number ?out (at 0)
+    | "take", _ ->
+        let (Any indices) = second () in
+        Ops.take ?out ~axis:(along ()) ~indices (at 0)
+    | "take_along", _ ->
+        let (Any indices) = second () in
+        Ops.take_along ?out ~axis:(along ()) ~indices (at 0)
+    | "scatter", _ -> scatter `Set
+    | "scatter_add", _ -> scatter `Add
+    | "scatter_min", _ -> scatter `Min
+    | "scatter_max", _ -> scatter `Max
+    | "compress", _ -> (
+        let (Any mask) = second () in
+        match Nx.Dtype.kind mask.dtype with
+        | Boolean -> Ops.compress ~axis:(along ()) ~mask (at 0)
+        | _ -> failwith "not a mask")
+    | "pad", _ ->
+        let all = Array.of_list (Option.get axes) in
+        let pair k = (all.(2 * k), all.((2 * k) + 1)) in
+        let widths = Array.init (Array.length all / 2) pair in
+        Ops.pad ?out widths (Nx.get (at 1) [||]) (at 0)
+    | "sort", _ -> Ops.sort ?axis ?descending:keep_dims ?out (at 0)
+    | "top_k", _ -> fst (top_k ())
     | _, Float when List.mem_assoc name maths_table ->
         (List.assoc name maths_table).f ?out (at 0)
     | _ -> failwith ("no operation " ^ name ^ " for " ^ Nx.Dtype.name dtype)
@@ -106,4 +139,11 @@ let call (type v s) name (dtype : (v, s) Nx.Dtype.t) ?axes ?keep_dims
   | "is_finite", Float -> Any (Ops.is_finite ?out:(out_as Bool) (at 0))
   | "argmax", _ -> Any (Ops.argmax ?out:(out_as Int64) ?axis ?keep_dims (at 0))
   | "argmin", _ -> Any (Ops.argmin ?out:(out_as Int64) ?axis ?keep_dims (at 0))
+  | "nonzero", _ -> Any (Ops.nonzero (at 0))
+  | "top_k_positions", _ -> Any (snd (top_k ()))
+  | "argsort", _ ->
+      Any (Ops.argsort ?out:(out_as Int64) ?axis ?descending:keep_dims (at 0))
+  | "search_sorted", _ ->
+      let side = if keep_dims = Some true then `Right else `Left in
+      Any (Ops.search_sorted ?out:(out_as Int64) ~side ~sorted:(at 1) (at 0))
   | _ -> Any (in_its_dtype ())

@@ -1,4 +1,5 @@
-//! Sorting and searching. Each function returns the array that it made, if it was not given its output.
+//! Sorting and searching. Each function returns the array that it made, if it was not given its
+//! output.
 //!
 //! A sort's scratch memory grows with its input, so one that finds none is tried again after a
 //! collection. That is harmless in place, since a sorted row stays as it is.

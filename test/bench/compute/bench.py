@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from cases import FROM_MEMORY, MATHS, SECTIONS, Case
+from cases import SECTIONS, Case
 from peers import PEERS, Run
 
 # The seconds of one of so many runs.
@@ -25,7 +25,6 @@ BATCH_SECONDS, BATCHES = 0.002, 3
 SLOW_SECONDS = 0.02
 # Machines are noisy, so a smaller ratio is a tie.
 TIE = 1.15
-MATHS_OVER_FLOOR = 1.5
 
 
 @cache
@@ -36,13 +35,27 @@ def noise(size: int) -> np.ndarray:
 
 
 def inputs_of(case: Case) -> list[np.ndarray]:
-    arrays = [noise(np.prod(shape)).reshape(shape) for shape in (case.shape, *case.others)]
-    return [np.abs(x) if case.operation == "log" else x.copy() for x in arrays]
+    shapes, name, rng = (case.shape, *case.others), case.operation, np.random.default_rng(1)
+    if name in ("sort", "argsort", "top_k", "search_sorted"):
+        # Equal elements would make a sort easier.
+        x, *others = (rng.standard_normal(shape, np.float32) for shape in shapes)
+        return [x, *map(np.sort, others)]
+    x, *others = (noise(np.prod(shape)).reshape(shape).copy() for shape in shapes)
+    if name.startswith(("take", "scatter")):
+        others[0] = rng.integers(0, case.shape[case.axes[0]], shapes[1])
+    if name == "compress":
+        others[0] = rng.random(shapes[1]) < 0.5
+    return [np.abs(x) if name == "log" else x > 0 if name == "nonzero" else x, *others]
 
 
 def check(case: Case, peer: str, ours: np.ndarray, theirs: Any) -> None:
     """The oracles judge the last bits. This only shows that both did the same job."""
     theirs = theirs.cpu().double().numpy() if peer == "PyTorch" else np.asarray(theirs, np.float64)
+    if case.operation == "argsort":
+        # A peer's need not be stable.
+        x = inputs_of(case)[0]
+        ours, theirs = (np.take_along_axis(x, it.astype(int), *case.axes) for it in (ours, theirs))
+    theirs = theirs.reshape(ours.shape)
     tolerance = 2e-2 if "16" in case.dtype else 5e-3
     if not np.abs(ours - theirs).max() <= tolerance * np.abs(ours).max():
         sys.exit(f"{case.name}: {peer} has another result")
@@ -93,12 +106,12 @@ class Bench:
         ours = np.load(self.folder / "result.npy")
         if case.reference:
             timers[case.reference.name] = self.prepare(self.reference, case.reference)
-        for peer in [] if case.reference else self.peers:
+        for peer in [it for it in self.peers if not case.reference and case.peer in (None, it)]:
             if run := PEERS[peer][1](case, inputs_of(case), self.device.replace("host", "cpu")):
                 check(case, peer, ours, run())
                 timers[peer] = partial(self.time, run)
-        if case.operation in MATHS and case.shape == (FROM_MEMORY,):
-            dst, src = (np.ones(FROM_MEMORY, case.dtype) for _ in range(2))
+        if case.floors:
+            dst, src = (np.ones(ours.size, case.dtype) for _ in range(2))
             timers["floor"] = partial(self.time, partial(np.copyto, dst, src))
         times = self.race(timers)
         own, floor = times.pop("ours"), times.pop("floor", None)
@@ -106,10 +119,8 @@ class Bench:
             return [case.name, duration(own), *["–"] * 3, ""]
         best = min(times, key=times.__getitem__)
         notes = [verdict(own / times[best], case.target)]
-        if floor:
-            notes.append(
-                f"{own / floor:.2f} floors {verdict(own / floor, MATHS_OVER_FLOOR)}".strip()
-            )
+        if floor and case.floors:
+            notes.append(f"{own / floor:.2f} floors {verdict(own / floor, case.floors)}".strip())
         figures = [f"{own / times[best]:.2f}", f"{case.target:.1f}"]
         return [case.name, duration(own), best, *figures, "; ".join(filter(None, notes))]
 

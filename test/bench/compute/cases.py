@@ -20,12 +20,17 @@ class Case:
     others: tuple[Shape, ...] = ()
     # Another case of ours, to compare with in place of the peers.
     reference: "Case | None" = None
+    # Our time, over that of a copy of the result.
+    floors: float | None = None
+    # Only this peer is timed.
+    peer: str | None = None
 
     @property
     def name(self) -> str:
         shapes = " and ".join("×".join(map(str, shape)) for shape in (self.shape, *self.others[:1]))
-        shapes = shapes if self.operation == "add" else shapes.partition(" and ")[0]
+        shapes = shapes.partition(" and ")[0] if self.operation == "layer_norm" else shapes
         axes = f", axis {' and '.join(map(str, self.axes))}" if self.axes else ""
+        axes = f", k = {self.axes[1]}" if self.operation == "top_k" else axes
         dtype = "" if self.dtype == "float32" else f" {self.dtype}"
         return f"{self.operation}{dtype} {shapes}{axes}"
 
@@ -51,7 +56,11 @@ def on_host(size: int) -> list[Case]:
     square, vector = (side, side), (size,)
     loop = Case("bigarray_loop", vector)
     return [
-        *(Case(name, vector, dtype=dtype) for dtype in ("float32", "float64") for name in MATHS),
+        *(
+            Case(name, vector, dtype=dtype, floors=1.5 if size == FROM_MEMORY else None)
+            for dtype in ("float32", "float64")
+            for name in MATHS
+        ),
         *row_kernels(size, 0.8),
         *(
             Case(name, shape, (axis,))
@@ -93,7 +102,55 @@ def on_gpu(size: int) -> list[Case]:
     ]
 
 
+def lookups(size: int, take: float, floors: float | None = None) -> list[Case]:
+    vector, table = (size,), (size // 128, 128)
+    return [
+        Case("take", table, (0,), target=take, others=(table[:1],), floors=floors),
+        Case("take", vector, (0,), target=take, others=(vector,)),
+        *(Case(name, vector, (0,), others=(vector, vector)) for name in ("scatter", "scatter_add")),
+        Case("scatter_add", table, (0,), others=((table[0], 1), table)),
+    ]
+
+
+def sorts(size: int, lengths: Shape, sort: float, argsort: float) -> list[Case]:
+    shapes = rows(size, (size, *lengths))
+    return [
+        *(Case("sort", shape, (1,), target=sort) for shape in shapes),
+        *(Case("argsort", shape, (1,), target=argsort) for shape in shapes),
+    ]
+
+
+def by_data_on_host() -> list[Case]:
+    million, masked = (1_000_000,), (4_000_000,)
+    against_numpy = [
+        Case("compress", masked, (0,), target=0.5, others=(masked,)),
+        Case("nonzero", masked, dtype="bool"),
+        *sorts(1_000_000, (4, 16, 100, 1000), 1.5, 1.0),
+        Case("sort", million, (0,), "float64", 1.5),
+        Case("argsort", million, (0,), "float64"),
+        Case("search_sorted", million, others=(million,)),
+    ]
+    return [
+        *lookups(IN_CACHE, 1.0),
+        *lookups(FROM_MEMORY, 1.0, 1.3),
+        *(replace(case, peer="NumPy") for case in against_numpy),
+        *(Case("top_k", shape, (1, 10), target=0.5) for shape in [(1, 10**6), (64, 50_000)]),
+    ]
+
+
+def by_data_on_gpu(size: int) -> list[Case]:
+    return [
+        *lookups(size, 1.1),
+        *sorts(size, (16, 1000, 50_000), 2.0, 2.0),
+        *(Case("top_k", shape, (1, 10), target=2.0) for shape in rows(size, (size, 50_000))),
+    ]
+
+
 SECTIONS = {
-    "host": {"In the cache": on_host(IN_CACHE), "From memory": on_host(FROM_MEMORY)},
-    "cuda": {"On the GPU": on_gpu(ON_GPU)},
+    "host": {
+        "In the cache": on_host(IN_CACHE),
+        "From memory": on_host(FROM_MEMORY),
+        "Indexing and sorting": by_data_on_host(),
+    },
+    "cuda": {"Computing": on_gpu(ON_GPU), "Indexing and sorting": by_data_on_gpu(ON_GPU)},
 }

@@ -34,6 +34,8 @@ let operation name dtype axes inputs : unit -> Nx.any =
           sum := !sum +. a.{i}
         done;
         total !sum
+  | "compress" | "nonzero" | "top_k" ->
+      fun () -> Named.call name dtype ?axes inputs
   | _ ->
       let call ?out () = Named.call name dtype ?axes ~number:1e-5 ?out inputs in
       call ~out:(call ())
@@ -42,8 +44,10 @@ let prepare name (Nx.Dtype.Any dtype) axes folder count =
   let file name = Filename.concat folder (name ^ ".npy") in
   let input k =
     let (Any a) = Nx.Npy.load (file (string_of_int k)) in
-    if name = "arange" then Nx.Any a
-    else Any (Nx.to_device device (Ops.cast dtype a))
+    match Nx.Dtype.kind a.dtype with
+    | _ when name = "arange" -> Nx.Any a
+    | Float -> Any (Nx.to_device device (Ops.cast dtype a))
+    | _ -> Any (Nx.to_device device a)
   in
   let run = operation name dtype axes (List.init count input) in
   let (Any result) = run () in

@@ -1,6 +1,7 @@
 //! Cutting a lookup into pieces, and finding where in the table each piece's units are.
 //!
-//! A *unit* is what one index moves: a row along which the index does not change, or else an element.
+//! A *unit* is what one index moves: a row along which the index does not change, or else an
+//! element.
 
 use crate::convert::Conversion;
 use crate::cut::{Cut, Piece};

@@ -1,7 +1,8 @@
 //! Sorting positions by their elements.
 //!
 //! Each position goes in the low bits of an integer, below as much of its element's rank as fits.
-//! Sorting those integers is then a stable sort, but for ranks that differ only in what did not fit.
+//! Sorting those integers is then a stable sort, but for ranks that differ only in what did not
+//! fit.
 
 use super::keys::{Key, map_keys, sort_rows, with_key};
 use super::tiles::Tiles;

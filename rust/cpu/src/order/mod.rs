@@ -1,7 +1,8 @@
 //! Sorting and searching.
 //!
-//! A tile of rows is copied to private memory as [ranks](nx_array_ops::order), which are plain signed
-//! integers. So there is a sort for each width, and no other thread can change what it reads.
+//! A tile of rows is copied to private memory as [ranks](nx_array_ops::order), which are plain
+//! signed integers. So there is a sort for each width, and no other thread can change what it
+//! reads.
 
 mod argsort;
 mod keys;

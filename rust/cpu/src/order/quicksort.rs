@@ -1,8 +1,8 @@
 //! A quicksort in vector registers.
 //!
 //! It partitions a register at a time, until a range fits in a few registers, and sorts those by
-//! Batcher's bitonic network. After too many bad pivots it hands over to the standard library's sort,
-//! so it takes `n log n` at worst.
+//! Batcher's bitonic network. After too many bad pivots it hands over to the standard library's
+//! sort, so it takes `n log n` at worst.
 
 use super::keys::Key;
 use super::registers::{Avx2, Avx512, Register};

@@ -25,8 +25,8 @@ pub(super) trait Register: Copy {
     /// `other` in the lanes whose number has this bit.
     unsafe fn blended(self, other: Self, bit: usize) -> Self;
     /// Stores the keys that are below the pivot from `low` up, and the others from `end` down.
-    /// Returns how many are below. It may write a whole register at each, and those two are the same
-    /// place or apart.
+    /// Returns how many are below. It may write a whole register at each, and those two are the
+    /// same place or apart.
     unsafe fn split(self, pivot: Self, low: *mut Self::Key, end: *mut Self::Key) -> usize;
 }
 

@@ -44,8 +44,8 @@ impl Search<'_> {
         let (mut wanted, mut found) = ([K::zero(); BLOCK], [K::zero(); BLOCK]);
         let (mut before, mut positions, mut codes) =
             ([0; BLOCK], [0; BLOCK], ConversionBlock::new());
-        // SAFETY: the caller's promise. Each answer is from `before` to `before + left`, and that is
-        // at most the vector's length, whatever the vector holds.
+        // SAFETY: the caller's promise. Each answer is from `before` to `before + left`, and that
+        // is at most the vector's length, whatever the vector holds.
         unsafe {
             widen.run(level, wanted.as_mut_ptr().cast(), values, len);
             wanted[..len].iter_mut().for_each(|code| *code = order.rank(*code));

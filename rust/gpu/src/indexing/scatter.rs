@@ -1,7 +1,7 @@
 //! Updating the elements that indices pick, in order.
 //!
-//! The indices are sorted along the axis, stably. The updates of one element are then a *run*, which
-//! one thread makes.
+//! The indices are sorted along the axis, stably. The updates of one element are then a *run*,
+//! which one thread makes.
 
 use super::gather::{TURNS, coordinate_of};
 use crate::built_in::{Arguments, Array, At, Given};

@@ -32,8 +32,8 @@ pub(super) fn rank(body: &mut Body, order: Order, code: &Expr) -> Expr {
     body.bind("rank", rank)
 }
 
-/// How many of the first `done` of a merge come from the earlier run. `at` gives the ranks of that run
-/// and of the later one. Whatever they hold, the result leaves both inside their lengths.
+/// How many of the first `done` of a merge come from the earlier run. `at` gives the ranks of that
+/// run and of the later one. Whatever they hold, the result leaves both inside their lengths.
 pub(super) fn split(
     body: &mut Body,
     done: &Expr,

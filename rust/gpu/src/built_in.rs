@@ -30,17 +30,17 @@ impl<'a> Array<'a> {
         Array { is_written: true, ..Array::read(view) }
     }
 
-    /// A piece is 2, 4, 8 or 16 bytes, and is aligned to that.
+    /// A piece is 2, 4, 8 or 16 bytes, and is aligned to that. A kernel has one size of them.
     pub(crate) fn in_pieces(self, piece: Option<i64>) -> Array<'a> {
         Array { piece, ..self }
     }
+}
 
-    fn element(&self) -> Result<Type> {
-        match self.piece {
-            None => Ok(Type::Scalar(self.view.dtype())),
-            Some(2) => Ok(Type::Scalar(Dtype::Uint16)),
-            Some(bytes) => Type::vector(Dtype::Uint32, bytes as usize / 4),
-        }
+fn piece_type(bytes: i64) -> Result<Type> {
+    if bytes == 2 {
+        Ok(Type::Scalar(Dtype::Uint16))
+    } else {
+        Type::vector(Dtype::Uint32, bytes as usize / 4)
     }
 }
 
@@ -108,9 +108,15 @@ impl Gpu {
         let code = self.built_ins.get(key, || {
             let (mut parameters, mut body) = (Parameters::default(), Body::default());
             let ty = &if is_wide { I64 } else { I32 };
-            let declare = |array: &Array| Ok(parameters.array(array.element()?, array.is_written));
+            // Two vector types are never the same, so the arrays share one.
+            let piece = arrays.iter().find_map(|it| it.piece).map(piece_type).transpose()?;
+            let declare = |array: &Array| {
+                let element =
+                    array.piece.and(piece.clone()).unwrap_or(Type::Scalar(array.view.dtype()));
+                parameters.array(element, array.is_written)
+            };
             let given = Given {
-                arrays: arrays.iter().map(declare).collect::<Result<_>>()?,
+                arrays: arrays.iter().map(declare).collect(),
                 numbers: parameters.values("number", ty, numbers.len()),
                 firsts: parameters.values("first", ty, firsts.len()),
                 axes: parameters.axes(ty, dims.len(), firsts.len()),

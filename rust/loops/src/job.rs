@@ -7,8 +7,6 @@ use nx_array_core::{Dtype, MAX_OPERANDS, MAX_RANK, Result, View};
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
-/// Operands this large together do not stay in the cache.
-const UNCACHED_BYTES: usize = 24 << 20;
 /// An output that bypasses the cache is computed in pieces this small, so that loads and stores
 /// overlap.
 const PIECE_BYTES: usize = 2048;
@@ -42,13 +40,12 @@ pub(crate) fn place(operand: &View, position: i64) -> Place {
 /// Whether stores that bypass the cache are faster for the one output.
 fn gains_by_bypassing_the_cache(plan: &Plan, operands: &[View]) -> bool {
     let steps = &plan.dims[plan.dims.len() - 1].steps;
-    let bytes: usize = operands.iter().map(|operand| operand.dtype().bytes(operand.numel())).sum();
     let address = |k: usize| place(&operands[k], plan.firsts[k]).address();
     let pace = |k: usize| operands[k].dtype().bits() * steps[k].unsigned_abs() as usize;
     // An output that is also an input is in the cache already. And when an input advances by more
     // bytes than the output does, its loads hide the cost of ordinary stores.
     let spoils = |k: usize| address(k) == address(0) || (!plan.transposes && pace(k) > pace(0));
-    bytes >= UNCACHED_BYTES && !(1..operands.len()).any(spoils)
+    !(1..operands.len()).any(spoils)
 }
 
 /// An operand's staging buffer.
@@ -81,9 +78,10 @@ impl<'a> Job<'a> {
         let is_direct =
             |plan: &Plan, k: usize| plan.is_dense(k) && !operands[k].dtype().is_packed();
         let dtype = operands[0].dtype();
+        let bytes = operands.iter().map(|operand| operand.dtype().bytes(operand.numel())).sum();
         let may_bypass = outputs == 1
             && work != Work::Heavy
-            && uncached::is_available(level)
+            && uncached::pays(level, bytes, PIECE_BYTES)
             && is_direct(&plan, 0)
             && gains_by_bypassing_the_cache(&plan, operands);
         if may_bypass {
@@ -91,7 +89,8 @@ impl<'a> Job<'a> {
             // gain most.
             plan.lengthen_runs((PIECE_BYTES / dtype.width()) as i64);
         }
-        let bypasses_cache = may_bypass && dtype.bytes(plan.run_len(&plan.tile)) >= 4 * CACHE_LINE;
+        let bypasses_cache =
+            may_bypass && uncached::pays(level, bytes, dtype.bytes(plan.run_len(&plan.tile)));
         // A copy needs a buffer only for uncached stores, to pack whole bytes from, or to keep a
         // transposition from storing a few bytes in each of many distant rows.
         let packs = dtype.is_packed() && plan.dims[plan.dims.len() - 1].steps[1] != 1;

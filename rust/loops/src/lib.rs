@@ -16,7 +16,7 @@ mod planes;
 pub mod simd;
 mod subbyte_runs;
 mod transpose;
-mod uncached;
+pub mod uncached;
 
 pub use boxes::move_box;
 pub use engine::{Body, Context, Serial, Workers};

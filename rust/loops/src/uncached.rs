@@ -4,20 +4,24 @@
 //! cache, that read is a third of the traffic, and an uncached (non-temporal) store skips it.
 
 use crate::Level;
+use crate::simd::CACHE_LINE;
 
-/// Whether this level has uncached stores that pay.
-pub(crate) fn is_available(level: Level) -> bool {
-    cfg!(target_arch = "x86_64") && level.is_vector()
+/// Whether they are faster, for operands that are so large together and for runs of that many
+/// bytes.
+pub fn pays(level: Level, bytes: usize, run_bytes: usize) -> bool {
+    cfg!(target_arch = "x86_64")
+        && level.is_vector()
+        && bytes >= 24 << 20
+        && run_bytes >= 4 * CACHE_LINE
 }
 
 /// Copies bytes. The whole cache lines among them bypass the cache.
 ///
 /// # Safety
-/// [`is_available`]; both ranges are valid and apart; a [`Fence`] drops before any other access.
+/// [`pays`]; both ranges are valid and apart; a [`Fence`] drops before any other access.
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx2")]
-pub(crate) unsafe fn copy(dst: *mut u8, src: *const u8, len: usize) {
-    use crate::simd::CACHE_LINE;
+pub unsafe fn copy(dst: *mut u8, src: *const u8, len: usize) {
     use std::arch::x86_64::{__m256i, _mm256_loadu_si256, _mm256_stream_si256};
     let head = (dst.addr().wrapping_neg() % CACHE_LINE).min(len);
     let tail = head + (len - head) / CACHE_LINE * CACHE_LINE;
@@ -37,13 +41,13 @@ pub(crate) unsafe fn copy(dst: *mut u8, src: *const u8, len: usize) {
 /// # Safety
 /// Both ranges are valid and apart.
 #[cfg(not(target_arch = "x86_64"))]
-pub(crate) unsafe fn copy(dst: *mut u8, src: *const u8, len: usize) {
+pub unsafe fn copy(dst: *mut u8, src: *const u8, len: usize) {
     // SAFETY: the caller's promise.
     unsafe { dst.copy_from_nonoverlapping(src, len) };
 }
 
 /// Orders uncached stores before later ones when dropped, so also after a panic.
-pub(crate) struct Fence;
+pub struct Fence;
 
 impl Drop for Fence {
     fn drop(&mut self) {

@@ -100,8 +100,14 @@ impl Bounds {
     }
 
     #[inline(always)]
-    pub fn refuses(&self, index: i64) -> bool {
-        (index < self.least) | (index >= self.extent)
+    pub fn count(&self) -> u64 {
+        (self.extent - self.least) as u64
+    }
+
+    /// It is below [`Bounds::count`] if the index is in range.
+    #[inline(always)]
+    pub fn above_least(&self, index: i64) -> u64 {
+        index.wrapping_sub(self.least) as u64
     }
 
     /// The error for the index that has so many before it, in C order, in an array of that shape.

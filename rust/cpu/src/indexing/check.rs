@@ -24,8 +24,12 @@ pub fn check_indices(context: &Context, indices: View, bounds: Bounds) -> Result
                 run = block.as_ptr();
             }
             // SAFETY: as above.
-            let is_refused = move |i| bounds.refuses(unsafe { run.cast::<i64>().add(i).read() });
-            if level.run(move || (0..len).fold(false, |any, i| any | is_refused(i))) {
+            let excess = move |i| bounds.above_least(unsafe { run.cast::<i64>().add(i).read() });
+            let most = level.run_wide(
+                #[inline(always)]
+                move || (0..len).map(excess).fold(0, u64::max),
+            );
+            if most >= bounds.count() {
                 has_one.store(true, Relaxed);
             }
         }
@@ -38,7 +42,7 @@ pub fn check_indices(context: &Context, indices: View, bounds: Bounds) -> Result
         with_scalar!(dtype, T => |base, position| unsafe { load::<T>(base, position) }.convert());
     // SAFETY: they are the view's positions.
     let values = indices.positions().map(|position| unsafe { read(indices.base(), position) });
-    match values.zip(0..).find(|&(index, _)| bounds.refuses(index)) {
+    match values.zip(0..).find(|&(index, _)| bounds.above_least(index) >= bounds.count()) {
         Some((index, before)) => Err(bounds.error(index, before, indices.shape())),
         None => Ok(()),
     }

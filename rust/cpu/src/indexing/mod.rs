@@ -1,7 +1,7 @@
 //! Indexing by data.
 //!
-//! Another thread may change indices or a mask at any time. So each is copied before it is used,
-//! and an index is forced into range after that copy.
+//! Another thread may change indices or a mask at any time. So a mask is copied, and an index is
+//! read once for each use and then forced into range.
 
 mod check;
 mod gather;

@@ -2,8 +2,8 @@
 //!
 //! Each element of the table belongs to one task, which makes its updates in order.
 
-use super::gather::BYTES_PER_UNIT;
-use super::units::{PIECE, ROWS_AHEAD, Staged, Units, copy_row, with_bits};
+use super::gather::{BYTES_PER_UNIT, CACHED_BYTES};
+use super::units::{Located, PIECE, ROWS_AHEAD, Staged, Units, copy_row, with_bits};
 use crate::elementwise;
 use nx_array_core::axes::{Dim, merge_axes, volume};
 use nx_array_core::element::{
@@ -20,12 +20,9 @@ use std::ops::Range;
 
 /// Threads whose parts of the table are closer than this would fight for cache lines.
 const LEAST_PART_BYTES: usize = 1024;
-/// In a larger table, updates wait for memory. It is then worth each thread's while to read all the
-/// indices, and to make only the updates that are its own.
-const CACHED_BYTES: usize = 4 << 20;
 
-/// Updates the table at this base, at the positions of the chosen units, by their values.
-type Update = unsafe fn(*mut u8, &[i64], &[u16], *const u8);
+/// Updates the table at this base by the values of the chosen units, or else of all.
+type Update = unsafe fn(*mut u8, Located, Option<&[u16]>, *const u8);
 
 /// Writes the table, which shares no byte with the others. An update is `combine` of the element
 /// and the walked one, or else the walked one.
@@ -53,6 +50,8 @@ pub fn scatter(context: &Context, mut lookup: Lookup, combine: Option<Op>) -> Re
     };
     let widest = (0..lookup.dims.len()).max_by_key(|&k| parts_of(&lookup.dims[k])).unwrap_or(0);
     let parts = parts_of(&lookup.dims[widest]).max(1);
+    // If updates wait for memory, it is worth each thread's while to read all the indices, and to
+    // make only the updates that are its own.
     let is_large = table.dtype().bytes(table.numel()) > CACHED_BYTES;
     let owners = if is_large { (tasks.min(threads) / parts).max(1) } else { 1 };
     context.run_tasks(parts * owners, &|task| {
@@ -83,11 +82,12 @@ fn in_order(
     let [walked, _, table] = units.lookup.views;
     let alone = Context { level: units.level, workers: &Serial };
     for piece in (0..units.pieces.pieces()).map(|k| units.pieces.piece(k)) {
-        let [coordinates, positions] = units.locate(&piece, &mut room);
+        let located = units.locate(&piece, &mut room);
         let count = owned.as_ref().map_or(piece.len, |owned| {
-            coordinates.iter().zip(0..).fold(0, |count, (coordinate, unit)| {
-                chosen[count % PIECE] = unit;
-                count + usize::from((owned.start <= *coordinate) & (*coordinate < owned.end))
+            (0..piece.len).fold(0, |count, unit| {
+                let coordinate = located.coordinate(unit);
+                chosen[count] = unit as u16;
+                count + usize::from((owned.start <= coordinate) & (coordinate < owned.end))
             })
         });
         let chosen = &chosen[..count];
@@ -98,7 +98,7 @@ fn in_order(
                     units.transfer(&piece, WALKED, staged.as_ptr(), false);
                     staged.as_ptr()
                 });
-                update(table.base(), positions, chosen, values);
+                update(table.base(), located, owned.as_ref().map(|_| chosen), values);
             }
             continue;
         };
@@ -106,9 +106,10 @@ fn in_order(
         for (k, unit) in chosen.iter().map(|&unit| usize::from(unit)).enumerate() {
             units.prefetch_row(
                 row,
-                chosen.get(k + ROWS_AHEAD).map(|&it| &positions[usize::from(it)]),
+                &located,
+                chosen.get(k + ROWS_AHEAD).map_or(PIECE, |&it| it.into()),
             );
-            let [src, dst] = units.starts(&piece, unit, positions[unit]);
+            let [src, dst] = units.starts(&piece, unit, located.position(unit));
             // SAFETY: both are rows of their arrays.
             unsafe {
                 if let Some(op) = combine {
@@ -131,13 +132,15 @@ fn in_order(
 /// The [`Update`] by a function of the element and the value.
 macro_rules! update_by {
     ($T:ty, $f:expr) => {
-        (|base, positions, chosen, values| {
-            for unit in chosen.iter().map(|&unit| usize::from(unit)) {
-                // SAFETY: the caller gives positions in the table, and a value for each.
-                unsafe {
-                    let (position, value) = (positions[unit], values.cast::<$T>().add(unit).read());
-                    store::<$T>(base, position, $f(|| load::<$T>(base, position), value));
-                }
+        (|base, located, chosen, values| {
+            // SAFETY: the caller gives positions in the table, and a value for each.
+            let update = move |unit: usize| unsafe {
+                let (position, value) = (located.position(unit), values.cast::<$T>().add(unit));
+                store::<$T>(base, position, $f(|| load::<$T>(base, position), value.read()));
+            };
+            match chosen {
+                None => (0..located.len()).for_each(update),
+                Some(chosen) => chosen.iter().map(|&unit| unit.into()).for_each(update),
             }
         }) as Update
     };

@@ -1,6 +1,6 @@
 //! The elements of an array that are not zero.
 
-use super::gather;
+use super::{gather, load_each};
 use crate::cast;
 use crate::owned::{Owned, share};
 use nx_array_core::fallible::try_collect;
@@ -13,12 +13,12 @@ use std::ops::Range;
 const CHUNK: usize = 8192;
 
 /// For each byte, the places of the bits that are set, and then zeros.
-static PLACES: [[u8; 8]; 256] = {
+static PLACES: [[u16; 8]; 256] = {
     let (mut table, mut bit) = ([[0; 8]; 256], 0);
     while bit < 256 * 8 {
         let (byte, place) = (bit / 8, bit % 8);
         if byte >> place & 1 == 1 {
-            table[byte][(byte & ((1 << place) - 1usize)).count_ones() as usize] = place as u8;
+            table[byte][(byte & ((1 << place) - 1usize)).count_ones() as usize] = place as u16;
         }
         bit += 1;
     }
@@ -74,8 +74,10 @@ impl Selection {
                     let mut count = 0;
                     for (k, word) in words.iter().enumerate().filter(|(_, word)| **word != 0) {
                         for (i, byte) in word.to_le_bytes().into_iter().enumerate() {
-                            let first = (64 * k + 8 * i) as u16;
-                            let own = PLACES[usize::from(byte)].map(|it| first + u16::from(it));
+                            // Four places are moved on by one addition.
+                            let first = (64 * k + 8 * i) as u64 * 0x0001_0001_0001_0001;
+                            let [low, high]: [u64; 2] = bytemuck::cast(PLACES[usize::from(byte)]);
+                            let own: [u16; 8] = bytemuck::cast([low + first, high + first]);
                             places[count..count + 8].copy_from_slice(&own);
                             count += byte.count_ones() as usize;
                         }
@@ -122,6 +124,14 @@ impl Selection {
     /// Copies the selected slices of `src` along `axis` to `dst`, which is not empty.
     pub fn compress(&self, context: &Context, axis: usize, dst: View, src: View) -> Result<()> {
         assert!(self.shape == [src.shape()[axis]] && dst.shape()[axis] == self.count());
+        assert!(
+            dst.is_writable() && dst.is_on_host() && src.is_on_host() && dst.dtype() == src.dtype()
+        );
+        // Private places need no check, so a vector's elements go straight to `dst`.
+        let is_vector = dst.numel() == self.count()
+            && src.numel() > 0
+            && dst.is_contiguous()
+            && !dst.dtype().is_packed();
         // With few chunks, the threads share each.
         let has_many = self.before.len() > 4 * context.workers.threads();
         let cost = (dst.numel() as usize).saturating_mul(8 + 2 * dst.dtype().width());
@@ -129,6 +139,16 @@ impl Selection {
         let (tasks, within) =
             if has_many { (context.tasks_for(cost), &alone) } else { (1, context) };
         self.each_chunk(context, tasks, &|first, slices, places| {
+            if is_vector {
+                let (start, step) = (src.offset(), src.strides()[axis]);
+                let positions =
+                    places.iter().map(move |&it| start + (first + i64::from(it)) * step);
+                let run = dst.base().wrapping_add(dst.dtype().bytes(dst.offset() + slices.start));
+                // SAFETY: the places are along the axis, and those elements of `dst` are the
+                // chunk's.
+                unsafe { load_each(&src.as_bits(), positions, run) };
+                return Ok(());
+            }
             let layout = LayoutBuf::contiguous(&[places.len() as i64])?;
             let indices = View::of_bytes(bytemuck::cast_slice(places), Dtype::Uint16, &layout);
             dst.with_part(axis, slices, |dst| {

@@ -54,6 +54,41 @@ pub(super) struct Units<'a> {
     in_walked: Vec<i64>,
 }
 
+/// Where in the table a piece's units are.
+#[derive(Clone, Copy)]
+pub(super) struct Located<'a> {
+    /// As many as the distances. They may be the user's own.
+    indices: *const i64,
+    distances: &'a [i64],
+    first: i64,
+    extent: i64,
+    step: i64,
+}
+
+impl Located<'_> {
+    #[inline(always)]
+    pub(super) fn len(&self) -> usize {
+        self.distances.len()
+    }
+
+    #[inline(always)]
+    pub(super) fn coordinate(&self, unit: usize) -> i64 {
+        #[cold]
+        fn from_the_end(index: i64, extent: i64) -> i64 {
+            coordinate(index, extent)
+        }
+        assert!(unit < self.len());
+        // SAFETY: checked just above. Volatile, so that what is tested is what is used.
+        let index = unsafe { self.indices.add(unit).read_volatile() };
+        if (index as u64) < self.extent as u64 { index } else { from_the_end(index, self.extent) }
+    }
+
+    #[inline(always)]
+    pub(super) fn position(&self, unit: usize) -> i64 {
+        self.first + self.distances[unit] + self.coordinate(unit) * self.step
+    }
+}
+
 /// Of each index of the axes, in C order.
 fn distances(axes: impl Iterator<Item = (i64, i64)>) -> Vec<i64> {
     axes.fold(vec![0], |outer, (extent, step)| {
@@ -109,37 +144,31 @@ impl<'a> Units<'a> {
         unsafe { crate::cut::transfer(self.level, (own, buffer), (axes, piece.len), is_store) };
     }
 
-    /// The coordinate that each unit's index stands for, and its position in the table.
-    pub(super) fn locate<'s>(&self, piece: &Piece, room: &'s mut Staged) -> [&'s [i64]; 2] {
-        let (dtype, len) = (self.lookup.views[INDICES].dtype(), piece.len);
-        let coordinates = room.as_ptr::<i64>();
-        let positions = coordinates.wrapping_add(PIECE);
+    /// The piece's indices, which may be staged in `room`.
+    pub(super) fn locate<'s>(&'s self, piece: &Piece, room: &'s mut Staged) -> Located<'s> {
+        let (dtype, staged) = (self.lookup.views[INDICES].dtype(), room.as_ptr::<i64>());
+        // SAFETY: each half of the room holds a piece of 64-bit numbers.
+        let indices = unsafe {
+            let given = self.run(piece, INDICES).unwrap_or_else(|| {
+                self.transfer(piece, INDICES, staged.cast(), false);
+                staged.cast()
+            });
+            if dtype.width() == 8 {
+                given.cast()
+            } else {
+                let (widen, wide) = (Conversion::new(dtype, Dtype::Int64), staged.add(PIECE));
+                widen.run(self.level, wide.cast(), given, piece.len);
+                wide
+            }
+        };
         let (Lookup { extent, step, .. }, first) =
             (&self.lookup, self.corner(piece, TABLE).position);
-        let (extent, step, distances) = (*extent, *step, &self.in_table[..len]);
-        if let Some(run) = self.run(piece, INDICES) {
-            prefetch_bytes(run.wrapping_add(len * dtype.width()), len * dtype.width());
-        }
-        // SAFETY: each half of the room holds a piece of 64-bit numbers, and is written first.
-        unsafe {
-            if dtype.width() == 8 {
-                self.transfer(piece, INDICES, coordinates.cast(), false);
-            } else {
-                self.transfer(piece, INDICES, positions.cast(), false);
-                let conversion = Conversion::new(dtype, Dtype::Int64);
-                conversion.run(self.level, coordinates.cast(), positions.cast(), len);
-            }
-            self.level.run_wide(
-                #[inline(always)]
-                move || {
-                    for (i, distance) in distances.iter().enumerate() {
-                        let own = coordinate(coordinates.add(i).read(), extent);
-                        coordinates.add(i).write(own);
-                        positions.add(i).write(first + distance + own * step);
-                    }
-                },
-            );
-            [coordinates, positions].map(|start| std::slice::from_raw_parts(start, len))
+        Located {
+            indices,
+            distances: &self.in_table[..piece.len],
+            first,
+            extent: *extent,
+            step: *step,
         }
     }
 
@@ -149,14 +178,17 @@ impl<'a> Units<'a> {
         [self.corner(piece, WALKED).advanced(self.in_walked[unit]), in_table]
     }
 
-    /// Asks for the start of the table's row at that position, if there is one.
+    /// Asks for the start of a unit's row in the table, if there is such a unit.
     #[inline(always)]
-    pub(super) fn prefetch_row(&self, row: &Dim, position: Option<&i64>) {
+    pub(super) fn prefetch_row(&self, row: &Dim, located: &Located, unit: usize) {
         let table = &self.lookup.views[TABLE];
-        if let (Some(&position), 1, false) = (position, row.steps[TABLE], table.dtype().is_packed())
-        {
-            let start = Place { base: table.base(), position, dtype: table.dtype() }.address();
-            prefetch_bytes(start, table.dtype().bytes(row.extent).min(1024));
+        if unit < located.len() && row.steps[TABLE] == 1 && !table.dtype().is_packed() {
+            let start = Place {
+                base: table.base(),
+                position: located.position(unit),
+                dtype: table.dtype(),
+            };
+            prefetch_bytes(start.address(), table.dtype().bytes(row.extent).min(1024));
         }
     }
 }
@@ -164,7 +196,7 @@ impl<'a> Units<'a> {
 /// How many rows ahead to prefetch.
 pub(super) const ROWS_AHEAD: usize = 8;
 
-fn is_plain(row: &Dim, dtype: Dtype) -> bool {
+pub(super) fn is_plain(row: &Dim, dtype: Dtype) -> bool {
     row.steps[WALKED] == 1 && row.steps[TABLE] == 1 && !dtype.is_packed()
 }
 

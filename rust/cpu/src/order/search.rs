@@ -61,7 +61,7 @@ impl Search<'_> {
                         }
                     },
                 );
-                load_each(&sorted, positions, codes.as_ptr());
+                load_each(&sorted, positions.iter().copied(), codes.as_ptr());
                 widen.run(level, found.as_mut_ptr().cast(), codes.as_ptr(), len);
                 let pairs = found.iter().zip(&wanted);
                 level.run_wide(

@@ -49,6 +49,7 @@ unsafe impl Workers for Backwards {
 pub fn contexts() -> Vec<Context<'static>> {
     static REPORTED: Once = Once::new();
     // Not by `eprintln`, whose output the harness hides.
+    #[allow(clippy::explicit_write)]
     let report =
         |name| writeln!(std::io::stderr(), "skipped: this processor has no {name}").unwrap();
     REPORTED.call_once(|| Level::missing().iter().for_each(report));

@@ -13,7 +13,10 @@ crates nx-array and ocaml-interop. Words after a block's language change its tre
     ```toml file=PATH     in any language: written to PATH, instead of joining the program
     ```sh run             run at that point, after the files above it have been written
 
-The last two are for a page that builds a project step by step. They start in an empty folder too,
+In a table whose last column is headed `OCaml`, each cell of that column is an expression. They are
+run in order, after the page's blocks.
+
+`file=` and `run` are for a page that builds a project step by step. They start in an empty folder too,
 `cd` carries over, and $NX_ARRAY is this checkout. Any other block is ignored.
 """
 
@@ -32,6 +35,7 @@ ROOT = Path(__file__).resolve().parents[2]
 # Kept between pages and between runs, so that the crates compile once.
 CARGO_TARGET = ROOT / "_cargo/docs"
 FENCE = re.compile(r"^( *)```(\w+)([^\n]*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
+TABLE = re.compile(r"^\|.*\| OCaml \|\n.*\n((?:\|.*\n)+)", re.MULTILINE)
 
 # A line that starts with a function's name. The text of a message is not stable.
 MESSAGE = re.compile(r"^([\w.]+): .*$", re.MULTILINE)
@@ -65,10 +69,15 @@ class Block:
 
 def parse(page: Path) -> list[Block]:
     text = page.read_text()
-    return [
+    blocks = [
         Block(m[2], m[3].split(), text.count("\n", 0, m.start(4)) + 1, textwrap.dedent(m[4]))
         for m in FENCE.finditer(text)
     ]
+    for table in TABLE.finditer(text):
+        for line, row in enumerate(table[1].splitlines(), text.count("\n", 0, table.start(1)) + 1):
+            code = row.rsplit(" | ", 1)[1].strip("|` ").replace("\\|", "|")
+            blocks.append(Block("ocaml", [], line, f"let _ = {code}\n"))
+    return blocks
 
 
 def write(path: str, text: str) -> str:

@@ -64,8 +64,13 @@ impl Updates<'_> {
             Ok(both(&lt(place, self.len()), &eq(&self.coordinate(place)?, &own)))
         };
         let run = Body::nested(|body| {
-            let (total, next) =
-                (body.mutable("total", target.clone()), body.mutable("next", place.clone()));
+            // Most runs are one update, which then needs no loop.
+            let first = formula
+                .of(&[body.bind("x", target.clone()), body.bind("x", self.value(place)?)])?;
+            let (total, next) = (
+                body.mutable("total", first.cast(&target.ty)?),
+                body.mutable("next", add(place, &n(1))),
+            );
             body.repeat_while(&is_own(&next)?, |body| {
                 let mut load = |k: i64| {
                     let is_own = body.bind("is_own", is_own(&add(&next, &n(k)))?);

@@ -16,8 +16,8 @@ crates nx-array and ocaml-interop. Words after a block's language change its tre
 In a table whose last column is headed `OCaml`, each cell of that column is an expression. They are
 run in order, after the page's blocks.
 
-`file=` and `run` are for a page that builds a project step by step. They start in an empty folder too,
-`cd` carries over, and $NX_ARRAY is this checkout. Any other block is ignored.
+`file=` and `run` are for a page that builds a project step by step. They start in an empty folder
+too, `cd` carries over, and $NX_ARRAY is this checkout. Any other block is ignored.
 """
 
 import argparse

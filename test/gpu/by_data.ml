@@ -121,6 +121,14 @@ let host_scalars _ =
         target;
       target)
 
+let one_index_for_a_row random =
+  let src = Inputs.mixed random Float32 (Layout.contiguous [| 2000; 1 |]) in
+  let target = Nx.zeros Float32 [| 4; 2000 |] in
+  [ "scatter"; "scatter_add" ]
+  |> List.iter @@ fun label ->
+     agrees ~rule:Any_nan ~axes:[ 0 ] label Float32
+       [ Any target; indices random [| 1; 2000 |] 4; Any src ]
+
 let register () =
   List.iter (fun family -> List.iter family Dtype.all) [ indexing; order ];
   lengths
@@ -130,4 +138,5 @@ let register () =
              check_order random Float32 case;
              check_order random Int64 case));
   Target.always "an index out of range is named before any write" bad_indices;
+  Target.sampled "a scatter by one index for a row" one_index_for_a_row;
   Target.sampled "indexing with host scalars" host_scalars

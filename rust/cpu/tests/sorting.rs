@@ -9,7 +9,6 @@ use nx_array_core::{Dtype, LayoutBuf, View};
 use nx_array_cpu::{argsort, sort};
 use nx_array_ops::order::Order;
 
-#[allow(dead_code)]
 mod common;
 
 fn patterns(rng: &mut Rng, len: i64) -> Vec<Vec<i64>> {

@@ -6,7 +6,7 @@ use crate::caller::Caller;
 use crate::concat::joined_shape;
 use crate::{allocate, entry};
 use nx_array_core::moves::broadcasts_to;
-use nx_array_core::{AnyElement, Dtype, Error, Result, Shape, View, invalid, require};
+use nx_array_core::{AnyElement, Dtype, Error, MAX_NUMEL, Result, Shape, View, invalid, require};
 use nx_array_memory::{Array, Descriptor, Door, Location};
 use nx_array_ops::elementwise::MAX_INPUTS;
 use nx_array_ops::progression::Progression;
@@ -138,13 +138,17 @@ pub fn pad(
     widths: &[(i64, i64)],
     element: AnyElement,
 ) -> Result<Option<Array>> {
-    let call = Call::admit(caller, door)?;
+    let call = Call::admit_apart(caller, door)?;
     let (src, rank) = (call.inputs[0].view(), call.inputs[0].shape().len());
     require!(widths.len() == rank, "there are {} pairs of widths for {rank} axes", widths.len());
     if let Some((before, after)) = widths.iter().find(|(before, after)| *before.min(after) < 0) {
         return Err(invalid!("({before}, {after}) has a negative width: slice takes elements off"));
     }
-    let padded = |(n, (before, after)): (&i64, &(i64, i64))| n.saturating_add(before + after);
+    if let Some((before, after)) = widths.iter().find(|(before, after)| before + after > MAX_NUMEL)
+    {
+        return Err(invalid!("({before}, {after}) is more than the 2^53 elements of any array"));
+    }
+    let padded = |(n, (before, after)): (&i64, &(i64, i64))| n + before + after;
     let shape: Vec<i64> = src.shape().iter().zip(widths).map(padded).collect();
     call.produce(caller, (src.dtype(), &shape), 0, |dst| {
         pad_from(call.backend, 0, (widths, element), dst, src)

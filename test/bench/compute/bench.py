@@ -38,8 +38,8 @@ def inputs_of(case: Case) -> list[np.ndarray]:
     shapes, name, rng = (case.shape, *case.others), case.operation, np.random.default_rng(1)
     if name in ("sort", "argsort", "top_k", "search_sorted"):
         # Equal elements would make a sort easier.
-        x, *others = (rng.standard_normal(shape, np.float32) for shape in shapes)
-        return [x, *map(np.sort, others)]
+        drawn = [rng.standard_normal(shape, np.float32) for shape in shapes]
+        return [drawn[0], *map(np.sort, drawn[1:])]
     x, *others = (noise(np.prod(shape)).reshape(shape).copy() for shape in shapes)
     if name.startswith(("take", "scatter")):
         others[0] = rng.integers(0, case.shape[case.axes[0]], shapes[1])

@@ -152,5 +152,5 @@ SECTIONS = {
         "From memory": on_host(FROM_MEMORY),
         "Indexing and sorting": by_data_on_host(),
     },
-    "cuda": {"Computing": on_gpu(ON_GPU), "Indexing and sorting": by_data_on_gpu(ON_GPU)},
+    "cuda": {"Computing": on_gpu(ON_GPU), "By data": by_data_on_gpu(ON_GPU)},
 }

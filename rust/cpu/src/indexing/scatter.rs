@@ -167,7 +167,9 @@ fn combining(op: Op, dtype: Dtype) -> Update {
             match (op, dtype) {
                 $(
                     (Op::add, <$T>::DTYPE) => update_by!($T, rounded::<_, $N, _>(Number::plus)),
-                    (Op::minimum, <$T>::DTYPE) => update_by!($T, rounded::<_, $N, _>(Ordered::lesser)),
+                    (Op::minimum, <$T>::DTYPE) => {
+                        update_by!($T, rounded::<_, $N, _>(Ordered::lesser))
+                    }
                     (Op::maximum, <$T>::DTYPE) => {
                         update_by!($T, rounded::<_, $N, _>(Ordered::greater))
                     }

@@ -62,7 +62,7 @@ impl Selection {
         &self,
         context: &Context,
         tasks: usize,
-        work: &(dyn Fn(i64, Range<i64>, &[u16]) -> Result<()> + Sync),
+        work: impl Fn(i64, Range<i64>, &[u16]) -> Result<()> + Sync,
     ) -> Result<()> {
         let chunks = self.words.chunks(CHUNK / 64).zip(self.before.windows(2)).enumerate();
         let with_some = chunks.filter(|(_, (_, before))| before[0] < before[1]);
@@ -95,7 +95,7 @@ impl Selection {
         assert!(dst.shape() == [self.count(), rank as i64] && rank > 0 && dst.is_contiguous());
         assert!(dst.dtype() == Dtype::Int64 && dst.is_writable() && dst.is_on_host());
         let tasks = context.tasks_for(16 * dst.numel() as usize);
-        self.each_chunk(context, tasks, &|first, rows, places| {
+        self.each_chunk(context, tasks, |first, rows, places| {
             let start = dst.base().cast::<i64>().wrapping_add(dst.offset() as usize);
             let start = start.wrapping_add(rows.start as usize * rank);
             // SAFETY: the chunk's rows are in `dst`, and no other chunk has them.
@@ -138,7 +138,7 @@ impl Selection {
         let alone = Context { workers: &Serial, ..*context };
         let (tasks, within) =
             if has_many { (context.tasks_for(cost), &alone) } else { (1, context) };
-        self.each_chunk(context, tasks, &|first, slices, places| {
+        self.each_chunk(context, tasks, |first, slices, places| {
             if is_vector {
                 let (start, step) = (src.offset(), src.strides()[axis]);
                 let positions =

@@ -4,8 +4,7 @@
 //! Batcher's bitonic network. After too many bad pivots it hands over to the standard library's
 //! sort, so it takes `n log n` at worst.
 
-use super::keys::Key;
-use super::registers::{Avx2, Avx512, Register};
+use super::registers::{Avx2, Avx512, Lane, Register};
 use nx_array_loops::Level;
 use nx_array_ops::number::{Arithmetic, Number, Ordered};
 use std::mem::MaybeUninit;
@@ -21,24 +20,24 @@ macro_rules! at_level {
         assert!($level.is_vector());
         if $level.is_wide() {
             type $R<K> = Avx512<K>;
-            // SAFETY: the level has the instructions.
             $level.run_wide(
                 #[inline(always)]
+                // SAFETY: the level has the instructions.
                 move || unsafe { $body },
             )
         } else {
             type $R<K> = Avx2<K>;
-            // SAFETY: as above.
             $level.run(
                 #[inline(always)]
+                // SAFETY: the level has the instructions.
                 move || unsafe { $body },
             )
         }
     }};
 }
 
-/// As [`Key::sort_rows`].
-pub(super) fn sort_rows<K: Key>(level: Level, keys: &mut [K], len: usize) {
+/// Sorts each `len` keys.
+pub(super) fn sort_rows<K: Lane>(level: Level, keys: &mut [K], len: usize) {
     at_level!(level, R => {
         let mut waiting = Vec::new();
         for row in keys.chunks_mut(len) {
@@ -47,8 +46,8 @@ pub(super) fn sort_rows<K: Key>(level: Level, keys: &mut [K], len: usize) {
     });
 }
 
-/// As [`Key::partition`].
-pub(super) fn partition<K: Key>(level: Level, keys: &mut [K]) -> [&mut [K]; 2] {
+/// Moves the keys, of which there are many, and returns the two ranges that are left to be sorted.
+pub(super) fn partition<K: Lane>(level: Level, keys: &mut [K]) -> [&mut [K]; 2] {
     at_level!(level, R => around_a_pivot::<R<K>>(keys))
 }
 
@@ -83,7 +82,7 @@ unsafe fn sort<'a, R: Register>(
 }
 
 #[inline(always)]
-fn median<K: Key>([a, b, c]: [K; 3]) -> K {
+fn median<K: Lane>([a, b, c]: [K; 3]) -> K {
     a.min(b).max(a.max(b).min(c))
 }
 

@@ -2,14 +2,19 @@
 //!
 //! Lanes move as 32-bit words, so only comparing depends on the keys' width.
 
-use super::keys::Key;
+use nx_array_ops::number::Integer;
 use std::arch::x86_64::*;
 use std::marker::PhantomData;
+
+/// What one lane holds.
+pub(super) trait Lane: Integer + Ord + Into<i64> {}
+impl Lane for i32 {}
+impl Lane for i64 {}
 
 /// Every method needs the register's instructions, and those that take an address need the lanes
 /// that they touch to be valid.
 pub(super) trait Register: Copy {
-    type Key: Key;
+    type Key: Lane;
     const LANES: usize = size_of::<Self>() / size_of::<Self::Key>();
     /// Of 32 bits, in a key.
     const WORDS: usize = size_of::<Self::Key>() / 4;
@@ -54,7 +59,7 @@ fn first_words(count: usize) -> u16 {
     ((1u32 << count) - 1) as u16
 }
 
-impl<K: Key> Register for Avx512<K> {
+impl<K: Lane> Register for Avx512<K> {
     type Key = K;
 
     intrinsics! {
@@ -134,7 +139,7 @@ fn below_first(mask: u8) -> __m128i {
     unsafe { _mm_cvtsi64_si128(i64::from_le_bytes(TABLE[usize::from(mask)])) }
 }
 
-impl<K: Key> Avx2<K> {
+impl<K: Lane> Avx2<K> {
     intrinsics! {
         fn numbers() -> __m256i { _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7) }
 
@@ -148,7 +153,7 @@ impl<K: Key> Avx2<K> {
     }
 }
 
-impl<K: Key> Register for Avx2<K> {
+impl<K: Lane> Register for Avx2<K> {
     type Key = K;
 
     intrinsics! {

@@ -26,6 +26,8 @@ const TOGETHER: i64 = 4;
 struct Updates<'a> {
     given: &'a Given,
     positions: Vec<Expr>,
+    /// If so, the row has one coordinate, and was not sorted.
+    is_one_run: bool,
 }
 
 impl Updates<'_> {
@@ -41,11 +43,12 @@ impl Updates<'_> {
     }
 
     fn coordinate(&self, place: &Expr) -> Result<Expr> {
-        self.sorted(INDICES, place)
+        self.sorted(INDICES, &if self.is_one_run { self.given.n(0) } else { place.clone() })
     }
 
     fn value(&self, place: &Expr) -> Result<Expr> {
-        let skipped = mul(&self.sorted(3, place)?, &self.given.numbers[1]);
+        let origin = if self.is_one_run { place.clone() } else { self.sorted(3, place)? };
+        let skipped = mul(&origin, &self.given.numbers[1]);
         self.given.arrays[WALKED].at(&add(&self.positions[WALKED], &skipped))
     }
 
@@ -97,8 +100,8 @@ impl Gpu {
     pub fn scatter(&'static self, lookup: Lookup, axis: usize, combine: Option<Op>) -> Result<()> {
         let Lookup { views: [walked, indices, table], mut dims, mut firsts, extent, step } =
             if combine.is_none() { lookup.as_bits() } else { lookup };
-        let (mut shape, along) = (indices.shape().to_vec(), dims[axis]);
-        shape[axis] = along.extent;
+        let (shape, along) = (indices.shape().to_vec(), dims[axis]);
+        let is_one_run = shape[axis] == 1;
         // The narrower the coordinates, the faster they sort.
         let dtype = [Dtype::Uint8, Dtype::Uint16].into_iter().find(|it| extent <= 1 << it.bits());
         let dtype = dtype.unwrap_or(dtype_for_positions(extent));
@@ -106,8 +109,10 @@ impl Gpu {
         let origins = Scratch::along(self, dtype_for_positions(along.extent), &shape, axis)?;
         let (coordinates, origins) = (coordinates.view(), origins.view());
         self.coordinates(coordinates, indices, extent)?;
-        let sorted = Sorted { codes: Some(coordinates), positions: Some(origins) };
-        self.sort_into(Order::new(dtype, false)?, axis, sorted, coordinates)?;
+        if !is_one_run {
+            let sorted = Sorted { codes: Some(coordinates), positions: Some(origins) };
+            self.sort_into(Order::new(dtype, false)?, axis, sorted, coordinates)?;
+        }
 
         for (k, dim) in dims.iter_mut().enumerate() {
             dim.steps[INDICES] = coordinates.broadcast_stride(k, shape.len());
@@ -120,7 +125,7 @@ impl Gpu {
             combine.map(|op| op.at(table.dtype())).transpose()?.map(|it| it.1);
         let arguments = Arguments {
             name: "scatter",
-            variant: &[combine.map_or(-1, |op| op as i64)],
+            variant: &[combine.map_or(-1, |op| op as i64), is_one_run.into()],
             arrays: &[
                 Array::read(walked),
                 Array::read(coordinates),
@@ -134,7 +139,7 @@ impl Gpu {
         // SAFETY: the coordinates and the origins are private, and in range.
         unsafe {
             self.each_index(arguments, 1, &|given, body, At { positions, .. }| {
-                Updates { given, positions }.statement(body, formula.as_ref())
+                Updates { given, positions, is_one_run }.statement(body, formula.as_ref())
             })
         }
     }

@@ -46,7 +46,7 @@ fn an_output_does_not_broadcast_and_is_untouched_by_a_refusal() {
 #[test]
 fn operands_on_two_devices_are_both_named() {
     let (tester, gpu) = (&mut Tester::default(), simulated(32 << 20));
-    let (here, there) = (tester.array(Location::Host, &[], &[1]), tester.array(gpu, &[], &[1]));
+    let (here, there) = (tester.array(Location::Host, &[1], &[1]), tester.array(gpu, &[1], &[1]));
     let expected = format!("operands are on {gpu} and on the host: move one with to_device");
     assert_eq!(add(tester, None, &here, &there).err(), Some(Error::Invalid(expected)));
 }

@@ -98,7 +98,8 @@ let indexing () =
   let a = zeros Float16 [| 5000; 8 |] and indices = zeros Int64 [| 5000; 1 |] in
   let src = Nx.Ops.take_along ~axis:0 ~indices a in
   Nx.Ops.scatter ~combine:`Add ~axis:0 ~indices ~src a;
-  ignore (Nx.Ops.nonzero a);
+  (* The stand-in runs no kernel, so the count is its junk. *)
+  Check.invalid ~saying:[ "-1" ] (fun () -> Nx.Ops.nonzero a);
   ignore (Nx.Ops.search_sorted ~sorted:(zeros Float16 [| 3 |]) a)
 
 let user_kernels () =

@@ -7,7 +7,7 @@ INSTALLED := $(TOOLS) test/toolchain/with-build
 each = @set -e; for file in $(2); do echo "== $$file"; $(TOOLS) $(1) "$$file"; done
 
 .PHONY: build run test test-suites test-oracles test-docs test-install test-released \
-	test-least test-simulated test-gpu lint soak bench dist clean
+	check-least test-least test-simulated test-gpu lint soak bench dist clean
 .NOTPARALLEL:
 
 build:
@@ -25,7 +25,7 @@ test-suites: build
 	$(OCAML) cargo test --workspace --locked
 
 test-oracles: build
-	$(call each,python,$(filter-out test/oracles/_%,$(sort $(wildcard test/oracles/*.py))))
+	printf '%s\n' test/oracles/[a-z]*.py | $(TOOLS) xargs -n 1 -P 2 python
 
 test-docs: build
 	$(INSTALLED) python test/docs/run.py $(PAGES)
@@ -36,7 +36,11 @@ test-install: build
 test-released: build
 	$(INSTALLED) test/released/run.sh
 
-# The OCaml suites, with the least OCaml, dune and Rust that the package states.
+# With the least OCaml, dune and Rust that the package states: type checks, and the OCaml suites.
+check-least:
+	$(OCAML) --least dune build @check --build-dir _build-least
+	$(OCAML) --least cargo check --quiet --workspace --locked --target-dir target/least
+
 test-least:
 	$(OCAML) --least dune test --build-dir _build-least
 
@@ -49,7 +53,7 @@ test-gpu:
 lint:
 	$(TOOLS) .ci/lint
 
-soak: build
+soak: build test-least
 	$(call each,bash,$(sort $(wildcard test/soak/*.sh)))
 
 bench:

@@ -39,6 +39,20 @@ let () =
   Nx.set_threads threads
 
 let () =
+  test "take from a table that is larger than the caches" @@ fun () ->
+  let count = 3_600_000 in
+  let a = Nx.arange Int32 count in
+  (* Elements, rows that bypass the cache, and rows that threads share. *)
+  [ 1; 75; 900_000 ]
+  |> List.iter @@ fun length ->
+     let table = Nx.reshape [| -1; length |] a in
+     let indices =
+       Nx.arange ~start:(-1) ~step:(-1) Int32 (-1 - (count / length))
+     in
+     let expected = Nx.slice ~axis:0 ~step:(-1) table in
+     Check.that "reversed" (Nx.equal expected (Ops.take ~axis:0 ~indices table))
+
+let () =
   test "an index out of range is named before any write" @@ fun () ->
   let a = Nx.zeros Float32 [| 2; 3 |] and src = Nx.scalar Float32 1. in
   let indices = Nx.of_array Int16 [| 2; 2 |] [| 0; -3; -4; 3 |] in

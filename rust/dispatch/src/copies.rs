@@ -1,5 +1,6 @@
 //! Copies that the caller waits for, within a device or between two.
 
+use crate::call::describe;
 use crate::caller::Caller;
 use crate::transfer::{self, as_loss};
 use crate::{allocate, entry};
@@ -40,7 +41,7 @@ pub fn copy(caller: &mut impl Caller, door: &mut Door) -> Result<Array> {
 
 #[cold]
 pub(crate) fn wrong_dst(door: &Door) -> Error {
-    let [dst, src] = [0, 1].map(|k| door.operands()[k].report().description);
+    let [dst, src] = [0, 1].map(|k| describe(&door.operands()[k]));
     Error::mismatch(format_args!("~dst is {dst}, but must have the shape of ~src, {src}"))
 }
 

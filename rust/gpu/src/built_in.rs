@@ -3,7 +3,7 @@
 use crate::gpu::Gpu;
 use crate::launch::{BuiltIn, in_groups};
 use crate::parameters::{AxisParameters, GROUP, NARROW_LIMIT, Parameters, axis_words, walk};
-use nx_array_core::axes::{Dim, volume};
+use nx_array_core::axes::{Dim, merge_axes, volume};
 use nx_array_core::{Dtype, Result, View};
 use nx_array_device::{Command, Queue};
 use nx_array_kernel::body::{Body, add, lt, min, mul, number, position, sub};
@@ -74,6 +74,12 @@ impl Given {
 
     pub(crate) fn group(&self) -> Expr {
         position(Position::Group, &self.count.ty)
+    }
+
+    /// The first of this thread's indices, when each thread takes `turns` of them.
+    pub(crate) fn start(&self, body: &mut Body, turns: i64) -> Expr {
+        let skipped = mul(&self.group(), &self.n(turns * GROUP));
+        body.bind("start", add(&skipped, &position(Position::Local, &self.count.ty)))
     }
 
     /// Each operand's position at the index that has so many before it.
@@ -149,8 +155,7 @@ impl Gpu {
         write: &dyn Fn(&Given, &mut Body, At) -> Result<Expr>,
     ) -> Result<()> {
         let in_turns = |given: &Given, body: &mut Body| {
-            let start = mul(&given.group(), &given.n(turns * GROUP));
-            let start = body.bind("start", add(&start, &position(Position::Local, &start.ty)));
+            let start = given.start(body, turns);
             let wanted = |turn: i64| add(&start, &given.n(turn * GROUP));
             let mut load = |turn: i64| {
                 // A thread past the end repeats the last index's loads, and so needs no branch.
@@ -176,11 +181,10 @@ impl Gpu {
     }
 }
 
-/// The axes of the views, which have one shape, in C order.
-pub(crate) fn c_order(views: &[View]) -> Vec<Dim> {
-    let dim =
-        |(k, &extent): (usize, &i64)| Dim::new(extent, views.iter().map(|it| it.strides()[k]));
-    let mut dims = views[0].shape().iter().enumerate().filter(|(_, n)| **n > 1).map(dim).collect();
-    nx_array_core::axes::merge_axes(&mut dims, views.len());
+/// The view's axes, in C order.
+pub(crate) fn c_order(view: &View) -> Vec<Dim> {
+    let axes = view.shape().iter().zip(view.strides()).filter(|(extent, _)| **extent > 1);
+    let mut dims = axes.map(|(&extent, &stride)| Dim::new(extent, [stride])).collect();
+    merge_axes(&mut dims, 1);
     dims
 }

@@ -2,7 +2,7 @@
 
 use crate::block::{Block, Blocks};
 use nx_array_core::{Error, Result, View};
-use nx_array_device::{ALIGNMENT, Command, Device, Queue, Variants};
+use nx_array_device::{ALIGNMENT, Command, Device, Direction, Queue, Variants};
 use nx_array_memory::host::Contents;
 use nx_array_memory::ledger::{LEDGER, Touch};
 use nx_array_memory::process::Lock;
@@ -93,6 +93,16 @@ impl Gpu {
             Err(_) => self.device.finish(Queue::MAIN)?,
         }
         Ok(())
+    }
+
+    /// Copies to the host behind the pending kernels, and waits for that.
+    ///
+    /// # Safety
+    /// Both sides have `len` bytes.
+    pub(crate) unsafe fn fetch(&self, to: u64, from: u64, len: usize) -> Result<()> {
+        let copy = Command::Copy { direction: Direction::ToHost, to, from, len };
+        // SAFETY: the caller's promise, and the queue has finished on return.
+        unsafe { self.device.submit(Queue::MAIN, copy) }.and(self.device.finish(Queue::MAIN))
     }
 
     pub(crate) fn block(&'static self, len: usize) -> Result<Block> {

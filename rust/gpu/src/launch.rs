@@ -3,7 +3,7 @@
 use crate::gpu::Gpu;
 use crate::parameters::GROUP;
 use nx_array_core::{Result, View};
-use nx_array_device::{Call, Code, Command, Direction, Fault, Launch, Queue};
+use nx_array_device::{Call, Code, Command, Fault, Launch, Queue};
 use nx_array_kernel::emit::{self, Checks};
 use nx_array_kernel::{Geometry, Program};
 use nx_array_memory::ledger::Touch;
@@ -50,8 +50,7 @@ impl Gpu {
         unsafe {
             self.clear(from, len)?;
             self.submit(Queue::MAIN, Command::Launch(Call { fault: from, ..call }), touches)?;
-            let fetch = Command::Copy { direction: Direction::ToHost, to, from, len };
-            self.device.submit(Queue::MAIN, fetch).and(self.device.finish(Queue::MAIN))?;
+            self.fetch(to, from, len)?;
         }
         Ok(fault)
     }

@@ -3,7 +3,6 @@
 use crate::block::Block;
 use crate::gpu::Gpu;
 use nx_array_core::{Dtype, LayoutBuf, Result, View};
-use nx_array_device::{Command, Direction, Queue};
 
 /// It may be dropped while kernels on it are pending, as any block may.
 pub(crate) struct Scratch {
@@ -46,9 +45,8 @@ impl Scratch {
         assert!(self.dtype == Dtype::Int64 && self.layout.numel() > 0);
         let (mut last, from) = (0i64, self.block.address + 8 * (self.layout.numel() as u64 - 1));
         let to = (&raw mut last).expose_provenance() as u64;
-        let fetch = Command::Copy { direction: Direction::ToHost, to, from, len: 8 };
-        // SAFETY: both sides last until the queue has finished.
-        unsafe { gpu.device.submit(Queue::MAIN, fetch) }.and(gpu.device.finish(Queue::MAIN))?;
+        // SAFETY: both sides are an `i64`.
+        unsafe { gpu.fetch(to, from, 8) }?;
         Ok(last)
     }
 }

@@ -51,7 +51,7 @@ impl Gpu {
         let arguments = Arguments {
             name: "check_indices",
             arrays: &[Array::read(indices), Array::written(answer.view())],
-            dims: &c_order(&[indices]),
+            dims: &c_order(&indices),
             firsts: &[indices.offset()],
             numbers: &[bounds.least, bounds.extent],
             ..Default::default()

@@ -7,10 +7,8 @@ use crate::parameters::GROUP;
 use crate::scratch::Scratch;
 use nx_array_core::axes::Dim;
 use nx_array_core::{Dtype, Result, View};
-use nx_array_kernel::body::{
-    Body, add, and, cast, div, lt, min, mul, ne, or, position, rem, shl, shr, sub,
-};
-use nx_array_kernel::ir::{Expr, I32, Position};
+use nx_array_kernel::body::{Body, add, and, cast, div, lt, min, mul, ne, or, rem, shl, shr, sub};
+use nx_array_kernel::ir::{Expr, I32};
 use nx_array_ops::Scan;
 use nx_array_ops::indexing::{Lookup, Style};
 
@@ -36,9 +34,7 @@ fn ones_in(body: &mut Body, word: &Expr) -> Expr {
 
 /// Each thread makes one word, and counts its bits.
 fn pack(given: &Given, body: &mut Body) -> Result<()> {
-    let own =
-        add(&mul(&given.group(), &given.n(GROUP)), &position(Position::Local, &given.count.ty));
-    let own = body.bind("own", own);
+    let own = given.start(body, 1);
     body.when(&lt(&own, &given.numbers[0]), |body| {
         let (first, word) = (mul(&own, &given.n(WORD)), body.mutable("word", Expr::i32(0)));
         body.each(&given.n(0), &min(&given.n(WORD), &sub(&given.count, &first)), |body, i| {
@@ -90,7 +86,7 @@ impl Selection {
                 Array::written(words.view()),
                 Array::written(totals.view()),
             ],
-            dims: &c_order(&[array]),
+            dims: &c_order(&array),
             firsts: &[array.offset()],
             numbers: &[len],
             ..Default::default()

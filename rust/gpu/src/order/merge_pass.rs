@@ -9,8 +9,8 @@ use crate::parameters::GROUP;
 use crate::scratch::Scratch;
 use nx_array_core::axes::volume;
 use nx_array_core::{Dtype, Result};
-use nx_array_kernel::body::{Body, add, choose, div, eq, lt, max, min, mul, position, sub};
-use nx_array_kernel::ir::{Expr, I32, Position};
+use nx_array_kernel::body::{Body, add, choose, div, eq, lt, max, min, mul, sub};
+use nx_array_kernel::ir::{Expr, I32};
 
 /// The array of how many from the earlier run are in each tile, and in its pair's tiles before it.
 const SPLITS: usize = 4;
@@ -46,9 +46,7 @@ fn part<'a>(pass: &Pass, given: &'a Given, body: &mut Body, number: &Expr) -> Pa
 }
 
 fn find_splits(pass: &Pass, given: &Given, body: &mut Body) -> Result<()> {
-    let own =
-        add(&mul(&given.group(), &given.n(GROUP)), &position(Position::Local, &given.count.ty));
-    let own = body.bind("own", own);
+    let own = given.start(body, 1);
     body.when(&lt(&own, &given.numbers[9]), |body| {
         let Part { row, starts, lens, end, .. } = part(pass, given, body, &own);
         let taken = split(body, &end, lens.each_ref(), |body, run, k| {

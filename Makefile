@@ -13,7 +13,7 @@ each = @set -e; for file in $(2); do echo "== $$file"; $(TOOLS) $(1) "$$file"; d
 build:
 	$(OCAML) dune build
 
-# make run [MODEL=model.safetensors] [DTYPE=bfloat16] [OUTPUT=converted.safetensors]
+# make run [MODEL=file, index or folder] [DTYPE=bfloat16] [OUTPUT=converted.safetensors]
 run:
 	@$(OCAML) dune exec --no-print-directory ocaml/examples/convert.exe -- \
 		$${DTYPE:+--dtype "$$DTYPE"} $${OUTPUT:+--output "$$OUTPUT"} $${MODEL:+-- "$$MODEL"}

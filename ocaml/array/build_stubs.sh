@@ -39,28 +39,48 @@ target=$DUNE_SOURCEROOT/_cargo/ocaml-$OCAML_VERSION
 archive=$target/${CARGO_BUILD_TARGET:+$CARGO_BUILD_TARGET/}release/lib$name.a
 [ -f "$archive" ] || fail "cargo made no $archive. The crate must be named $name, with crate-type = [\"staticlib\"]."
 
+# Two Rust archives in one program clash on Rust's runtime and on ocaml-interop. So this one is
+# sealed: linked into a single object, in which all but its exports are local.
 cc=$(ocamlc -config-var c_compiler)
-rm -f "lib$name.a"
-if [ "$(ocamlc -config-var system)" = macosx ]; then
-  cp "$archive" "lib$name.a"
-  $cc -shared -undefined dynamic_lookup -o "dll$name.so" "-Wl,-force_load,lib$name.a"
-  exit
-fi
-
-# Two Rust archives in one program clash on Rust's runtime and on ocaml-interop. So link this one
-# into a single object, and make all but its exports local. That also drops most of its size.
-symbols() { "${READELF:-readelf}" --syms --wide "$1" 2>/dev/null; }
-exports=$(symbols "$archive" |
-  awk -v prefix="$prefix" '$5 == "GLOBAL" && $7 != "UND" && index($8, prefix) == 1 { print "--undefined=" $8 }')
-[ -n "$exports" ] || fail "the crate $name exports no function whose name starts with $prefix."
 object=$name.sealed.o
+require_exports() {
+  [ -n "$exports" ] || fail "the crate $name exports no function whose name starts with $prefix."
+}
+
 # shellcheck disable=SC2086 # one argument for each export
-"${LD:-ld}" -r --gc-sections --force-group-allocation $exports "$archive" -o "$object"
-# ld keeps the imports of the code that it dropped, and makes the weak ones strong. Another archive's
-# optional use of a recent libc function would then fail to link, so remove the unused imports.
-symbols "$object" | awk '$7 == "UND" && $8 { print $8 }' >"$object.imports"
-"${OBJCOPY:-objcopy}" -w --keep-global-symbol="$prefix*" --strip-unneeded-symbols="$object.imports" \
-  --strip-debug -R .llvmbc -R .llvmcmd "$object"
-"${AR:-ar}" rcsD "lib$name.a" "$object"
-$cc -shared -o "dll$name.so" "$object" -lm -lpthread -ldl
-rm "$object" "$object.imports"
+seal_elf() {
+  symbols() { "${READELF:-readelf}" --syms --wide "$1" 2>/dev/null; }
+  exports=$(symbols "$archive" |
+    awk -v prefix="$prefix" '$5 == "GLOBAL" && $7 != "UND" && index($8, prefix) == 1 { print "--undefined=" $8 }')
+  require_exports
+  ld=${LD:-ld}
+  # gold cannot drop unused code from an object. The binutils that have it have ld.bfd too.
+  case $($ld --version) in "GNU gold"*) ld=${ld%.gold}.bfd ;; esac
+  $ld -r --gc-sections $exports "$archive" -o "$object"
+  # ld keeps the imports of the code that it dropped, and makes the weak ones strong. Another archive's
+  # optional use of a recent libc function would then fail to link, so remove the unused imports.
+  # Remove the section groups too, or the final link would swap ours for another archive's.
+  symbols "$object" | awk '$7 == "UND" && $8 { print $8 }' >"$object.symbols"
+  "${OBJCOPY:-objcopy}" -w --keep-global-symbol="$prefix*" --strip-unneeded-symbols="$object.symbols" \
+    --strip-debug -R .group -R .llvmbc -R .llvmcmd "$object"
+  "${AR:-ar}" rcsD "lib$name.a" "$object"
+  $cc -shared -o "dll$name.so" "$object" -lm -lpthread -ldl
+}
+
+# shellcheck disable=SC2086 # one argument for each export
+seal_mach_o() {
+  # nm may complain of the bitcode in Rust's own libraries, which have no export of ours.
+  "${NM:-nm}" -gUj "$archive" 2>/dev/null | awk -v prefix="_$prefix" 'index($0, prefix) == 1' >"$object.symbols"
+  exports=$(sed 's/^/-Wl,-u,/' "$object.symbols")
+  require_exports
+  $cc -r -nostdlib -Wl,-S "-Wl,-exported_symbols_list,$object.symbols" $exports "$archive" -o "$object"
+  "${AR:-ar}" rcs "lib$name.a" "$object"
+  $cc -shared -Wl,-undefined,dynamic_lookup,-dead_strip -o "dll$name.so" "$object"
+}
+
+rm -f "lib$name.a"
+case $(ocamlc -config-var system) in
+macosx) seal_mach_o ;;
+*) seal_elf ;;
+esac
+rm "$object" "$object.symbols"

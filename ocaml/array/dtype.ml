@@ -1,6 +1,7 @@
 type bfloat16_elt = private Bfloat16_elt
 type float8_e4m3fn_elt = private Float8_e4m3fn_elt
 type float8_e5m2_elt = private Float8_e5m2_elt
+type float8_e8m0fnu_elt = private Float8_e8m0fnu_elt
 type float4_e2m1fn_elt = private Float4_e2m1fn_elt
 type uint64_elt = private Uint64_elt
 type uint32_elt = private Uint32_elt
@@ -31,6 +32,7 @@ type ('v, 's) t =
   | Complex64 : (Complex.t, Bigarray.complex32_elt) t
   | Bool : (bool, bool_elt) t
   | Bit : (bool, bit_elt) t
+  | Float8_e8m0fnu : (float, float8_e8m0fnu_elt) t
 
 type any = Any : ('v, 's) t -> any [@@unboxed]
 
@@ -69,6 +71,7 @@ let all =
     Any Complex64;
     Any Bool;
     Any Bit;
+    Any Float8_e8m0fnu;
   ]
 
 external code : ('v, 's) t -> int = "%identity"
@@ -92,6 +95,7 @@ let kind : type v s. (v, s) t -> v kind = function
   | Bfloat16 -> Float
   | Float8_e4m3fn -> Float
   | Float8_e5m2 -> Float
+  | Float8_e8m0fnu -> Float
   | Float4_e2m1fn -> Float
   | Int64 -> Signed As_int64
   | Uint64 -> Unsigned As_int64
@@ -133,6 +137,7 @@ let equal_witness : type v s w r.
   | Complex64, Complex64 -> Some Equal
   | Bool, Bool -> Some Equal
   | Bit, Bit -> Some Equal
+  | Float8_e8m0fnu, Float8_e8m0fnu -> Some Equal
   | _ -> None
 
 let pp ppf dtype = Format.pp_print_string ppf (name dtype)

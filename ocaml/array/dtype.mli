@@ -4,6 +4,7 @@
 type bfloat16_elt = private Bfloat16_elt
 type float8_e4m3fn_elt = private Float8_e4m3fn_elt
 type float8_e5m2_elt = private Float8_e5m2_elt
+type float8_e8m0fnu_elt = private Float8_e8m0fnu_elt
 type float4_e2m1fn_elt = private Float4_e2m1fn_elt
 type uint64_elt = private Uint64_elt
 type uint32_elt = private Uint32_elt
@@ -15,7 +16,10 @@ type bit_elt = private Bit_elt
 (** A format whose elements are OCaml values of type ['v]. Storage is
     little-endian. [Uint32] and [Uint64] travel as bit patterns. A [Bool] is a
     byte, true when not zero. 4-bit and 1-bit elements are packed, least
-    significant first. *)
+    significant first.
+
+    [Float8_e8m0fnu], the scale of MXFP4 and MXFP8, is a power of two from
+    2{^ -127} to 2{^ 127}, or NaN. It has no zero: a zero byte is 2{^ -127}. *)
 type ('v, 's) t =
   | Float64 : (float, Bigarray.float64_elt) t
   | Float32 : (float, Bigarray.float32_elt) t
@@ -38,6 +42,7 @@ type ('v, 's) t =
   | Complex64 : (Complex.t, Bigarray.complex32_elt) t
   | Bool : (bool, bool_elt) t
   | Bit : (bool, bit_elt) t
+  | Float8_e8m0fnu : (float, float8_e8m0fnu_elt) t
 
 (** A dtype known only at run time. *)
 type any = Any : ('v, 's) t -> any [@@unboxed]
@@ -87,7 +92,7 @@ val equal_witness :
 (** [equal_witness a b] is a proof of [equal a b]. *)
 
 val zero : ('v, 's) t -> 'v
-(** [zero d] is [of_float d 0.]. *)
+(** [zero d] is [of_float d 0.], which is NaN in [Float8_e8m0fnu]. *)
 
 val one : ('v, 's) t -> 'v
 (** [one d] is [of_float d 1.]. *)
@@ -107,8 +112,9 @@ val of_float : ('v, 's) t -> float -> 'v
 
     To a float there is one rounding, ties to even. Too large a magnitude gives
     infinity, or 448 in [Float8_e4m3fn] and 6 in [Float4_e2m1fn], where NaN
-    gives [0.]. To an integer it truncates and saturates, and NaN gives 0. To
-    [Bool] and [Bit] it is [x <> 0.]. *)
+    gives [0.]. In [Float8_e8m0fnu] ties go up, both ends saturate, and what is
+    not positive gives NaN. To an integer it truncates and saturates, and NaN
+    gives 0. To [Bool] and [Bit] it is [x <> 0.]. *)
 
 val pp : Format.formatter -> ('v, 's) t -> unit
 (** [pp] prints the {!name}. *)

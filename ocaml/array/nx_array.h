@@ -111,6 +111,16 @@ int nx_array_layout(value v, int64_t *dim, int64_t *offset);
    The call allocates: it may collect, and let the domain's other threads run. */
 value nx_buffer_wrap(void *data, size_t length, int writable, void (*release)(void *ctx), void *ctx);
 
+/* ---- DLPack (from version 3) ----
+   As Nx_array.Dlpack. Both may collect, and let the domain's other threads run. If `exn` is NULL
+   they raise. Otherwise they return NULL or Val_unit, and leave the exception, not rooted, in
+   `*exn`. */
+
+struct DLManagedTensorVersioned; /* defined by dlpack.h */
+struct DLManagedTensorVersioned *nx_dlpack_export(value array, value *exn);
+/* An Nx_array.any. After a failure, the tensor is still its owner's. */
+value nx_dlpack_import(struct DLManagedTensorVersioned *tensor, value *exn);
+
 /* ---- Threads and versions (no lock needed) ---- */
 
 /* Calls `task(ctx, k)` for each k below n, on this thread and the library's pool, and returns when
@@ -121,7 +131,7 @@ int nx_threads(void);
 
 /* It grows when a release adds to this header, and nothing is ever removed: code that was written
    for version v works wherever nx_abi_version() >= v. */
-#define NX_ABI_VERSION 2
+#define NX_ABI_VERSION 3
 int nx_abi_version(void);
 
 /* ---- The domain lock ----

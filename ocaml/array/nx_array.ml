@@ -9,8 +9,10 @@ module Ops = Ops
 module Atomic = Atomic
 module Arena = Arena
 module Stream = Stream
+module Checkpoint = Checkpoint
 module Safetensors = Safetensors
 module Npy = Npy
+module Dlpack = Dlpack
 include Errors
 include Strided
 include Values

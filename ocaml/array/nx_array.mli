@@ -68,5 +68,10 @@ include module type of struct
   include Load_mode
 end
 
+module Checkpoint = Checkpoint
 module Safetensors = Safetensors
 module Npy = Npy
+
+(** {1 Other libraries} *)
+
+module Dlpack = Dlpack

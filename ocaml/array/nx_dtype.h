@@ -1,5 +1,5 @@
 /* The dtypes of nx_array, and conversions for the floats that C lacks.
-   It needs no OCaml header. Later releases may add dtypes after NX_BIT.
+   It needs no OCaml header. Later releases may add dtypes at the end.
 
    Generated kernels take their conversions from this text too. So those are valid as C++ and
    as Metal, and choose between values instead of branching, which lets loops vectorise. */
@@ -15,7 +15,7 @@ enum {
   NX_FLOAT8_E4M3FN, NX_FLOAT8_E5M2, NX_FLOAT4_E2M1FN,
   NX_INT64, NX_UINT64, NX_INT32, NX_UINT32, NX_INT16, NX_UINT16,
   NX_INT8, NX_UINT8, NX_INT4, NX_UINT4,
-  NX_COMPLEX128, NX_COMPLEX64, NX_BOOL, NX_BIT,
+  NX_COMPLEX128, NX_COMPLEX64, NX_BOOL, NX_BIT, NX_FLOAT8_E8M0FNU,
   NX_DTYPE_COUNT
 };
 
@@ -26,14 +26,14 @@ static inline const char *nx_dtype_name(int dtype) {
       "float8_e4m3fn", "float8_e5m2", "float4_e2m1fn",
       "int64", "uint64", "int32", "uint32", "int16", "uint16",
       "int8", "uint8", "int4", "uint4",
-      "complex128", "complex64", "bool", "bit"};
+      "complex128", "complex64", "bool", "bit", "float8_e8m0fnu"};
   return dtype >= 0 && dtype < NX_DTYPE_COUNT ? names[dtype] : NULL;
 }
 
 /* The width of one element; 0 for a code that is no dtype. */
 static inline int nx_dtype_bits(int dtype) {
   static const uint8_t bits[NX_DTYPE_COUNT] = {
-      64, 32, 16, 16, 8, 8, 4, 64, 64, 32, 32, 16, 16, 8, 8, 4, 4, 128, 64, 8, 1};
+      64, 32, 16, 16, 8, 8, 4, 64, 64, 32, 32, 16, 16, 8, 8, 4, 4, 128, 64, 8, 1, 8};
   return dtype >= 0 && dtype < NX_DTYPE_COUNT ? bits[dtype] : 0;
 }
 
@@ -123,11 +123,18 @@ static inline uint8_t nx_f32_to_e2m1fn(float x) {
   return (uint8_t)(nx_private_is_nan(bits) ? 0 : code);
 }
 
+/* The nearest power of two from 2^-127 to 2^127, with ties going up. What is not positive is NaN. */
+static inline uint8_t nx_f32_to_e8m0fnu(float x) {
+  uint32_t bits = nx_private_bits(x), nearest = bits < 0x600000u ? 0 : (bits + 0x400000u) >> 23;
+  return (uint8_t)(bits - 1 < 0x7F800000u ? (nearest < 0xFE ? nearest : 0xFE) : 0xFF);
+}
+
 static inline uint16_t nx_f64_to_f16(double x) { return nx_f32_to_f16(nx_private_to_odd(x)); }
 static inline uint16_t nx_f64_to_bf16(double x) { return nx_f32_to_bf16(nx_private_to_odd(x)); }
 static inline uint8_t nx_f64_to_e4m3fn(double x) { return nx_f32_to_e4m3fn(nx_private_to_odd(x)); }
 static inline uint8_t nx_f64_to_e5m2(double x) { return nx_f32_to_e5m2(nx_private_to_odd(x)); }
 static inline uint8_t nx_f64_to_e2m1fn(double x) { return nx_f32_to_e2m1fn(nx_private_to_odd(x)); }
+static inline uint8_t nx_f64_to_e8m0fnu(double x) { return nx_f32_to_e8m0fnu(nx_private_to_odd(x)); }
 
 /* From a narrow float: exact. */
 
@@ -156,6 +163,11 @@ static inline float nx_e5m2_to_f32(uint8_t code) {
 
 static inline float nx_e2m1fn_to_f32(uint8_t code) {
   return nx_private_float(nx_private_decode(code & 15u, 2, 1));
+}
+
+static inline float nx_e8m0fnu_to_f32(uint8_t code) {
+  uint32_t power = code == 0 ? 0x400000u : (uint32_t)code << 23;
+  return nx_private_float(code == 0xFF ? 0x7FC00000u : power);
 }
 
 #endif

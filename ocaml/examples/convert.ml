@@ -1,6 +1,7 @@
-(* Converts the float tensors of a safetensors checkpoint to one dtype, and says
-   what that cost. Other tensors and the metadata pass through unchanged.
-   Both files stay on disk and are streamed, so neither has to fit in memory. *)
+(* Converts the float tensors of a checkpoint to one dtype, and says what that
+   cost. Other tensors and the metadata pass through unchanged, into one
+   safetensors file. The files stay on disk and are streamed, so none has to fit
+   in memory. *)
 
 module Nx = Nx_array
 module Dtype = Nx_array.Dtype
@@ -12,8 +13,7 @@ let usage_error format = Printf.ksprintf (fun s -> raise (Usage s)) format
 let is_float (type v s) (dtype : (v, s) Dtype.t) =
   match Dtype.kind dtype with Float -> true | _ -> false
 
-let size (Nx.Any a) =
-  Dtype.bytes (Nx.dtype a) (Array.fold_left ( * ) 1 (Nx.shape a))
+let size (Nx.Any a) = Dtype.bytes (Nx.dtype a) (Nx.numel a)
 
 (* The C kernel *)
 
@@ -43,6 +43,7 @@ let timed f =
   (result, Unix.gettimeofday () -. start)
 
 type totals = {
+  mutable read : int;  (** The bytes of all the model's tensors. *)
   mutable tensors : int;  (** How many were cast. *)
   mutable bytes : int;  (** What the casts read and wrote. *)
   mutable seconds : float;
@@ -51,7 +52,7 @@ type totals = {
 
 let report ~model ~output ~dtype ~tensors ~seconds totals =
   let file_size path = human (float (Unix.stat path).st_size) in
-  Printf.printf "read         %s, %s\n" model (file_size model);
+  Printf.printf "read         %s, %s\n" model (human (float totals.read));
   Printf.printf "wrote        %s, %s\n" output (file_size output);
   Printf.printf "cast         %d of %d tensors to %s\n" totals.tensors tensors
     dtype;
@@ -65,12 +66,12 @@ let report ~model ~output ~dtype ~tensors ~seconds totals =
 
 (* Converting *)
 
-(* Flat, so that no row is too long for a chunk. *)
-let flat a = Nx.reshape [| Nx.Layout.numel (Nx.layout a) |] a
-
 let cast_tensor totals name src dst =
   totals.tensors <- totals.tensors + 1;
-  Nx.Stream.map ~src:(flat src) ~dst:(flat dst) @@ fun ~first:_ ~src ~dst ->
+  (* Flat if it can be, so that no row is too long for a chunk. *)
+  let is_flat = Nx.Layout.is_contiguous (Nx.layout src) in
+  let rows a = if is_flat then Nx.reshape [| Nx.numel a |] a else a in
+  Nx.Stream.map ~src:(rows src) ~dst:(rows dst) @@ fun ~first:_ ~src ~dst ->
   let _, seconds = timed (fun () -> Nx.Ops.cast ~out:dst (Nx.dtype dst) src) in
   let error = worst_error (Any src) (Any dst) in
   totals.bytes <- totals.bytes + size (Any src) + size (Any dst);
@@ -79,25 +80,51 @@ let cast_tensor totals name src dst =
   | Some (worst, _) when worst >= error -> ()
   | _ -> totals.worst <- Some (error, name)
 
+(* Frees each tensor after its use, since there may be more shards than a
+   process can have open. *)
+let with_tensor checkpoint name f =
+  let (Nx.Any a as tensor) = Nx.Checkpoint.find checkpoint name in
+  let result = f tensor in
+  Nx.Buffer.free (Nx.buffer a);
+  result
+
+let spare ~output path =
+  match (Unix.stat output, Unix.stat path) with
+  | a, b when a.st_dev = b.st_dev && a.st_ino = b.st_ino ->
+      usage_error "the output %s would replace the model" output
+  | _ | (exception Unix.Unix_error _) -> ()
+
+(* The shard that an opened tensor lies in. *)
+let file_of a =
+  Scanf.sscanf_opt (Nx.Device.name (Nx.device a)) "file:%s@\000" Fun.id
+
 let convert ~model ~output (Dtype.Any dtype as target) =
-  let totals = { tensors = 0; bytes = 0; seconds = 0.; worst = None } in
+  let totals =
+    { read = 0; tensors = 0; bytes = 0; seconds = 0.; worst = None }
+  in
   let tensors, seconds =
     timed @@ fun () ->
-    let sources = Nx.Safetensors.load ~mode:Open model in
-    let count = List.length sources in
-    let describe (name, Nx.Any a) =
+    let checkpoint = Nx.Checkpoint.open_ ~mode:Open model in
+    let names = Nx.Checkpoint.names checkpoint in
+    let count = List.length names in
+    spare ~output model;
+    let describe name =
+      with_tensor checkpoint name @@ fun (Any a as tensor) ->
+      Option.iter (spare ~output) (file_of a);
+      totals.read <- totals.read + size tensor;
       let own = Nx.dtype a in
       (name, (if is_float own then target else Any own), Nx.shape a)
     in
-    let step i ((name, Nx.Any src), (_, result)) =
+    let step i (name, result) =
       progress (Printf.sprintf "converting tensor %d of %d" (i + 1) count);
+      with_tensor checkpoint name @@ fun (Any src) ->
       if is_float (Nx.dtype src) then
         cast_tensor totals name src (Nx.expect dtype result)
       else Nx.transfer ~src ~dst:(Nx.expect (Nx.dtype src) result)
     in
-    Nx.Safetensors.write ~metadata:(Nx.Safetensors.metadata model) output
-      (List.map describe sources) (fun results ->
-        List.iteri step (List.combine sources results));
+    Nx.Safetensors.write
+      ~metadata:(Nx.Checkpoint.metadata checkpoint)
+      output (List.map describe names) (List.iteri step);
     count
   in
   progress "";
@@ -116,7 +143,8 @@ let with_sample f =
       ("embedding.weight", weights [| 4096; 256 |]);
       ("dense.weight", weights [| 1024; 256 |]);
       ("dense.bias", weights [| 1024 |]);
-      ("positions", Any (Nx.init Int64 [| 512 |] (fun i -> Int64.of_int i.(0))));
+      ("positions", Any
+        (Nx.init Int64 [| 512 |] (fun i -> Int64.of_int i.(0))));
     ];
   f path
 
@@ -128,10 +156,14 @@ let float_dtypes =
       if is_float d then Some (Dtype.name d, any) else None)
     Dtype.all
 
-let same_file a b =
-  match (Unix.stat a, Unix.stat b) with
-  | a, b -> a.st_dev = b.st_dev && a.st_ino = b.st_ino
-  | exception Unix.Unix_error _ -> false
+let name_of model =
+  let name = Filename.basename model in
+  if Sys.file_exists model && Sys.is_directory model then
+    Filename.basename (Unix.realpath model)
+  else
+    Filename.remove_extension
+      (Option.value ~default:name
+         (Filename.chop_suffix_opt ~suffix:".index.json" name))
 
 let main () =
   let dtype = ref "bfloat16" and output = ref None and models = ref [] in
@@ -149,18 +181,18 @@ let main () =
          ("--", Rest add_model, " Ends the options");
        ])
     add_model
-    "Usage: convert [OPTION]... [NAME.safetensors]\n\
-     Casts the float tensors of a checkpoint, or of a small sample.";
+    "Usage: convert [OPTION]... [MODEL]\n\
+     Casts the float tensors of a checkpoint, or of a small sample. MODEL is
+       a\n\
+     safetensors or npz file, an index of shards, or a model's folder.";
   let run ~name model =
     let default = Printf.sprintf "%s.%s.safetensors" name !dtype in
     let output = Option.value !output ~default in
-    if same_file model output then
-      usage_error "the output %s would replace the model" output;
     convert ~model ~output (List.assoc !dtype float_dtypes)
   in
   match !models with
   | [] -> with_sample (run ~name:"sample")
-  | [ model ] -> run ~name:Filename.(remove_extension (basename model)) model
+  | [ model ] -> run ~name:(name_of model) model
   | models -> usage_error "expected one model, got %d" (List.length models)
 
 let () =

@@ -6,7 +6,9 @@
 
 enum { BLOCK = 512 };
 
-static int is_float(int dtype) { return dtype >= NX_FLOAT64 && dtype <= NX_FLOAT4_E2M1FN; }
+static int is_float(int dtype) {
+  return (dtype >= NX_FLOAT64 && dtype <= NX_FLOAT4_E2M1FN) || dtype == NX_FLOAT8_E8M0FNU;
+}
 
 /* Widens a's elements p, p + step, ... The switch stays outside the loop. */
 static void load(const nx_array *a, int64_t p, int64_t step, int64_t n, double *to) {
@@ -20,6 +22,7 @@ static void load(const nx_array *a, int64_t p, int64_t step, int64_t n, double *
   case NX_BFLOAT16: EACH(nx_bf16_to_f32(((const uint16_t *)a->base)[p]));
   case NX_FLOAT8_E4M3FN: EACH(nx_e4m3fn_to_f32(a->base[p]));
   case NX_FLOAT8_E5M2: EACH(nx_e5m2_to_f32(a->base[p]));
+  case NX_FLOAT8_E8M0FNU: EACH(nx_e8m0fnu_to_f32(a->base[p]));
   default: EACH(nx_e2m1fn_to_f32((uint8_t)nx_sub_load(a->base, 4, p)));
   }
 #undef EACH

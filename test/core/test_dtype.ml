@@ -5,7 +5,7 @@ let show dtype = Format.asprintf "%a" (Dtype.pp_value dtype)
 
 let () =
   Check.test "codes, names and witnesses" @@ fun () ->
-  Check.int ~expected:21 (List.length Dtype.all);
+  Check.int ~expected:22 (List.length Dtype.all);
   Dtype.all
   |> List.iteri (fun i (Dtype.Any a) ->
       Check.int ~expected:i (Dtype.code a);
@@ -44,6 +44,7 @@ let () =
   range Bfloat16 "-3.38953e+38 3.38953e+38";
   range Float8_e4m3fn "-448 448";
   range Float8_e5m2 "-57344 57344";
+  range Float8_e8m0fnu "5.87747e-39 1.70141e+38";
   range Float4_e2m1fn "-6 6";
   range Int64 "-9223372036854775808 9223372036854775807";
   range Uint64 "0 18446744073709551615";
@@ -86,6 +87,12 @@ let () =
   Check.test "beyond a format's range" @@ fun () ->
   List.iter (stores Float8_e4m3fn ~expected:448.) [ 464.; 500.; infinity ];
   stores Float8_e5m2 61440. ~expected:infinity;
+  stores Float8_e8m0fnu 3. ~expected:4.;
+  stores Float8_e8m0fnu 6. ~expected:8.;
+  stores Float8_e8m0fnu infinity ~expected:0x1p127;
+  stores Float8_e8m0fnu 1e-300 ~expected:0x1p-127;
+  stores Float8_e8m0fnu 0. ~expected:nan;
+  stores Float8_e8m0fnu (-1.) ~expected:nan;
   stores Float4_e2m1fn neg_infinity ~expected:(-6.);
   stores Float4_e2m1fn (-.nan) ~expected:0.;
   Check.ints

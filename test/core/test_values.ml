@@ -85,8 +85,9 @@ let () =
         let expected = Array.to_list (Nx.to_array (Nx.copy a))
         and seen = ref [] in
         Nx.iter (fun x -> seen := x :: !seen) a;
-        Check.that "iter" (List.rev !seen = expected);
-        Check.that "fold" (Nx.fold (Fun.flip List.cons) [] a = !seen);
+        Check.that "iter" (compare (List.rev !seen) expected = 0);
+        Check.that "fold"
+          (compare (Nx.fold (Fun.flip List.cons) [] a) !seen = 0);
         let is_zero x = x = Nx.Dtype.zero dtype in
         let zeros = Nx.to_array (Nx.map Bit is_zero a) in
         Check.that "map" (Array.to_list zeros = List.map is_zero expected);

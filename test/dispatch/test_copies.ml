@@ -63,7 +63,8 @@ let casts (Dtype.Any from) =
        Nx.Ops.cast into
          (Nx.of_array from [| 2 |] Dtype.[| zero from; one from |])
      in
-     Check.that "0 and 1" (Nx.to_array bits = Dtype.[| zero into; one into |])
+     if List.for_all Arrays.has_zero [ Any from; Any into ] then
+       Check.that "0 and 1" (Nx.to_array bits = Dtype.[| zero into; one into |])
 
 let () =
   List.iter copies Dtype.all;

@@ -17,15 +17,23 @@ let mode_named name =
         ("open_in_place", Open_in_place);
       ]
 
+let extents shape =
+  String.concat "," (List.map string_of_int (Array.to_list shape))
+
 let print (name, Nx.Any a) =
-  let extents = List.map string_of_int (Array.to_list (Nx.shape a)) in
   Printf.printf "%s\t%s\t%s\t" name
     (Nx.Dtype.name (Nx.dtype a))
-    (String.concat "," extents);
+    (extents (Nx.shape a));
   Array.iter
     (String.iter (fun byte -> Printf.printf "%02x" (Char.code byte)))
     (Sample.codes a);
   print_newline ()
+
+let print_or_describe checkpoint name =
+  try print (name, Nx.Checkpoint.find checkpoint name)
+  with Nx.Bad_file _ ->
+    let dtype, shape = Nx.Checkpoint.describe checkpoint name in
+    Printf.printf "%s\t%s\t%s\n" name dtype (extents shape)
 
 let parse line =
   Scanf.sscanf line "%s@\t%s@\t%s@\t%s" @@ fun name dtype extents hex ->
@@ -72,6 +80,9 @@ let () =
   | [ "safetensors"; path; mode ] ->
       List.iter print (Nx.Safetensors.load ~mode:(mode_named mode) path)
   | [ "npz"; path ] -> List.iter print (Nx.Npy.load_npz path)
+  | [ "checkpoint"; path; mode ] ->
+      let checkpoint = Nx.Checkpoint.open_ ~mode:(mode_named mode) path in
+      List.iter (print_or_describe checkpoint) (Nx.Checkpoint.names checkpoint)
   | [ "repack"; path; copy ] -> Nx.Npy.save_npz copy (Nx.Npy.load_npz path)
   | [ "save"; path; how ] ->
       save how path (List.map parse (In_channel.input_lines stdin))

@@ -225,7 +225,7 @@ let () =
   in
   let v = tensor "v" and w = tensor "w" in
   of_entries [ "whole bytes" ] 2 [ w "F4" "3" 0 2 ];
-  of_entries [ "F8_E8M0" ] 1 [ w "F8_E8M0" "1" 0 1 ];
+  of_entries [ "F8_E4M3FNUZ" ] 1 [ w "F8_E4M3FNUZ" "1" 0 1 ];
   of_entries [ "F6_E2M3" ] 3 [ w "F6_E2M3" "4" 0 3 ];
   of_entries [ "Q7" ] 1 [ w "Q7" "1" 0 1 ];
   of_entries [ "8 bytes" ] 4 [ w "F32" "2" 0 4 ];

@@ -13,7 +13,8 @@ let with_npy size f =
   f path
 
 let mappings_of path =
-  List.length (List.filter (String.ends_with ~suffix:path) (lines "/proc/self/maps"))
+  List.length
+    (List.filter (String.ends_with ~suffix:path) (lines "/proc/self/maps"))
 
 let most_mappings = int_of_string (List.hd (lines "/proc/sys/vm/max_map_count"))
 
@@ -25,6 +26,40 @@ let () =
     recent.(i mod 20) <- Some (Nx.Npy.load ~mode:Open path);
     close_in (open_in path)
   done
+
+let () =
+  Check.test "a checkpoint of 500 shards holds none open" @@ fun () ->
+  Check.with_folder @@ fun folder ->
+  let shard i =
+    let name = string_of_int i in
+    Nx.Safetensors.save
+      (Filename.concat folder name)
+      [ (name, Any (Nx.scalar Int16 i)) ];
+    Printf.sprintf "%S:%S" name name
+  in
+  System.write
+    (Filename.concat folder "model.safetensors.index.json")
+    (Printf.sprintf {|{"weight_map":%s}|}
+      (Fixtures.header (List.init 500 shard)));
+  Fixtures.modes
+  |> List.iter @@ fun mode ->
+     let checkpoint = Nx.Checkpoint.open_ ~mode folder in
+     for i = 0 to 499 do
+       let found = Nx.Checkpoint.find checkpoint (string_of_int i) in
+       Check.ints ~expected:[| i |] (Fixtures.elements Int16 found)
+     done
+
+let () =
+  Check.test "a shard's arrays share a mapping or a descriptor" @@ fun () ->
+  with_npy 0 @@ fun path ->
+  let one = Nx.Any (Nx.scalar Int8 1) in
+  Nx.Safetensors.save path (List.init 1000 (fun i -> (string_of_int i, one)));
+  Nx.[ Open; Map; Map_private ]
+  |> List.iter @@ fun mode ->
+     let checkpoint = Nx.Checkpoint.open_ ~mode path in
+     let all = Nx.Checkpoint.(List.map (find checkpoint) (names checkpoint)) in
+     Check.int ~expected:(if mode = Open then 0 else 1) (mappings_of path);
+     List.iter (fun (Nx.Any a) -> Nx.Buffer.free a.buffer) all
 
 let () =
   Check.test "private pages do not pile up" @@ fun () ->

@@ -215,4 +215,13 @@ let () =
   Gc.full_major ();
   Check.int ~expected:before (Probe.live_bytes ())
 
+let () =
+  Check.test "DLPack, out and back" @@ fun () ->
+  let x = ramp [| 3 |] in
+  ok (Result.get_ok (K.negate_through_dlpack (Any x)));
+  Check.floats ~expected:[| -0.; -1.; -2. |] (N.to_array x);
+  N.Buffer.free (N.buffer x);
+  Check.refused Dead_buffer (fun () ->
+      Result.iter_error raise (K.negate_through_dlpack (Any x)))
+
 let () = Check.run ()

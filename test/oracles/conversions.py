@@ -13,9 +13,9 @@ import ml_dtypes
 import numpy as np
 
 ROOT = Path(__file__).resolve().parents[2]
-NARROW_FLOATS = ["float16", "bfloat16", "float8_e4m3fn", "float8_e5m2", "float4_e2m1fn"]
+NARROW_FLOATS = "float16 bfloat16 float8_e4m3fn float8_e5m2 float8_e8m0fnu float4_e2m1fn".split()
 NIBBLES = ["float4_e2m1fn", "int4", "uint4"]
-SATURATING = {"float8_e4m3fn": 448, "float4_e2m1fn": 6}
+SATURATING = {"float8_e4m3fn": 448, "float4_e2m1fn": 6, "float8_e8m0fnu": 2.0**127}
 
 
 def dtype(name):
@@ -71,7 +71,7 @@ def exactly_roundable(values):
 
 
 def reference(values, name):
-    """What ml_dtypes gives, but for the two formats that saturate here."""
+    """What ml_dtypes gives, but for the formats that saturate here."""
     wide = exactly_roundable(values)
     if name not in SATURATING:
         return wide.astype(dtype(name))

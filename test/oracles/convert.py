@@ -4,7 +4,9 @@ With no argument it checks a generated checkpoint, and bad input.
 With `MODEL DTYPE...` it checks that file instead.
 """
 
+import json
 import re
+import resource
 import subprocess
 import sys
 import tempfile
@@ -13,6 +15,7 @@ from pathlib import Path
 import ml_dtypes
 import numpy as np
 import safetensors
+from huggingface_hub import split_state_dict_into_shards_factory
 from safetensors.numpy import save_file
 
 CONVERT = Path("_build/default/ocaml/examples/convert.exe").resolve()
@@ -23,6 +26,7 @@ FLOATS = {
     "BF16": np.dtype(ml_dtypes.bfloat16),
     "F8_E4M3": np.dtype(ml_dtypes.float8_e4m3fn),
     "F8_E5M2": np.dtype(ml_dtypes.float8_e5m2),
+    "F8_E8M0": np.dtype(ml_dtypes.float8_e8m0fnu),
     "F4": np.dtype(ml_dtypes.float4_e2m1fn),
 }
 
@@ -47,7 +51,7 @@ def expected_cast(values, dtype):
     """ml_dtypes' cast, but that formats with no infinity saturate, and e2m1fn's NaN is +0."""
     if dtype == FLOATS["F4"]:
         values = np.where(np.isnan(values), 0.0, values)
-    if dtype in (FLOATS["F4"], FLOATS["F8_E4M3"]):
+    if dtype in (FLOATS["F4"], FLOATS["F8_E4M3"], FLOATS["F8_E8M0"]):
         largest = float(ml_dtypes.finfo(dtype).max)
         values = np.clip(values, -largest, largest)
     return values.astype(dtype)
@@ -111,6 +115,43 @@ def check_generated(folder):
             yield
 
 
+def check_other_layouts(folder):
+    """Shards as Hugging Face's own code writes them, and npz files, give what one file does."""
+    random = np.random.default_rng(1)
+    tensors = {f"layer.{i}.weight": random.normal(size=(9, 20)).astype("f4") for i in range(300)}
+    tensors["ids"] = np.arange(5)
+    model = folder / "tiny-1.5B"
+    model.mkdir()
+    split = split_state_dict_into_shards_factory(
+        tensors,
+        get_storage_size=lambda tensor: tensor.nbytes,
+        filename_pattern="model{suffix}.safetensors",
+        max_shard_size=800,
+    )
+    assert len(split.filename_to_tensors) == 300
+    for shard, names in split.filename_to_tensors.items():
+        save_file({name: tensors[name] for name in names}, model / shard, {"format": "pt"})
+    index = {"metadata": split.metadata, "weight_map": split.tensor_to_filename}
+    (model / "model.safetensors.index.json").write_text(json.dumps(index, indent=2))
+    save_file(tensors, folder / "whole.safetensors", {"format": "pt"})
+    np.savez(folder / "stored.npz", **{name: np.asfortranarray(a) for name, a in tensors.items()})
+    np.savez_compressed(folder / "deflated.npz", **tensors)
+
+    def converted(path, name):
+        run = convert(folder, path)
+        assert (run.returncode, run.stderr) == (0, ""), run.stderr
+        return read(folder / f"{name}.bfloat16.safetensors")
+
+    expected = converted("whole.safetensors", "whole")
+    assert converted("tiny-1.5B/", "tiny-1.5B") == expected
+    assert converted("tiny-1.5B/model.safetensors.index.json", "model") == expected
+    assert converted("stored.npz", "stored")[0] == expected[0]
+    assert converted("deflated.npz", "deflated")[0] == expected[0]
+    run = convert(folder, "--output", model / shard, model)
+    assert run.returncode == 2 and "would replace the model" in run.stderr, run.stderr
+    yield
+
+
 def check_sample(folder):
     before = set(folder.iterdir())
     assert convert(folder).returncode == 0
@@ -141,13 +182,15 @@ def check_bad_input(folder):
 
 
 def main():
+    # Fewer than there are shards.
+    resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
     passed = 0
     if sys.argv[1:]:
         for name in sys.argv[2:]:
             print(check_model(Path(sys.argv[1]).absolute(), np.dtype(name)))
             passed += 1
     else:
-        for checks in (check_generated, check_sample, check_bad_input):
+        for checks in (check_generated, check_other_layouts, check_sample, check_bad_input):
             with tempfile.TemporaryDirectory() as folder:
                 passed += sum(1 for _ in checks(Path(folder)))
     print(f"convert: {passed} passed, 0 failed")

@@ -21,12 +21,14 @@ MODES = ["copy", "map", "map_private", "open", "open_in_place"]
 SHAPES = [(), (0, 3), (5,), (2, 3, 4)]
 NATIVE = [np.dtype(code) for code in "f8 f4 f2 i8 u8 i4 u4 i2 u2 i1 u1 c16 c8 ?".split()]
 PACKED = [np.dtype(d) for d in (ml_dtypes.float4_e2m1fn, ml_dtypes.int4, ml_dtypes.uint4)]
-NARROW = [np.dtype(d) for d in (ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2)]
+FLOAT8 = (ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2, ml_dtypes.float8_e8m0fnu)
+NARROW = [np.dtype(d) for d in (ml_dtypes.bfloat16, *FLOAT8)]
 CODES = {
     "float64": "F64", "float32": "F32", "float16": "F16", "bfloat16": "BF16",
     "float8_e4m3fn": "F8_E4M3", "float8_e5m2": "F8_E5M2", "float4_e2m1fn": "F4",
     "int64": "I64", "uint64": "U64", "int32": "I32", "uint32": "U32", "int16": "I16",
     "uint16": "U16", "int8": "I8", "uint8": "U8", "complex64": "C64", "bool": "BOOL",
+    "float8_e8m0fnu": "F8_E8M0",
 }  # fmt: skip
 MEMORY_CAP = (resource.RLIMIT_AS, 600 << 20)
 RANDOM = np.random.default_rng(0)
@@ -98,6 +100,37 @@ def check_npy(folder):
         np.save(path, a)
         fails(["Bad_file", cause], "npy", path, "copy")
         yield
+
+
+def check_checkpoints(folder):
+    path = folder / "a.npz"
+    good = {
+        "plain": sample(NATIVE[1], (3, 4)),
+        "fortran": np.asfortranarray(sample(NATIVE[0], (3, 4))),
+    }
+    fields = [(f"field {i}", "f4", (2,)) for i in range(50)] + [("y", [("z]", "i2")])]
+    odd = {
+        "text": np.array(["a", "bc"]),
+        "date": np.array([["2020-01-01"]], "M8[D]"),
+        "object": np.array({}),
+        "records": np.zeros(7, fields),
+    }
+    for save in (np.savez, np.savez_compressed):
+        save(path, **odd, **good)
+        with zipfile.ZipFile(path, "a") as archive:
+            archive.writestr("notes.txt", "hello")
+        described = "".join(
+            f"{name}\t{np.lib.format.dtype_to_descr(a.dtype)}\t{','.join(map(str, a.shape))}\n"
+            for name, a in odd.items()
+        )
+        expected = described + lines(good) + "notes.txt\tbytes\t5\n"
+        for mode in MODES[:-1]:
+            assert drive("checkpoint", path, mode) == expected, (save, mode)
+            yield
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("model/data.pkl", "")
+    fails(["Bad_file", "PyTorch pickle"], "checkpoint", path, "copy")
+    yield
 
 
 def check_npz(folder):
@@ -259,7 +292,7 @@ def check_no_room(folder):
 
 def main():
     passed = 0
-    formats = (check_npy, check_npz, check_safetensors)
+    formats = (check_npy, check_npz, check_safetensors, check_checkpoints)
     for checks in (*formats, check_long_headers, check_limits, check_no_room):
         with tempfile.TemporaryDirectory() as folder:
             passed += sum(1 for _ in checks(Path(folder)))

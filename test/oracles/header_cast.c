@@ -25,6 +25,7 @@ int main(int argc, char **argv) {
   FORMAT("bfloat16", bf16, uint16_t)
   FORMAT("float8_e4m3fn", e4m3fn, uint8_t)
   FORMAT("float8_e5m2", e5m2, uint8_t)
+  FORMAT("float8_e8m0fnu", e8m0fnu, uint8_t)
   FORMAT("float4_e2m1fn", e2m1fn, uint8_t)
   return 2;
 }

@@ -41,6 +41,7 @@ value test_dtype_constant(value name) {
   TRY(NX_FLOAT8_E5M2) TRY(NX_FLOAT4_E2M1FN) TRY(NX_INT64) TRY(NX_UINT64) TRY(NX_INT32)
   TRY(NX_UINT32) TRY(NX_INT16) TRY(NX_UINT16) TRY(NX_INT8) TRY(NX_UINT8) TRY(NX_INT4)
   TRY(NX_UINT4) TRY(NX_COMPLEX128) TRY(NX_COMPLEX64) TRY(NX_BOOL) TRY(NX_BIT)
+  TRY(NX_FLOAT8_E8M0FNU)
   caml_raise_not_found();
 }
 
@@ -57,6 +58,7 @@ value test_dtype_bits(value code) { return Val_int(nx_dtype_bits(Int_val(code)))
     case NX_BFLOAT16: ((uint16_t *)out)[i] = nx_##from##_to_bf16(x); break;    \
     case NX_FLOAT8_E4M3FN: out[i] = nx_##from##_to_e4m3fn(x); break;           \
     case NX_FLOAT8_E5M2: out[i] = nx_##from##_to_e5m2(x); break;               \
+    case NX_FLOAT8_E8M0FNU: out[i] = nx_##from##_to_e8m0fnu(x); break;         \
     default: nx_sub_store(out, 4, i, nx_##from##_to_e2m1fn(x));                \
   }
 
@@ -74,6 +76,7 @@ value test_convert(value dst, value src) {
       case NX_BFLOAT16: ((float *)out)[i] = nx_bf16_to_f32(((uint16_t *)in)[i]); break;
       case NX_FLOAT8_E4M3FN: ((float *)out)[i] = nx_e4m3fn_to_f32(in[i]); break;
       case NX_FLOAT8_E5M2: ((float *)out)[i] = nx_e5m2_to_f32(in[i]); break;
+      case NX_FLOAT8_E8M0FNU: ((float *)out)[i] = nx_e8m0fnu_to_f32(in[i]); break;
       default: ((float *)out)[i] = nx_e2m1fn_to_f32((uint8_t)nx_sub_load(in, 4, i));
     }
   }

@@ -27,7 +27,9 @@ let round_trip (Dtype.Any dtype) =
   Array.iter2 (Nx.set b) (indices shape) values;
   Check.string ~expected (Nx.Buffer.to_string b.buffer);
   let zeros = Nx.zeros dtype shape in
-  Check.that "zeros" (Nx.equal zeros (Nx.full dtype shape (Dtype.zero dtype)));
+  let least = if Arrays.has_zero (Any dtype) then 0. else 0x1p-127 in
+  Check.that "zeros"
+    (Nx.equal zeros (Nx.full dtype shape (Dtype.of_float dtype least)));
   Check.that "aligned" (Nativeint.rem (Nx.Buffer.address zeros.buffer) 64n = 0n)
 
 let () = List.iter round_trip Dtype.all

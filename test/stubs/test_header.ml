@@ -93,6 +93,7 @@ let () =
       Any Bfloat16;
       Any Float8_e4m3fn;
       Any Float8_e5m2;
+      Any Float8_e8m0fnu;
       Any Float4_e2m1fn;
     ];
   Check.run ()

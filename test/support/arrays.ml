@@ -37,11 +37,14 @@ let with_threads count f =
   Nx.set_threads count;
   Fun.protect ~finally:(fun () -> Nx.set_threads before) f
 
+let has_zero (Nx.Dtype.Any dtype) = not (Nx.Dtype.equal dtype Float8_e8m0fnu)
+
+(* The cases are written with zeros, so the dtype that has none is left out. *)
 let for_each_dtype name f =
   List.iter
     (fun (Nx.Dtype.Any dtype as any) ->
       Check.test (name ^ ", " ^ Nx.Dtype.name dtype) (fun () -> f any))
-    Nx.Dtype.all
+    (List.filter has_zero Nx.Dtype.all)
 
 let is_complex (type v s) (dtype : (v, s) Nx.Dtype.t) =
   match Nx.Dtype.kind dtype with Complex -> true | _ -> false

@@ -42,7 +42,11 @@ impl AnyElement {
         require!(dtype.kind() != Kind::Complex, "{dtype} has no order");
         // An infinity saturates to the end of an integer's range.
         let limit = dtype.greatest_float().unwrap_or(f64::INFINITY);
-        let least = if dtype.kind() == Kind::Boolean { 0.0 } else { -limit };
+        let least = match dtype.kind() {
+            Kind::Boolean => 0.0,
+            _ if dtype.is_only_an_exponent() => limit.recip(),
+            _ => -limit,
+        };
         Ok(AnyElement::of_float(dtype, if is_greatest { limit } else { least }))
     }
 }

@@ -1,4 +1,4 @@
-//! The 21 element formats.
+//! The element formats.
 
 /// What sort of values a dtype holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,7 +21,7 @@ macro_rules! dtypes {
         }
 
         /// Every dtype, in code order.
-        pub const DTYPES: [Dtype; 21] = [$(Dtype::$variant),*];
+        pub const DTYPES: [Dtype; 22] = [$(Dtype::$variant),*];
 
         impl Dtype {
             /// The name that OCaml's `Dtype.name` gives.
@@ -68,6 +68,7 @@ dtypes! {
     Complex64 "complex64" 64 Complex,
     Bool "bool" 8 Boolean,
     Bit "bit" 1 Boolean,
+    Float8E8m0fnu "float8_e8m0fnu" 8 Float,
 }
 
 #[doc(hidden)]
@@ -141,8 +142,14 @@ impl Dtype {
             Dtype::Float8E4m3fn => 448.0,
             Dtype::Float8E5m2 => 57344.0,
             Dtype::Float4E2m1fn => 6.0,
+            Dtype::Float8E8m0fnu => 2f64.powi(127),
             _ => return None,
         })
+    }
+
+    /// Whether it is a float with no sign, no zero and no mantissa.
+    pub const fn is_only_an_exponent(self) -> bool {
+        matches!(self, Dtype::Float8E8m0fnu)
     }
 }
 

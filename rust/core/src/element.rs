@@ -16,7 +16,7 @@ mod sealed {
 macro_rules! seal {
     ($($T:ty),*) => { $(impl sealed::Sealed for $T {})* };
 }
-seal!(f64, f32, f16, bf16, F8E4M3, F8E5M2, F4E2M1, Complex<f64>, Complex<f32>);
+seal!(f64, f32, f16, bf16, F8E4M3, F8E5M2, F8E8M0, F4E2M1, Complex<f64>, Complex<f32>);
 seal!(i64, u64, i32, u32, i16, u16, i8, u8, I4, U4, Bool, Bit);
 
 /// An element outside its array. A sub-byte one has a byte to itself.
@@ -120,6 +120,8 @@ byte_elements! {
     F8E4M3,
     /// An 8-bit float with 2 mantissa bits, infinities, and 57344 as its greatest finite value.
     F8E5M2,
+    /// An 8-bit power of two, from 2^-127 to 2^127, or NaN. It has no sign and no zero.
+    F8E8M0,
     /// A 4-bit float: ±0, 0.5, 1, 1.5, 2, 3, 4 and 6.
     F4E2M1,
     /// An integer from -8 to 7.
@@ -197,6 +199,7 @@ narrow_floats! {
     bf16: Bfloat16, u16, minifloat::encode_bf16, minifloat::decode_bf16;
     F8E4M3: Float8E4m3fn, u8, |x| E4M3.encode(x), |code| E4M3.decode(code);
     F8E5M2: Float8E5m2, u8, |x| E5M2.encode(x), |code| E5M2.decode(code);
+    F8E8M0: Float8E8m0fnu, u8, minifloat::encode_e8m0, minifloat::decode_e8m0;
     F4E2M1: Float4E2m1fn, u8, |x| E2M1.encode(x), |code| E2M1.decode(code);
 }
 
@@ -289,7 +292,8 @@ macro_rules! with_scalar {
             Int64 i64, Uint64 u64, Int32 i32, Uint32 u32, Int16 i16, Uint16 u16, Int8 i8, Uint8 u8,
             Int4 $crate::element::I4, Uint4 $crate::element::U4,
             Complex128 $crate::element::Complex<f64>, Complex64 $crate::element::Complex<f32>,
-            Bool $crate::element::Bool, Bit $crate::element::Bit)
+            Bool $crate::element::Bool, Bit $crate::element::Bit,
+            Float8E8m0fnu $crate::element::F8E8M0)
     };
     (@arms $dtype:expr, $T:ident, $body:expr, $($variant:ident $scalar:ty),*) => {
         match $dtype {

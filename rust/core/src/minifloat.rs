@@ -112,6 +112,23 @@ pub(crate) fn decode_bf16(code: u32) -> f32 {
     if x.is_nan() { f32::from_bits(x.to_bits() | QUIET_NAN) } else { x }
 }
 
+/// The code of 2^-127, the least E8M0, is 0. As an `f32` it is subnormal, with these bits.
+const LEAST_E8M0: u32 = 1 << 22;
+
+/// The nearest power of two, with ties going up. What is not positive is NaN.
+#[inline(always)]
+pub(crate) fn encode_e8m0(x: f32) -> u32 {
+    let bits = x.to_bits();
+    let nearest = (bits.wrapping_add(1 << 22) >> 23).min(0xFE);
+    let code = if bits < LEAST_E8M0 / 2 * 3 { 0 } else { nearest };
+    if bits.wrapping_sub(1) < INFINITY { code } else { 0xFF }
+}
+
+#[inline(always)]
+pub(crate) fn decode_e8m0(code: u32) -> f32 {
+    f32::from_bits(if code == 0xFF { QUIET_NAN } else { (code << 23).max(LEAST_E8M0) })
+}
+
 /// Narrows with rounding to odd: it truncates, and sets the last bit if that was inexact. Rounding
 /// the result to a narrower float then gives what rounding `x` directly would.
 #[inline(always)]

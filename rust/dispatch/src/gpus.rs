@@ -1,6 +1,6 @@
 //! The GPUs that have been started, by number. This is where each kind of device is registered.
 
-use nx_array_core::Result;
+use nx_array_core::{Result, invalid};
 use nx_array_cuda::Cuda;
 use nx_array_device::Device;
 use nx_array_gpu::Gpu;
@@ -70,6 +70,34 @@ pub fn cuda(index: i64) -> Result<u32> {
 
 pub fn cuda_index(number: u32) -> Option<u32> {
     (number < FIRST_SIMULATED).then_some(number)
+}
+
+/// Values of DLPack's `DLDeviceType`.
+const DL_CPU: i32 = 1;
+const DL_CUDA: i32 = 2;
+const DL_PINNED_ON_HOST: i32 = 3;
+const DL_EXTENSION: i32 = 12;
+const DL_MANAGED: i32 = 13;
+
+/// DLPack's type and id for the host, or for a GPU.
+pub(crate) fn to_dlpack(gpu: Option<u32>) -> (i32, i32) {
+    match gpu {
+        None => (DL_CPU, 0),
+        Some(number @ ..FIRST_SIMULATED) => (DL_CUDA, number as i32),
+        Some(simulated) => (DL_EXTENSION, simulated as i32),
+    }
+}
+
+/// It starts the GPU if need be.
+pub(crate) fn from_dlpack(kind: i32, id: i32) -> Result<Location> {
+    let is_simulated =
+        || cuda_index(id as u32).is_none() && STARTED.lock().contains_key(&(id as u32));
+    match kind {
+        DL_CPU | DL_PINNED_ON_HOST => Ok(Location::Host),
+        DL_CUDA | DL_MANAGED => cuda(id.into()).map(Location::Gpu),
+        DL_EXTENSION if is_simulated() => Ok(Location::Gpu(id as u32)),
+        _ => Err(invalid!("the device type {kind} is neither the CPU nor CUDA")),
+    }
 }
 
 /// Starts a new simulated GPU with so many bytes of memory, and returns its number.

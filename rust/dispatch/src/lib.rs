@@ -16,6 +16,7 @@ mod call;
 mod caller;
 mod concat;
 pub mod copies;
+pub mod dlpack;
 pub mod entry;
 pub mod files;
 pub mod gpus;

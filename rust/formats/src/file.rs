@@ -56,6 +56,10 @@ impl OpenFile {
         self.len
     }
 
+    pub(crate) fn metadata(&self) -> Result<std::fs::Metadata> {
+        self.file.metadata().map_err(|cause| self.error(&cause))
+    }
+
     /// These bytes, for reading.
     pub(crate) fn span(&self, start: u64, len: u64) -> Span {
         let end = start.saturating_add(len);
@@ -141,8 +145,7 @@ impl OpenFile {
 
     /// Writing past the end of a file that was cut short would hide the loss behind zeros.
     pub(crate) fn require_size(&self, end: u64) -> Result<()> {
-        let len = self.file.metadata().map_err(|cause| self.error(&cause))?.len();
-        if len < end { Err(self.cut_short(end)) } else { Ok(()) }
+        if self.metadata()?.len() < end { Err(self.cut_short(end)) } else { Ok(()) }
     }
 
     fn cut_short(&self, end: u64) -> Error {

@@ -5,15 +5,18 @@
 //! This crate is **unstable**. Its interface is the OCaml library.
 
 mod bus_error;
+mod checkpoint;
 mod draft;
 mod file;
 pub mod file_copy;
+mod json;
 mod load;
 pub mod npy;
 pub mod safetensors;
 mod services;
 mod writer;
 
+pub use checkpoint::Checkpoint;
 pub use file::OpenFile;
 pub use load::{MODES, Mode};
 pub use services::{Loader, Transfer};

@@ -7,7 +7,7 @@ use nx_array_core::{Dtype, LayoutBuf, Result};
 use nx_array_loops::Context;
 use nx_array_memory::headroom::gather;
 use nx_array_memory::host::{Contents, DEFAULT_ALIGNMENT, HostBlock, InitialisedBlock};
-use nx_array_memory::{Array, Buffer, Family, Memory};
+use nx_array_memory::{Array, Buffer, Family, Memory, Pin};
 use std::sync::Arc;
 
 /// As OCaml's `load_mode` describes them.
@@ -68,6 +68,29 @@ impl Stored {
             Mode::Open | Mode::OpenInPlace => false,
         }
     }
+
+    /// `None` if the mode leaves the data in the file.
+    pub(crate) fn copy_if_needed(
+        &self,
+        file: &OpenFile,
+        mode: Mode,
+        Loader { context, wait }: Loader,
+    ) -> Result<Option<Arc<Memory>>> {
+        // A copy or a private mapping is not in the file's account of the ledger, so no later wait
+        // would see the file's pending writes.
+        if self.needs_copy(mode) || mode == Mode::MapPrivate {
+            wait(file.span(self.offset, self.bytes() as u64))?;
+        }
+        self.needs_copy(mode).then(|| self.read(&context, file).map(Memory::of_block)).transpose()
+    }
+
+    pub(crate) fn part_of(&self, whole_file: &Pin, family: Option<&Arc<Family>>) -> Arc<Memory> {
+        whole_file.part(self.offset as usize, self.bytes(), family)
+    }
+
+    pub(crate) fn into_array(self, memory: Arc<Memory>, mode: Mode) -> Result<Array> {
+        Array::new(self.dtype, *self.layout, Buffer::whole(memory, mode.is_writable()))
+    }
 }
 
 fn reverse_each<const WIDTH: usize>(bytes: &mut [u8]) {
@@ -77,6 +100,14 @@ fn reverse_each<const WIDTH: usize>(bytes: &mut [u8]) {
 impl Mode {
     pub(crate) fn open(self, path: &std::path::Path) -> Result<OpenFile> {
         OpenFile::open(path, self == Mode::OpenInPlace)
+    }
+
+    pub(crate) fn whole(self, file: OpenFile) -> Result<Buffer> {
+        match self {
+            Mode::Map => file.map(),
+            Mode::MapPrivate => file.map_private(),
+            Mode::Copy | Mode::Open | Mode::OpenInPlace => Ok(file.into_buffer()),
+        }
     }
 
     pub(crate) fn is_writable(self) -> bool {
@@ -91,32 +122,16 @@ pub(crate) fn arrays(
     mode: Mode,
     entries: Vec<Stored>,
     family: Option<&Arc<Family>>,
-    Loader { context, wait }: Loader,
+    loader: Loader,
 ) -> Result<Vec<Array>> {
-    let copy = |entry: &Stored| {
-        // A copy or a private mapping is not in the file's account of the ledger, so no later wait
-        // would see the file's pending writes.
-        if entry.needs_copy(mode) || mode == Mode::MapPrivate {
-            wait(file.span(entry.offset, entry.bytes() as u64))?;
-        }
-        entry.needs_copy(mode).then(|| entry.read(&context, &file)).transpose()
-    };
-    let copies: Vec<Option<HostBlock>> = gather(entries.iter().map(copy))?;
-    let whole = match mode {
-        Mode::Map => file.map()?,
-        Mode::MapPrivate => file.map_private()?,
-        Mode::Copy | Mode::Open | Mode::OpenInPlace => file.into_buffer(),
-    };
+    let copies = gather(entries.iter().map(|entry| entry.copy_if_needed(&file, mode, loader)))?;
+    let whole = mode.whole(file)?;
     let pin = whole.claim()?.pin();
     // Kill the whole now: only the arrays' pins keep it, so the file is released with the last of
     // them.
     whole.memory().kill("its parts were handed out");
-    let array = |(entry, copy): (Stored, Option<HostBlock>)| {
-        let memory = match copy {
-            Some(block) => Memory::of_block(block),
-            None => pin.part(entry.offset as usize, entry.bytes(), family),
-        };
-        Array::new(entry.dtype, *entry.layout, Buffer::whole(memory, mode.is_writable()))
-    };
-    gather(entries.into_iter().zip(copies).map(array))
+    gather(entries.into_iter().zip(copies).map(|(entry, copy)| {
+        let memory = copy.unwrap_or_else(|| entry.part_of(&pin, family));
+        entry.into_array(memory, mode)
+    }))
 }

@@ -87,6 +87,18 @@ impl Gpu {
         }
         let _in_order = self.submitting.lock();
         submit()?;
+        self.record(touches)
+    }
+
+    /// Makes whatever uses these bytes from now on follow all that is in the main queue, where
+    /// another library may have put work on them.
+    pub fn follow_foreign_work(&self, start: u64, len: usize) -> Result<()> {
+        let _in_order = self.submitting.lock();
+        self.record(&[Touch { start, end: start + len as u64, written: true }])
+    }
+
+    /// Enters the main queue's latest command in the ledger.
+    fn record(&self, touches: &[Touch]) -> Result<()> {
         match self.device.fence() {
             Ok(fence) => LEDGER.record(self.number, fence, touches),
             // With no fence to record, wait for the command instead.

@@ -51,9 +51,9 @@ impl Site {
         Site { location, address, space, start: address as u64, account: Account::at(address) }
     }
 
-    /// Host memory that foreign code allocated.
-    pub fn foreign(address: usize) -> Site {
-        Site { account: Account::foreign(), ..Site::own(Location::Host, address) }
+    /// Memory that foreign code allocated.
+    pub fn foreign(location: Location, address: usize) -> Site {
+        Site { account: Account::foreign(), ..Site::own(location, address) }
     }
 
     /// A whole file, mapped at `address`.

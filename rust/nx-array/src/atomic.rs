@@ -1,7 +1,7 @@
 //! Atomic operations on an output's elements.
 
 use crate::view::Elements;
-use crate::{Bit, Bool, Element, F4E2M1, F8E4M3, F8E5M2, I4, Out, U4, bf16, f16};
+use crate::{Bit, Bool, Element, F4E2M1, F8E4M3, F8E5M2, F8E8M0, I4, Out, U4, bf16, f16};
 use nx_array_ops::atomic::{Op, apply};
 use std::marker::PhantomData;
 
@@ -14,7 +14,7 @@ pub trait Integer: Real {}
 macro_rules! implement {
     ($family:ident: $($T:ty),*) => { $(impl $family for $T {})* };
 }
-implement!(Real: f64, f32, f16, bf16, F8E4M3, F8E5M2, F4E2M1);
+implement!(Real: f64, f32, f16, bf16, F8E4M3, F8E5M2, F8E8M0, F4E2M1);
 implement!(Real: i64, u64, i32, u32, i16, u16, i8, u8, I4, U4, Bool, Bit);
 implement!(Integer: i64, u64, i32, u32, i16, u16, i8, u8, I4, U4, Bool, Bit);
 

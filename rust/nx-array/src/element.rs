@@ -7,6 +7,7 @@ use nx_array_core::element::Scalar;
 /// | --- | --- |
 /// | floats | `f64`, `f32`, [`f16`](struct@crate::f16), [`bf16`](crate::bf16) |
 /// | minifloats | [`F8E4M3`](crate::F8E4M3), [`F8E5M2`](crate::F8E5M2), [`F4E2M1`](crate::F4E2M1) |
+/// | a scale | [`F8E8M0`](crate::F8E8M0) |
 /// | integers | `i64` to `i8`, `u64` to `u8`, [`I4`](crate::I4), [`U4`](crate::U4) |
 /// | complex | [`Complex<f64>`](crate::Complex), `Complex<f32>` |
 /// | truth values | [`Bool`](crate::Bool), [`Bit`](crate::Bit) |

@@ -63,6 +63,7 @@ mod arena;
 mod atomic;
 mod claim;
 mod closures;
+pub mod dlpack;
 mod element;
 mod error;
 mod kernel;
@@ -79,7 +80,9 @@ pub use closures::{Inputs, fold};
 pub use element::{Any, Element, ElementOrAny};
 pub use error::{Error, Exception, Result, catch};
 pub use kernel::Parameter;
-pub use nx_array_core::element::{Bit, Bool, Complex, F4E2M1, F8E4M3, F8E5M2, I4, U4, bf16, f16};
+pub use nx_array_core::element::{
+    Bit, Bool, Complex, F4E2M1, F8E4M3, F8E5M2, F8E8M0, I4, U4, bf16, f16,
+};
 pub use nx_array_core::{Answer, Dtype};
 pub use operand::{
     OCamlArray, Operand, OperandArray, Operands, read, read_each, write, write_each,

@@ -4,7 +4,7 @@ use nx_array_core::abi::OpaqueDescriptor;
 use ocaml_interop::RawOCaml;
 use std::ffi::{c_int, c_void};
 
-/// The `NX_ABI_VERSION` that has everything below.
+/// The `NX_ABI_VERSION` that has everything below but DLPack, without which a program does not link.
 pub(crate) const ABI_VERSION: c_int = 2;
 pub(crate) const RAISED: c_int = -1;
 pub(crate) const NOT_AN_ARRAY: c_int = -1;
@@ -28,6 +28,8 @@ unsafe extern "C" {
     ) -> c_int;
     pub(crate) fn nx_done(n: c_int, operands: *mut OpaqueDescriptor);
     pub(crate) fn nx_array_dtype(array: RawOCaml) -> c_int;
+    pub(crate) fn nx_dlpack_export(array: RawOCaml, exception: *mut RawOCaml) -> *mut c_void;
+    pub(crate) fn nx_dlpack_import(tensor: *mut c_void, exception: *mut RawOCaml) -> RawOCaml;
     pub(crate) fn nx_release_lock();
     pub(crate) fn nx_acquire_lock();
     pub(crate) fn nx_parallel_for(

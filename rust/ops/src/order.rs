@@ -29,7 +29,8 @@ impl Order {
         require!(dtype.kind() != Kind::Complex, "{dtype} has no order: sort a part, or the moduli");
         let top = 1i64 << (dtype.bits() - 1);
         let (sign, form) = match dtype.kind() {
-            Kind::Float => {
+            // With no sign, the codes are already in order, and the one NaN is last.
+            Kind::Float if !dtype.is_only_an_exponent() => {
                 // A format that has no infinity saturates.
                 let greatest = AnyElement::of_float(dtype, f64::INFINITY).bits as i64;
                 (top, Form::Float { magnitude: top.wrapping_sub(1), greatest })

@@ -7,12 +7,12 @@ use nx_array_cpu::pool;
 use nx_array_dispatch::{Caller, before_allocating};
 use nx_array_loops::Workers;
 use nx_array_memory::host::{Counted, LARGE};
-use nx_array_memory::{Backing, Buffer, Memory, Site};
+use nx_array_memory::{Backing, Buffer, Location, Memory, Site};
 use std::ffi::{c_int, c_void};
 
 #[unsafe(no_mangle)]
 extern "C" fn nx_abi_version() -> c_int {
-    2
+    3
 }
 
 #[unsafe(no_mangle)]
@@ -108,7 +108,7 @@ unsafe extern "C" fn nx_buffer_wrap(
             before_allocating(rt, len, &[]);
             let _counted = Counted::new(if release.is_some() { len } else { 0 });
             let wrapped = Box::new(Wrapped { len, release, context: context as usize, _counted });
-            let memory = Memory::backed(Site::foreign(data as usize), len, wrapped);
+            let memory = Memory::backed(Site::foreign(Location::Host, data as usize), len, wrapped);
             Buffer::whole(memory, writable != 0).into_value(rt)
         })
     }

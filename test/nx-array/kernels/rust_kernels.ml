@@ -15,6 +15,9 @@ external double : any -> any -> answer = "example_double"
 external panic_on_negative : any -> any -> answer = "example_panic_on_negative"
 external total : any -> any array -> (answer, exn) result = "example_total"
 
+external negate_through_dlpack : any -> (answer, exn) result
+  = "example_negate_through_dlpack"
+
 external firsts :
   any array -> any array -> float -> int -> bool -> float -> answer
   = "example_firsts_bytecode" "example_firsts"

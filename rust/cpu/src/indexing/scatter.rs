@@ -7,7 +7,7 @@ use super::units::{Located, PIECE, ROWS_AHEAD, Staged, Units, copy_row, with_bit
 use crate::elementwise;
 use nx_array_core::axes::{Dim, merge_axes, volume};
 use nx_array_core::element::{
-    Bit, Bool, Complex, F4E2M1, F8E4M3, F8E5M2, I4, Scalar, U4, bf16, f16,
+    Bit, Bool, Complex, F4E2M1, F8E4M3, F8E5M2, F8E8M0, I4, Scalar, U4, bf16, f16,
 };
 use nx_array_core::view::{load, store};
 use nx_array_core::{Dtype, Result, View};
@@ -181,8 +181,8 @@ fn combining(op: Op, dtype: Dtype) -> Update {
     }
     by_dtype!(
         f64 as f64, f32 as f32, f16 as f32, bf16 as f32, F8E4M3 as f32, F8E5M2 as f32,
-        F4E2M1 as f32, i64 as i64, u64 as u64, i32 as i32, u32 as u32, i16 as i16, u16 as u16,
-        i8 as i8, u8 as u8, I4 as i8, U4 as u8, Bool as bool, Bit as bool;
+        F8E8M0 as f32, F4E2M1 as f32, i64 as i64, u64 as u64, i32 as i32, u32 as u32, i16 as i16,
+        u16 as u16, i8 as i8, u8 as u8, I4 as i8, U4 as u8, Bool as bool, Bit as bool;
         Complex<f64>, Complex<f32>
     )
 }

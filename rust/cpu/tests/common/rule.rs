@@ -83,6 +83,21 @@ impl Format {
     }
 }
 
+/// The value of an E8M0.
+fn power_of_two(code: u128) -> f64 {
+    if code == 0xFF { f64::NAN } else { 2f64.powi(code as i32 - 127) }
+}
+
+fn nearest_power_of_two(real: Real) -> u128 {
+    let x = match real {
+        // Its top two bits decide, and rounding must not carry into them.
+        Real::Integer(n) => (if n >> 53 > 0 { n & !0xFFF } else { n }) as f64,
+        Real::Float(x) => x,
+    };
+    let is_passed = |&code: &u128| x >= 1.5 * power_of_two(code);
+    if x > 0.0 { (0..0xFE).filter(is_passed).count() as u128 } else { 0xFF }
+}
+
 fn halves(dtype: Dtype, code: u128) -> (u128, u128) {
     let half = dtype.bits() / 2;
     if dtype.kind() == Kind::Complex { (code & ((1 << half) - 1), code >> half) } else { (code, 0) }
@@ -91,6 +106,7 @@ fn halves(dtype: Dtype, code: u128) -> (u128, u128) {
 fn decode(dtype: Dtype, code: u128) -> Real {
     let unused = 128 - dtype.bits();
     match (format(dtype), dtype.kind()) {
+        (_, Kind::Float) if dtype == Dtype::Float8E8m0fnu => Real::Float(power_of_two(code)),
         (Some(format), _) => Real::Float(format.decode(code)),
         (_, Kind::Signed) => Real::Integer((code << unused) as i128 >> unused),
         (_, Kind::Boolean) => Real::Integer((code != 0).into()),
@@ -102,6 +118,9 @@ fn decode(dtype: Dtype, code: u128) -> Real {
 pub fn allows((from, input): (Dtype, u128), (to, output): (Dtype, u128)) -> bool {
     let (re, im) = halves(from, input);
     let (re, im) = (decode(from, re), decode(from, im));
+    if to == Dtype::Float8E8m0fnu {
+        return output == nearest_power_of_two(re);
+    }
     if let Some(format) = format(to) {
         let (out_re, out_im) = halves(to, output);
         return format.holds(out_re, re) && (to.kind() == Kind::Float || format.holds(out_im, im));

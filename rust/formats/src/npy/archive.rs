@@ -1,86 +1,34 @@
 //! npz: a zip archive of npy files, stored or deflated.
 
-use super::directory;
-use super::header::{self, Elements, Header};
-use super::reading::{io_error, packed, read_error, unreadable_archive};
+use super::header;
+use super::member::{DTYPE_COMMENT, Member, SUFFIX};
+use super::reading::io_error;
 use crate::draft::Draft;
 use crate::file::OpenFile;
 use crate::services::{Loader, Transfer};
 use crate::writer::require_distinct_names;
-use nx_array_core::dtype::DTYPES;
 use nx_array_core::error::Quoted;
-use nx_array_core::fallible::try_push;
 use nx_array_core::moves::Range;
-use nx_array_core::{Error, Result, View, require};
+use nx_array_core::{Result, View, require};
 use nx_array_memory::host::InitialisedBlock;
 use nx_array_memory::{Array, headroom};
 use std::fs::File;
-use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufWriter, Seek, SeekFrom, Write};
 use std::path::Path;
-use zip::read::{ZipFile, ZipFileEntry};
+use zip::read::ZipFileEntry;
 use zip::write::FullFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
-/// Deflate spends at least 2 bits on 258 bytes, so no honest member expands further.
-const MAX_EXPANSION: u64 = 1032;
 /// A member's whole entry has to fit in 64 KiB.
 const MAX_NAME_BYTES: usize = 65_000;
-const SUFFIX: &str = ".npy";
-/// A member's comment names the dtype that its header cannot. NumPy ignores comments.
-const DTYPE_COMMENT: &str = "dtype=";
 /// The most of an array that is held on the host on its way into an archive.
 const STAGING_BYTES: usize = 4 << 20;
 
 /// The arrays, in the archive's order.
-pub fn load(path: &Path, Loader { context, wait }: Loader) -> Result<Vec<(String, Array)>> {
+pub fn load(path: &Path, loader: Loader) -> Result<Vec<(String, Array)>> {
     let file = OpenFile::open(path, false)?;
-    let unreadable = |error| unreadable_archive(path, error);
-    let (mut reader, mut arrays) = (BufReader::new(file.reader(wait)), Vec::new());
-    for entry in directory::read(path, &mut file.reader(wait))? {
-        headroom::secure()?;
-        let mut member = entry.with_reader(&mut reader, Default::default()).map_err(unreadable)?;
-        if !member.is_dir() {
-            let name = member.name().map_err(unreadable)?.into_owned();
-            let array = read_member(path, &format!("member {name:?}: "), &mut member)?;
-            let name = name.strip_suffix(SUFFIX).unwrap_or(&name).into();
-            try_push(&mut arrays, (name, packed(&context, array)?))?;
-        }
-    }
-    Ok(arrays)
-}
-
-fn read_member(path: &Path, context: &str, member: &mut ZipFile<impl Read>) -> Result<Array> {
-    let bad = |reason: String| Error::bad_file(path, format!("{context}{reason}"));
-    let unreadable = |cause| read_error(path, context, &cause);
-    let (size, held) = (member.size(), member.compressed_size());
-    let limit = if member.compression() == CompressionMethod::Stored { 1 } else { MAX_EXPANSION };
-    if size > held.saturating_mul(limit) {
-        return Err(bad(format!(
-            "it claims to expand from {held} to {size} bytes, above the limit of {limit} to 1"
-        )));
-    }
-    let header = Header::read(member).map_err(unreadable)?;
-    let dtype = match header.elements {
-        Elements::Known(dtype) => dtype,
-        Elements::Raw(width) => {
-            let named = member.comment().strip_prefix(DTYPE_COMMENT);
-            let mut candidates =
-                DTYPES.into_iter().filter(|&d| header::is_raw(d) && d.width() == width);
-            candidates.find(|dtype| named == Some(dtype.name())).ok_or_else(|| {
-                bad(format!(
-                    "{:?} only says raw bytes: unzip it, and pass ~dtype to Npy.load",
-                    header.descr
-                ))
-            })?
-        }
-    };
-    let stored = header.stored(dtype, size).map_err(|error| bad(error.to_string()))?;
-    let mut block = InitialisedBlock::zeroed(stored.bytes())?;
-    member.read_exact(block.bytes_mut()).map_err(unreadable)?;
-    let block = stored.in_host_order(block);
-    // The checksum is checked at the end.
-    io::copy(member, &mut io::sink()).map_err(unreadable)?;
-    Array::new(dtype, *stored.layout, block.into())
+    let array = |(name, member): (String, Member)| Ok((name, member.copy(&file, loader)?));
+    headroom::gather(Member::list(&file, loader.wait)?.into_iter().map(array))
 }
 
 /// A file that reports only its first failure. A `ZipWriter` goes on writing as it is dropped, and

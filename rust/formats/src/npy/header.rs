@@ -5,6 +5,7 @@
 
 use crate::load::Stored;
 use nx_array_core::dtype::DTYPES;
+use nx_array_core::error::Quoted;
 use nx_array_core::{Dtype, LayoutBuf, Result, Shape, invalid, require};
 use py_literal::Value;
 use std::io::{self, Read};
@@ -88,10 +89,10 @@ pub(super) enum Elements {
 }
 
 pub(super) struct Header {
+    /// The dtype as the file spells it. For records, that is Python's list of the fields.
     pub descr: String,
-    pub elements: Elements,
     is_fortran: bool,
-    shape: Vec<i64>,
+    pub shape: Vec<i64>,
     /// Where the data starts.
     end: u64,
 }
@@ -142,11 +143,7 @@ impl Header {
 
     fn parse(text: &str, end: u64) -> Result<Header> {
         let excerpt: String = text.chars().take(200).collect();
-        let after_descr = text.split_once("descr").map_or("", |(_, rest)| rest);
-        require!(
-            !after_descr.trim_start_matches(['\'', '"', ':', ' ']).starts_with('['),
-            "nx_array has no structured dtype: the header is {excerpt:?}"
-        );
+        let (fields, text) = without_fields(text);
         let invalid_header = |why: &str| invalid!("invalid npy header {excerpt:?}: {why}");
         if text.matches(['{', '(', '[']).count() > MAX_BRACKETS {
             return Err(invalid_header("too many brackets"));
@@ -155,7 +152,7 @@ impl Header {
             let why = format!("more than {MAX_PARSED_BYTES} bytes of it are not padding");
             return Err(invalid_header(&why));
         }
-        let Ok(Value::Dict(entries)) = without_long_suffixes(text).parse() else {
+        let Ok(Value::Dict(entries)) = without_long_suffixes(&text).parse() else {
             return Err(invalid_header("not a Python dictionary"));
         };
         let entry = |name: &str| {
@@ -174,13 +171,8 @@ impl Header {
         let extent = |value: &Value| i64::try_from(value.as_integer()?).ok();
         let shape = (shape.iter().map(extent).collect::<Option<_>>())
             .ok_or_else(|| invalid_header("an extent is not a 64-bit integer"))?;
-        Ok(Header {
-            elements: elements(descr)?,
-            descr: descr.clone(),
-            is_fortran: *is_fortran,
-            shape,
-            end,
-        })
+        let descr = fields.unwrap_or(descr).into();
+        Ok(Header { descr, is_fortran: *is_fortran, shape, end })
     }
 
     /// The data as `dtype`, which has its width, in a file of `size` bytes. As NumPy does, this
@@ -200,6 +192,20 @@ impl Header {
     }
 }
 
+/// Takes a structured dtype's list of fields out of a header, and leaves a string in its place. The
+/// list is never parsed, since it may nest deeply.
+fn without_fields(text: &str) -> (Option<&str>, String) {
+    let value = text.split_once("descr").map_or("", |(_, rest)| rest);
+    let value = value.trim_start_matches(['\'', '"', ':', ' ']);
+    match value.rfind(']').filter(|_| value.starts_with('[')) {
+        Some(last) => {
+            let before = &text[..text.len() - value.len()];
+            (Some(&value[..=last]), format!("{before}''{}", &value[last + 1..]))
+        }
+        None => (None, text.into()),
+    }
+}
+
 /// Python 2 wrote extents as `3L`.
 fn without_long_suffixes(text: &str) -> String {
     let before = std::iter::once(' ').chain(text.chars());
@@ -207,7 +213,7 @@ fn without_long_suffixes(text: &str) -> String {
     kept.map(|(c, _)| c).collect()
 }
 
-fn elements(descr: &str) -> Result<Elements> {
+pub(super) fn elements(descr: &str) -> Result<Elements> {
     let code = descr.strip_prefix(['<', '>', '|', '=']).unwrap_or(descr);
     if let Some(&dtype) = DTYPES.iter().find(|&&dtype| type_code(dtype) == Some(code)) {
         return Ok(Elements::Known(dtype));
@@ -218,6 +224,7 @@ fn elements(descr: &str) -> Result<Elements> {
         [b'O', ..] => " (Python objects, which are never unpickled)",
         [b'S' | b'U' | b'a', ..] => " (strings)",
         [b'M' | b'm', ..] => " (dates or times)",
+        [b'[', ..] => return Err(invalid!("nx_array has no structured dtype: {}", Quoted(descr))),
         _ => "",
     };
     Err(invalid!("nx_array has no dtype for {descr:?}{kind}"))

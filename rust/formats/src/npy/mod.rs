@@ -3,7 +3,9 @@
 pub mod archive;
 mod directory;
 mod header;
+mod member;
 mod reading;
 mod single;
 
+pub(crate) use member::Member;
 pub use single::{load, writer};

@@ -15,7 +15,8 @@ pub fn load(path: &Path, mode: Mode, wanted: Option<Dtype>, loader: Loader) -> R
     let header = Header::read(&mut file.reader(loader.wait))
         .map_err(|cause| read_error(path, "", &cause))?;
     let (name, descr) = (path.display(), &header.descr);
-    let dtype = match (header.elements, wanted) {
+    let elements = header::elements(descr).map_err(|error| Error::bad_file(path, error))?;
+    let dtype = match (elements, wanted) {
         (Elements::Known(dtype), _) => {
             let wanted = wanted.unwrap_or(dtype);
             require!(wanted == dtype, "{name} holds {dtype}, not {wanted}: load it, then cast it");

@@ -2,6 +2,7 @@
 
 use super::json::Header;
 use crate::file::OpenFile;
+use crate::json;
 use crate::services::Wait;
 use crate::writer::require_distinct_names;
 use nx_array_core::error::Quoted;
@@ -15,7 +16,7 @@ const MAX_HEADER_BYTES: u64 = 100_000_000;
 const LENGTH_BYTES: u64 = 8;
 
 /// The header, checked against the file's size, and the offset of the data.
-pub(super) fn read(file: &OpenFile, wait: Wait) -> Result<(Header, u64)> {
+pub(crate) fn read(file: &OpenFile, wait: Wait) -> Result<(Header, u64)> {
     let bad = |reason: String| Error::bad_file(file.path(), reason);
     let size = file.size();
     if size < LENGTH_BYTES {
@@ -25,6 +26,9 @@ pub(super) fn read(file: &OpenFile, wait: Wait) -> Result<(Header, u64)> {
     wait(file.span(0, LENGTH_BYTES))?;
     file.read_at(&mut length, 0)?;
     let len = u64::from_le_bytes(length);
+    if &length == b"version " {
+        return Err(bad("it is a Git LFS pointer, and not the file: run `git lfs pull`".into()));
+    }
     if len > MAX_HEADER_BYTES {
         return Err(bad(format!(
             "not a safetensors file: it starts with \"{}\", which would be a header of \
@@ -39,7 +43,7 @@ pub(super) fn read(file: &OpenFile, wait: Wait) -> Result<(Header, u64)> {
     let mut text = InitialisedBlock::zeroed(len as usize)?;
     wait(file.span(LENGTH_BYTES, len))?;
     file.read_at(text.bytes_mut(), LENGTH_BYTES)?;
-    let header = Header::parse(text.bytes_mut())?
+    let header = json::parse(text.bytes_mut())?
         .map_err(|error| bad(format!("invalid safetensors header: {error}")))?;
     check_ranges(&header, size - data).map_err(|error| match error {
         Error::Invalid(reason) => bad(reason),

@@ -1,8 +1,9 @@
 //! Between a header's entries and arrays.
 
 use super::header;
-use super::json::{Header, METADATA, Metadata};
+use super::json::{Header, METADATA, Metadata, TensorInfo};
 use crate::file::OpenFile;
+use crate::json::start_of;
 use crate::load::{self, Mode, Stored};
 use crate::services::Loader;
 use crate::writer::{Writer, require_distinct_names};
@@ -12,28 +13,27 @@ use nx_array_core::layout::check_rank;
 use nx_array_core::{Dtype, Error, LayoutBuf, Result, Shape, invalid, require};
 use nx_array_memory::Array;
 use nx_array_memory::headroom::gather;
-use safetensors::Dtype as Format;
-use safetensors::tensor::TensorInfo;
 use std::path::Path;
 
-const FORMATS: [(Dtype, Format); 17] = [
-    (Dtype::Float64, Format::F64),
-    (Dtype::Float32, Format::F32),
-    (Dtype::Float16, Format::F16),
-    (Dtype::Bfloat16, Format::BF16),
-    (Dtype::Float8E4m3fn, Format::F8_E4M3),
-    (Dtype::Float8E5m2, Format::F8_E5M2),
-    (Dtype::Float4E2m1fn, Format::F4),
-    (Dtype::Int64, Format::I64),
-    (Dtype::Uint64, Format::U64),
-    (Dtype::Int32, Format::I32),
-    (Dtype::Uint32, Format::U32),
-    (Dtype::Int16, Format::I16),
-    (Dtype::Uint16, Format::U16),
-    (Dtype::Int8, Format::I8),
-    (Dtype::Uint8, Format::U8),
-    (Dtype::Complex64, Format::C64),
-    (Dtype::Bool, Format::BOOL),
+const FORMATS: [(Dtype, &str); 18] = [
+    (Dtype::Float64, "F64"),
+    (Dtype::Float32, "F32"),
+    (Dtype::Float16, "F16"),
+    (Dtype::Bfloat16, "BF16"),
+    (Dtype::Float8E4m3fn, "F8_E4M3"),
+    (Dtype::Float8E5m2, "F8_E5M2"),
+    (Dtype::Float8E8m0fnu, "F8_E8M0"),
+    (Dtype::Float4E2m1fn, "F4"),
+    (Dtype::Int64, "I64"),
+    (Dtype::Uint64, "U64"),
+    (Dtype::Int32, "I32"),
+    (Dtype::Uint32, "U32"),
+    (Dtype::Int16, "I16"),
+    (Dtype::Uint16, "U16"),
+    (Dtype::Int8, "I8"),
+    (Dtype::Uint8, "U8"),
+    (Dtype::Complex64, "C64"),
+    (Dtype::Bool, "BOOL"),
 ];
 
 fn whole_bytes(dtype: Dtype, shape: &[i64]) -> Result<usize> {
@@ -46,25 +46,33 @@ fn whole_bytes(dtype: Dtype, shape: &[i64]) -> Result<usize> {
     Ok(dtype.bytes(numel))
 }
 
-fn stored(info: &TensorInfo, data: u64) -> Result<Stored> {
-    let known = FORMATS.iter().find(|(_, format)| *format == info.dtype);
-    let &(dtype, _) = known.ok_or_else(|| invalid!("nx_array has no dtype for {}", info.dtype))?;
-    check_rank(info.shape.len())?;
-    let shape: Vec<i64> = info.shape.iter().map(|&n| n.try_into().unwrap_or(i64::MAX)).collect();
-    let (needed, (start, end)) = (whole_bytes(dtype, &shape)?, info.data_offsets);
-    require!(
-        needed == end - start,
-        "{} {} takes {needed} bytes, but its offsets span {}",
-        info.dtype,
-        Shape(&shape),
-        end - start
-    );
-    Ok(Stored {
-        dtype,
-        layout: Box::new(LayoutBuf::contiguous(&shape)?),
-        offset: data + start as u64,
-        is_big_endian: false,
-    })
+impl TensorInfo {
+    fn known_dtype(&self) -> Option<Dtype> {
+        FORMATS.iter().find(|(_, format)| *format == self.dtype).map(|&(dtype, _)| dtype)
+    }
+
+    /// `data` is where the file's data starts. The error does not name the tensor.
+    pub(crate) fn stored(&self, data: u64) -> Result<Stored> {
+        let spelling = start_of(&self.dtype).escape_debug();
+        let dtype =
+            self.known_dtype().ok_or_else(|| invalid!("nx_array has no dtype for {spelling}"))?;
+        check_rank(self.shape.len())?;
+        let extent = |&n: &usize| n.try_into().unwrap_or(i64::MAX);
+        let shape: Vec<i64> = self.shape.iter().map(extent).collect();
+        let (needed, (start, end)) = (whole_bytes(dtype, &shape)?, self.data_offsets);
+        require!(
+            needed == end - start,
+            "{spelling} {} takes {needed} bytes, but its offsets span {}",
+            Shape(&shape),
+            end - start
+        );
+        Ok(Stored {
+            dtype,
+            layout: Box::new(LayoutBuf::contiguous(&shape)?),
+            offset: data + start as u64,
+            is_big_endian: false,
+        })
+    }
 }
 
 pub fn metadata(path: &Path, loader: Loader) -> Result<Metadata> {
@@ -76,7 +84,7 @@ pub fn load(path: &Path, mode: Mode, loader: Loader) -> Result<Vec<(String, Arra
     let file = mode.open(path)?;
     let (Header { tensors, .. }, data) = header::read(&file, loader.wait)?;
     let entries = tensors.iter().map(|(name, info)| {
-        stored(info, data)
+        info.stored(data)
             .map_err(|error| Error::bad_file(path, format!("tensor {}: {error}", Quoted(name))))
     });
     let arrays = load::arrays(file, mode, gather(entries)?, None, loader)?;
@@ -94,7 +102,7 @@ fn tensor_info(dtype: Dtype, shape: &[i64]) -> Result<TensorInfo> {
     };
     let data_offsets = (0, whole_bytes(dtype, shape)?);
     Ok(TensorInfo {
-        dtype: format,
+        dtype: format.into(),
         shape: shape.iter().map(|&n| n as usize).collect(),
         data_offsets,
     })
@@ -118,7 +126,8 @@ pub fn writer<'a>(
     let metadata = Metadata(gather(metadata.iter().map(pair))?);
     let mut header = Header { metadata, tensors: gather(tensors.map(entry))? };
     let mut widest_first = try_collect(header.tensors.iter_mut().map(|(_, it)| it).enumerate())?;
-    widest_first.sort_unstable_by_key(|(k, info)| (std::cmp::Reverse(info.dtype.bitsize()), *k));
+    let bits = |info: &TensorInfo| info.known_dtype().map(Dtype::bits);
+    widest_first.sort_unstable_by_key(|(k, info)| (std::cmp::Reverse(bits(info)), *k));
     let mut reached = 0;
     for (_, info) in widest_first {
         info.data_offsets = (reached, reached + info.data_offsets.1);
@@ -126,6 +135,6 @@ pub fn writer<'a>(
         require!(reached < 1 << 62, "the tensors take more than 2^62 bytes");
     }
     let bytes = header::encode(&header)?;
-    let entries = header.tensors.iter().map(|(_, info)| stored(info, bytes.len() as u64));
+    let entries = header.tensors.iter().map(|(_, info)| info.stored(bytes.len() as u64));
     Writer::new(path, &bytes, gather(entries)?)
 }

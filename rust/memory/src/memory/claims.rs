@@ -117,6 +117,17 @@ impl Memory {
         Arc::new(Memory::new(site, len, role, Storage::Backed(backing)))
     }
 
+    /// [`Memory::backed`], for bytes that foreign code hands over. They may be those of one of the
+    /// library's own memories, which then keeps their losses.
+    ///
+    /// # Safety
+    /// As for [`Memory::backed`].
+    pub unsafe fn imported(site: Site, len: usize, backing: Box<dyn Backing>) -> Arc<Memory> {
+        let mut memory = Memory::new(site, len, Role::Foreign, Storage::Backed(backing));
+        memory.keeps_losses = site.account.is_foreign();
+        Arc::new(memory)
+    }
+
     #[inline]
     pub fn site(&self) -> &Site {
         &self.site

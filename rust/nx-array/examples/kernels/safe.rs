@@ -4,7 +4,7 @@
 
 use nx_array::fold;
 use nx_array::{Answer, Any, Dtype, Element, Error, In, Out, Result};
-use nx_array::{Bit, Bool, Complex, F4E2M1, F8E4M3, F8E5M2, I4, U4, bf16, f16};
+use nx_array::{Bit, Bool, Complex, F4E2M1, F8E4M3, F8E5M2, F8E8M0, I4, U4, bf16, f16};
 
 nx_array::kernel! {
     fn example_axpy(z: Out<f32>, a: f32, x: In<f32>, y: In<f32>) {
@@ -76,7 +76,7 @@ nx_array::kernel! {
             )*};
         }
         if x.dtype() != Dtype::Complex128 {
-            among!(f64, f32, f16, bf16, F8E4M3, F8E5M2, F4E2M1, Complex<f32>, Bool, Bit);
+            among!(f64, f32, f16, bf16, F8E4M3, F8E5M2, F8E8M0, F4E2M1, Complex<f32>, Bool, Bit);
             among!(i64, u64, i32, u32, i16, u16, i8, u8, I4, U4);
         }
         Err(Answer::Declined.into())

@@ -8,7 +8,7 @@ use crate::ffi::custom::{Operations, payload};
 use crate::ffi::{Root, Runtime, Value, sys};
 use nx_array_core::{Answer, Dtype, Error, LayoutBuf, Result, invalid, require};
 use nx_array_dispatch::buffers;
-use nx_array_memory::{Array, Backing, Buffer, Claim, Memory, Site};
+use nx_array_memory::{Array, Backing, Buffer, Claim, Location, Memory, Site};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::AcqRel};
 
@@ -125,7 +125,7 @@ fn import(rt: &Runtime, bigarray: Root) -> (Buffer, usize, Vec<i64>) {
             claim.reimport(first, len)
         } else {
             let imported = Imported { _bigarray: Anchor::new(rt, value) };
-            Memory::backed(Site::foreign(data), len, Box::new(imported))
+            Memory::backed(Site::foreign(Location::Host, data), len, Box::new(imported))
         };
         (Buffer::whole(memory, true), ((*header).flags & KIND_MASK) as usize, shape)
     }

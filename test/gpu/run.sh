@@ -8,6 +8,10 @@ shift
 
 dune build test/gpu/contract.exe
 suite=_build/default/test/gpu/contract.exe
+if [[ $NX_TEST_DEVICE == cuda && $# == 0 ]]; then
+  dune build test/dlpack/bridge.so
+  test/bench/peers-python test/oracles/dlpack.py cuda
+fi
 [[ $NX_TEST_DEVICE == simulated && $# == 0 ]] || exec "$suite" "$@"
 
 # The simulated GPU spends its time compiling, on one core. So each core takes a share of the cases.

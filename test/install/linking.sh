@@ -19,6 +19,8 @@ link_every_way() {
     [[ $(CAML_LD_LIBRARY_PATH=$PWD/_build/default:$CAML_LD_LIBRARY_PATH \
       "_build/default/consumer/$program") == works ]]
   done
+  # The script loads what `#require` would, since findlib may be absent.
+  grep -E '^archive\(byte,toploop\) = ".* top/nx_array_top.cma"' "$NX_ARRAY_LIB/META"
   ocaml -noinit <consumer/toplevel.txt | tee "$work/toplevel"
   grep -F 61.5 "$work/toplevel"
 }

@@ -17,6 +17,12 @@ refuses_cargo() {
   grep -F "cargo $least or later is needed (see https://rustup.rs), but found $2." "$work/refusal"
 }
 
+seal_with() {
+  cd "$work/starter"
+  NX_ARRAY_LIB=${OCAMLPATH%%:*}/nx_array LD=$1 dune build @default consumer/beside.exe
+  [[ $(_build/default/consumer/beside.exe) == works ]]
+}
+
 check_added_size() {
   cd "$work/starter/_build/default/consumer"
   strip -o "$work/bare" bare.exe
@@ -30,6 +36,8 @@ step "a missing cargo is refused" refuses_cargo 'exit 127' none
 step "a second Rust library, with fat LTO" build_neighbour
 step "the starter" run_example ocaml/examples/starter "$work" --path "$PWD/rust/nx-array"
 step "every link mode and the toplevel, beside the second library" link_every_way "$work/starter"
+step "sealing, where ld is gold" seal_with ld.gold
+step "sealing, where ld is lld" seal_with ld.lld
 step "the matrixmultiply example" run_example ocaml/examples/matmul "$work" --path "$PWD/rust/nx-array"
 step "the size of a stripped executable" check_added_size
 echo "nx_array adds $(cat "$work/added") bytes to a stripped executable"

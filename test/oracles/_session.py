@@ -28,7 +28,7 @@ def computed(dtype):
 def stored(dtype, values):
     """Where ml_dtypes and the library differ: formats with no infinity saturate."""
     values = np.asarray(values)
-    if dtype in ("float8_e4m3fn", "float4_e2m1fn"):
+    if dtype in ("float8_e4m3fn", "float8_e8m0fnu", "float4_e2m1fn"):
         greatest = float(ml_dtypes.finfo(numpy_type(dtype)).max)
         values = np.asarray(np.clip(values, -greatest, greatest))
     if dtype == "float4_e2m1fn":

@@ -39,12 +39,12 @@ unpack_archive() {
 install_archive() {
   cd "$archive"
   mkdir "$work/empty-cargo-home"
-  CARGO_HOME=$work/empty-cargo-home opam install .
+  CARGO_HOME=$work/empty-cargo-home opam install --with-test .
 }
 
 install_git() {
   cargo fetch --locked --manifest-path "$checkout/Cargo.toml"
-  opam pin add nx_array "git+file://$checkout"
+  LD=ld.lld opam pin add nx_array "git+file://$checkout"
 }
 
 in_switch() {
@@ -60,14 +60,14 @@ step "opam's sandbox is on" init_opam
 
 export OPAMSWITCH=archive
 opam switch create "$OPAMSWITCH" --empty >/dev/null
-step "cold install from the archive, with no network and an empty cargo home" install_archive
+step "cold install from the archive, with its tests, no network and an empty cargo home" install_archive
 step "the starter, against the archive" \
   in_switch run_example ocaml/examples/starter "$work/archive" --path "$archive/rust/nx-array"
 step "every link mode and the toplevel" in_switch link_every_way "$work/archive/starter"
 
 export OPAMSWITCH=git
 opam switch create "$OPAMSWITCH" --empty >/dev/null
-step "cold install from a git URL" install_git
+step "cold install from a git URL, sealed by lld" install_git
 export CARGO_PROFILE_RELEASE_LTO=fat
 step "the starter, against the git URL, with fat LTO" \
   in_switch run_example ocaml/examples/starter "$work/git" --git "file://$checkout"

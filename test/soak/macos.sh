@@ -19,7 +19,8 @@ install_tools() {
   "$(command -v micromamba || command -v mamba || command -v conda)" create --quiet --yes \
     --prefix "$prefix" --override-channels --channel conda-forge \
     "rust=$version" "rust-std-$target=$version" ld64_osx-arm64 cctools_osx-arm64
-  python -m pip install --quiet --target "$prefix/zig" ziglang
+  # A later one describes the C library in a way that this linker cannot read.
+  python -m pip install --quiet --target "$prefix/zig" ziglang==0.15.2
   mv "$prefix/zig/ziglang" "$prefix"
 }
 
@@ -27,19 +28,23 @@ apple() { echo "$prefix"/bin/arm64-apple-darwin*-"$1" | cut -d' ' -f1; }
 
 # An OCaml that says it is a Mac's, and its C compiler.
 make_stand_ins() {
-  mkdir "$work/bin"
+  mkdir "$work/bin" "$work/ocaml"
+  cp -r "$(ocamlc -where)"/{caml,Makefile.config} "$work/ocaml"
+  # s.h says that a Mac's lacks this.
+  sed -i '/#define HAS_FULL_THREAD_VARIABLES/d' "$work/ocaml/caml/s.h"
   cat >"$work/bin/ocamlc" <<SH
 #!/bin/sh
 case "\$*" in
 "-config-var system") echo macosx ;;
 "-config-var c_compiler") echo mac-cc ;;
+-where) echo "$work/ocaml" ;;
 *) exec "$(command -v ocamlc)" "\$@" ;;
 esac
 SH
   cat >"$work/bin/mac-cc" <<SH
 #!/bin/sh
 exec clang --target=arm64-apple-macos11 -Wno-unused-command-line-argument -nostdlibinc \
-  -isystem "$prefix/ziglang/lib/libc/include/any-darwin-any" -L "$prefix/ziglang/lib/libc/darwin" \
+  -isystem "$prefix/ziglang/lib/libc/include/any-macos-any" -L "$prefix/ziglang/lib/libc/darwin" \
   --ld-path="$(apple ld)" -mlinker-version=900 "\$@"
 SH
   chmod +x "$work"/bin/*

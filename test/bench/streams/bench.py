@@ -1,5 +1,6 @@
 """Times streams and file formats on cached files: the least of some rounds, outputs checked."""
 
+import json
 import os
 import subprocess
 import sys
@@ -128,8 +129,24 @@ def files(folder: Path) -> None:
         source.unlink()
 
 
+def checkpoints(folder: Path) -> None:
+    for count in (10_000, 100_000):
+        arrays = {f"model.layers.{k}.weight": np.ones(4, np.float32) for k in range(count)}
+        save_file(arrays, folder / "one.safetensors")
+        np.savez(folder / "one.npz", **arrays)
+        names = list(arrays)
+        shards = {f"{k}.safetensors": names[k : k + 200] for k in range(0, count, 200)}
+        for shard, held in shards.items():
+            save_file({name: arrays[name] for name in held}, folder / shard)
+        places = {name: shard for shard, held in shards.items() for name in held}
+        (folder / "index.json").write_text(json.dumps({"weight_map": places}))
+        for file in ("one.safetensors", "index.json", "one.npz"):
+            seconds, peak = min(ours("checkpoint", folder / file) for _ in range(ROUNDS))
+            print(f"{count} tensors, {file}: {seconds * 1e3:.0f} ms, {peak:.0f} MiB at the peak")
+
+
 def main() -> None:
-    cases = {case.__name__: case for case in (overlap, queue, strided, convert, files)}
+    cases = {case.__name__: case for case in (overlap, queue, strided, convert, files, checkpoints)}
     if unknown := set(sys.argv[1:]) - cases.keys():
         sys.exit(f"There is no case {unknown.pop()!r}. The cases are: {', '.join(cases)}.")
     for name in sys.argv[1:] or cases:

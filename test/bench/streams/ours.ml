@@ -111,6 +111,8 @@ let () =
     | [ "open"; path ] ->
         ignore (load Open path);
         List.map (fun mode -> timed (fun () -> load mode path)) [ Map; Open ]
+    | [ "checkpoint"; path ] ->
+        [ timed (fun () -> Nx.Checkpoint.(names (open_ path))) ]
     | [ "copy"; input; output ] ->
         let arrays = ref [] in
         let loading = timed (fun () -> arrays := load Copy input) in

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Streams and files, against NumPy and safetensors. It needs 5 GB in $TMPDIR, and as much memory.
-# The arguments, if any, pick among: overlap, queue, convert, files.
+# The arguments, if any, pick among: overlap, queue, strided, convert, files, checkpoints.
 set -euo pipefail
 cd "$(dirname "$0")/../../.."
 

@@ -4,7 +4,7 @@ use nx_array_core::abi::OpaqueDescriptor;
 use ocaml_interop::RawOCaml;
 use std::ffi::{c_int, c_void};
 
-/// The `NX_ABI_VERSION` that has everything below but DLPack, without which a program does not link.
+/// The `NX_ABI_VERSION` that has all of these but DLPack's, whose absence the linker reports.
 pub(crate) const ABI_VERSION: c_int = 2;
 pub(crate) const RAISED: c_int = -1;
 pub(crate) const NOT_AN_ARRAY: c_int = -1;

@@ -19,8 +19,8 @@ pub(super) fn check(name: &str, stored: Dtype, wanted: Dtype) -> Result<()> {
     let are_floats = stored.kind() == Kind::Float && wanted.kind() == Kind::Float;
     require!(
         stored == wanted || are_floats || (stored.is_integer() && holds_every(wanted, stored)),
-        "{} is {stored}, which does not convert to {wanted}. Take it with Checkpoint.find, and then \
-         use bitcast for the same bits, or Ops.cast for the nearest values",
+        "{} is {stored}, which does not convert to {wanted}. Take it with Checkpoint.find, and \
+         then use bitcast for the same bits, or Ops.cast for the nearest values",
         Quoted(name)
     );
     Ok(())

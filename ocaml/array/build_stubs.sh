@@ -34,8 +34,13 @@ OCAML_VERSION=$(ocamlc -version) OCAML_WHERE_PATH=$(ocamlc -where)
 export OCAML_VERSION OCAML_WHERE_PATH
 # Dune neither scans nor wipes this folder, and under opam it is inside the build's own.
 target=$DUNE_SOURCEROOT/_cargo/ocaml-$OCAML_VERSION
-(cd "$source" && cargo build --quiet --release --target-dir "$target" "$@") ||
-  fail "cargo failed. If it could not download (opam's sandbox has no network), run 'cargo fetch' in the source first."
+(
+  cd "$source"
+  cargo build --quiet --release --target-dir "$target" "$@" && exit
+  cargo tree --quiet --offline "$@" >/dev/null 2>&1 ||
+    fail "cargo lacks some crates. If it cannot download them (opam's sandbox has no network), run 'cargo fetch' in the source first."
+  fail "cargo failed: see above."
+)
 archive=$target/${CARGO_BUILD_TARGET:+$CARGO_BUILD_TARGET/}release/lib$name.a
 [ -f "$archive" ] || fail "cargo made no $archive. The crate must be named $name, with crate-type = [\"staticlib\"]."
 
@@ -56,7 +61,9 @@ seal_elf() {
   ld=${LD:-ld}
   # gold cannot drop unused code from an object. The binutils that have it have ld.bfd too.
   case $($ld --version) in "GNU gold"*) ld=${ld%.gold}.bfd ;; esac
-  $ld -r --gc-sections $exports "$archive" -o "$object"
+  # lld learns the processor only from an object that is in no archive.
+  $cc -x c -c /dev/null -o "$object.empty"
+  $ld -r --gc-sections $exports "$object.empty" "$archive" -o "$object"
   # ld keeps the imports of the code that it dropped, and makes the weak ones strong. Another archive's
   # optional use of a recent libc function would then fail to link, so remove the unused imports.
   # Remove the section groups too, or the final link would swap ours for another archive's.
@@ -83,4 +90,4 @@ case $(ocamlc -config-var system) in
 macosx) seal_mach_o ;;
 *) seal_elf ;;
 esac
-rm "$object" "$object.symbols"
+rm "$object" "$object".*

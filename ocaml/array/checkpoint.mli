@@ -10,8 +10,9 @@ val open_ : ?mode:Load_mode.load_mode -> string -> t
     [Copy], is how {!find} will load.
 
     @raise Errors.Bad_file
-      if a file is malformed, if an index names a shard that is missing or
-      outside its folder, or if a folder has no model or several.
+      if a file is malformed, if an index names a shard that is missing, is
+      outside its folder or lacks one of its arrays, or if a folder has no model
+      or several.
     @raise Sys_error if [path] cannot be opened.
     @raise Invalid_argument for an npz file with [Open_in_place]. *)
 

@@ -1,5 +1,5 @@
 (* Converts the float tensors of a checkpoint to one dtype, and says what that
-   cost. Other tensors and the metadata pass through unchanged, into one
+   cost. Scales, other tensors and the metadata pass through unchanged, into one
    safetensors file. The files stay on disk and are streamed, so none has to fit
    in memory. *)
 
@@ -12,6 +12,8 @@ let usage_error format = Printf.ksprintf (fun s -> raise (Usage s)) format
 
 let is_float (type v s) (dtype : (v, s) Dtype.t) =
   match Dtype.kind dtype with Float -> true | _ -> false
+
+let is_cast dtype = is_float dtype && not (Dtype.equal dtype Float8_e8m0fnu)
 
 let size (Nx.Any a) = Dtype.bytes (Nx.dtype a) (Nx.numel a)
 
@@ -94,6 +96,20 @@ let spare ~output path =
       usage_error "the output %s would replace the model" output
   | _ | (exception Unix.Unix_error _) -> ()
 
+(* Safetensors files are left to [file_of], since a folder may hold earlier
+   outputs. *)
+let spare_model ~output model =
+  spare ~output model;
+  if Sys.is_directory model then
+    Sys.readdir model
+    |> Array.iter @@ fun name ->
+       if List.mem (Filename.extension name) [ ".npz"; ".json" ] then
+         spare ~output (Filename.concat model name)
+
+let leave_out name why =
+  Printf.eprintf "convert: %S is left out: %s\n%!" name why;
+  None
+
 (* The shard that an opened tensor lies in. *)
 let file_of a =
   Scanf.sscanf_opt (Nx.Device.name (Nx.device a)) "file:%s@\000" Fun.id
@@ -106,25 +122,31 @@ let convert ~model ~output (Dtype.Any dtype as target) =
     timed @@ fun () ->
     let checkpoint = Nx.Checkpoint.open_ ~mode:Open model in
     let names = Nx.Checkpoint.names checkpoint in
-    let count = List.length names in
-    spare ~output model;
+    spare_model ~output model;
     let describe name =
-      with_tensor checkpoint name @@ fun (Any a as tensor) ->
-      Option.iter (spare ~output) (file_of a);
-      totals.read <- totals.read + size tensor;
-      let own = Nx.dtype a in
-      (name, (if is_float own then target else Any own), Nx.shape a)
+      try
+        with_tensor checkpoint name @@ fun (Any a as tensor) ->
+        Option.iter (spare ~output) (file_of a);
+        totals.read <- totals.read + size tensor;
+        match Nx.dtype a with
+        | Complex128 | Int4 | Uint4 | Bit ->
+            leave_out name ("safetensors has no " ^ Dtype.name (Nx.dtype a))
+        | own ->
+            Some (name, (if is_cast own then target else Any own), Nx.shape a)
+      with Nx.Bad_file { reason; _ } -> leave_out name reason
     in
+    let described = List.filter_map describe names in
+    let count = List.length described in
     let step i (name, result) =
       progress (Printf.sprintf "converting tensor %d of %d" (i + 1) count);
       with_tensor checkpoint name @@ fun (Any src) ->
-      if is_float (Nx.dtype src) then
+      if is_cast (Nx.dtype src) then
         cast_tensor totals name src (Nx.expect dtype result)
       else Nx.transfer ~src ~dst:(Nx.expect (Nx.dtype src) result)
     in
     Nx.Safetensors.write
       ~metadata:(Nx.Checkpoint.metadata checkpoint)
-      output (List.map describe names) (List.iteri step);
+      output described (List.iteri step);
     count
   in
   progress "";
@@ -143,8 +165,7 @@ let with_sample f =
       ("embedding.weight", weights [| 4096; 256 |]);
       ("dense.weight", weights [| 1024; 256 |]);
       ("dense.bias", weights [| 1024 |]);
-      ("positions", Any
-        (Nx.init Int64 [| 512 |] (fun i -> Int64.of_int i.(0))));
+      ("positions", Any (Nx.arange Int64 512));
     ];
   f path
 
@@ -182,9 +203,8 @@ let main () =
        ])
     add_model
     "Usage: convert [OPTION]... [MODEL]\n\
-     Casts the float tensors of a checkpoint, or of a small sample. MODEL is
-       a\n\
-     safetensors or npz file, an index of shards, or a model's folder.";
+     Casts the float tensors of a checkpoint, or of a small sample.\n\
+     MODEL is a safetensors or npz file, an index of shards, or a folder.";
   let run ~name model =
     let default = Printf.sprintf "%s.%s.safetensors" name !dtype in
     let output = Option.value !output ~default in

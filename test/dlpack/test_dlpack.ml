@@ -188,7 +188,12 @@ let () =
     Nx.v Int8 (Nx.Layout.contiguous [| 8 |])
       (Nx.Buffer.map_file ~access:Read_write path)
   in
-  overlap (map ()) (Nx.expect Int8 (round_trip_in_c (Any (map ()))))
+  let round_trip a = Nx.expect Int8 (round_trip_in_c (Any a)) and a = map () in
+  overlap (map ()) (round_trip a);
+  (* A small part that is lent meanwhile must not hide the whole. *)
+  with_export (round_trip (Nx.slice ~axis:0 ~start:1 ~stop:2 a)) @@ fun _ ->
+  let tail = Nx.slice ~axis:0 ~start:4 in
+  overlap (tail (map ())) (round_trip (tail a))
 
 let () =
   Check.test "every dtype and layout goes out and comes back" @@ fun () ->

@@ -55,10 +55,10 @@ let () =
   let placing = Printf.sprintf {|{"weight_map":{%s}}|} in
   refuses (placing {|"w":"three"|}) [ "three"; "missing" ];
   refuses (placing {|"w":""|}) [ "missing" ];
-  refuses (placing {|"w":"../one"|}) [ "../one"; "leaves" ];
-  refuses (placing {|"w":"/one"|}) [ "/one"; "leaves" ];
+  refuses (placing {|"w":"../one"|}) [ "../one"; "may leave" ];
+  refuses (placing {|"w":"/one"|}) [ "/one"; "may leave" ];
   refuses (placing {|"x":"one"|}) [ "one"; {|lacks "x"|} ];
-  refuses (placing {|"w":"one","w":"two"|}) [ {|two arrays are named "w"|} ];
+  refuses (placing {|"w":"one","w":"two"|}) [ {|puts "w" both in|} ];
   refuses (placing {|"w":1|}) [ "expected a string" ];
   refuses (placing "\n\"w\":\"one\",") [ "line 2" ];
   refuses {|{"hidden_size":4}|} [ "no weight_map" ]

@@ -60,7 +60,7 @@ def expected_cast(values, dtype):
 def check_tensor(name, source, result, dtype):
     """Returns the worst error of the cast."""
     assert result["shape"] == source["shape"], name
-    if source["dtype"] not in FLOATS:
+    if source["dtype"] not in FLOATS or source["dtype"] == "F8_E8M0":
         assert result == source, name
         return 0.0
     values = elements(source).astype(np.float64)
@@ -147,8 +147,14 @@ def check_other_layouts(folder):
     assert converted("tiny-1.5B/model.safetensors.index.json", "model") == expected
     assert converted("stored.npz", "stored")[0] == expected[0]
     assert converted("deflated.npz", "deflated")[0] == expected[0]
-    run = convert(folder, "--output", model / shard, model)
-    assert run.returncode == 2 and "would replace the model" in run.stderr, run.stderr
+    for own in (shard, "model.safetensors.index.json"):
+        run = convert(folder, "--output", model / own, model)
+        assert run.returncode == 2 and "would replace the model" in run.stderr, run.stderr
+    yield
+    np.savez(folder / "mixed.npz", good=np.ones(2), text=np.array("a"), wide=np.array(1j))
+    run = convert(folder, "mixed.npz")
+    assert run.returncode == 0 and re.findall(r'"(\w+)" is left out', run.stderr) == ["text", "wide"]
+    assert read(folder / "mixed.bfloat16.safetensors")[0].keys() == {"good"}
     yield
 
 

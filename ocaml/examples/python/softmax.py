@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 ROOT = Path(__file__).resolve().parents[3]
-OCAML = ctypes.CDLL(ROOT / "_build/default/ocaml/examples/python/softmax.so")
+OCAML = ctypes.CDLL(f"{ROOT}/_build/default/ocaml/examples/python/softmax.so")
 OCAML.softmax.restype = ctypes.c_char_p
 ctypes.pythonapi.PyCapsule_GetPointer.restype = ctypes.c_void_p
 # A capsule keeps the address of its name, so this must live as long as the program.

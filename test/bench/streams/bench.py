@@ -131,7 +131,7 @@ def files(folder: Path) -> None:
 
 def checkpoints(folder: Path) -> None:
     for count in (10_000, 100_000):
-        arrays = {f"model.layers.{k}.weight": np.ones(4, np.float32) for k in range(count)}
+        arrays: Arrays = {f"model.layers.{k}.weight": np.ones(4, np.float32) for k in range(count)}
         save_file(arrays, folder / "one.safetensors")
         np.savez(folder / "one.npz", **arrays)
         names = list(arrays)

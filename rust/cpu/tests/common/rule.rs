@@ -117,7 +117,8 @@ fn decode(dtype: Dtype, code: u128) -> Real {
 /// Whether `output` is what the rule makes of `input`. A NaN's payload is free.
 pub fn allows((from, input): (Dtype, u128), (to, output): (Dtype, u128)) -> bool {
     let (re, im) = halves(from, input);
-    let (re, im) = (decode(from, re), decode(from, im));
+    let re = decode(from, re);
+    let im = if from.kind() == Kind::Complex { decode(from, im) } else { Real::Integer(0) };
     if to == Dtype::Float8E8m0fnu {
         return output == nearest_power_of_two(re);
     }

@@ -19,8 +19,10 @@ struct Export {
     claim: Claim,
 }
 
-/// The GPU if any, the address of the memory, its size, and the address of the [`Export`].
-type Key = (Option<u32>, usize, usize, usize);
+/// The GPU if any; the bits in the memory's size; its address; its size; and the address of the
+/// [`Export`]. Memories may nest, and those with as many bits cannot start far from a byte of
+/// theirs.
+type Key = (Option<u32>, u32, usize, usize, usize);
 
 /// The memories that are lent now.
 static LENT: Lock<BTreeMap<Key, Site>> = Lock::new(BTreeMap::new());
@@ -28,25 +30,28 @@ static LENT: Lock<BTreeMap<Key, Site>> = Lock::new(BTreeMap::new());
 impl Export {
     fn key(&self) -> Key {
         let (site, size) = (self.claim.memory().site(), self.claim.memory().size());
-        (site.location.gpu(), site.address, size, std::ptr::from_ref(self) as usize)
+        let bits = usize::BITS - size.leading_zeros();
+        (site.location.gpu(), bits, site.address, size, std::ptr::from_ref(self) as usize)
     }
 }
 
 /// The site of these bytes, if they are a lent memory's that have come back. By address alone, the
 /// door would not know that they are a file's, or see the work that is pending on them.
 pub(super) fn site_if_lent(location: Location, address: usize, len: usize) -> Option<Site> {
-    let lent = LENT.lock();
-    let last = (location.gpu(), address, usize::MAX, usize::MAX);
-    let (&(_, start, size, _), site) = lent.range(..=last).next_back()?;
-    let is_inside = site.location == location && address + len <= start + size;
-    is_inside.then(|| site.advanced(address - start))
+    let (lent, gpu) = (LENT.lock(), location.gpu());
+    (0..usize::BITS).rev().find_map(|bits| {
+        let first = (gpu, bits, address.saturating_sub(1 << bits), 0, 0);
+        let mut near = lent.range(first..=(gpu, bits, address, usize::MAX, usize::MAX));
+        let (key, site) = near.rfind(|((.., start, size, _), _)| address + len <= start + size)?;
+        Some(site.advanced(address - key.2))
+    })
 }
 
 /// Any thread may call it, and it runs no OCaml code.
 unsafe extern "C-unwind" fn delete(managed: *mut ManagedTensor) {
     // SAFETY: `export` boxed it, and DLPack calls a deleter once.
     let export = unsafe { Box::from_raw(managed.cast::<Export>()) };
-    let key @ (gpu, address, size, _) = export.key();
+    let key @ (gpu, _, address, size, _) = export.key();
     LENT.lock().remove(&key);
     if let Some(number) = gpu {
         // A GPU that has failed runs nothing more, so an error does not matter.

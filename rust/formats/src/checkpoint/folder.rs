@@ -28,7 +28,9 @@ pub(super) fn model_in(folder: &Path) -> Result<PathBuf> {
     };
     let found = ENDINGS.into_iter().map(ending_in).find(|found| !found.is_empty());
     let reason = match &found.unwrap_or_default()[..] {
-        [] => "the folder has no safetensors file, no index of them, and no npz file".into(),
+        [] => "the folder has no safetensors file, no index of them, and no npz file. Its \
+               subfolders are not searched, and PyTorch's pickles are not read"
+            .into(),
         [first, ..] if is_numbered_shard(&first.to_string_lossy()) => {
             format!("the folder has the shard {first:?}, but not {}", USUAL_NAMES[1])
         }

@@ -36,7 +36,7 @@ fn inside_folder(path: &str) -> Result<String, &'static str> {
     }
     let parts: Vec<&str> = path.split('/').filter(|part| !["", "."].contains(part)).collect();
     if path.starts_with('/') || parts.contains(&"..") {
-        return Err("leaves the index's folder");
+        return Err("is absolute or has a \"..\", so it may leave the index's folder");
     }
     Ok(parts.join("/"))
 }
@@ -84,7 +84,12 @@ pub(super) fn read(path: &Path, wait: Wait) -> Result<Vec<Placement>> {
         json::parse(text.as_bytes())?.map_err(|error| bad(format!("invalid index: {error}")))?;
     let WeightMap(mut placements) =
         map.ok_or_else(|| bad("it has no weight_map, so it is no index of shards".into()))?;
-    placements.sort_unstable();
+    placements.sort_unstable_by(|a, b| a.name.cmp(&b.name));
     placements.dedup();
+    if let Some([a, b]) = placements.windows(2).find(|pair| pair[0].name == pair[1].name) {
+        let [name, one, other] = [&a.name, &a.shard, &b.shard].map(|text| Quoted(text));
+        return Err(bad(format!("it puts {name} both in {one} and in {other}")));
+    }
+    placements.sort_unstable();
     Ok(placements)
 }

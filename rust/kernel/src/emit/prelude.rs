@@ -2,8 +2,9 @@
 
 use super::Dialect;
 
-/// The installed header is the one C text of the conversions, for C stubs and for every dialect.
-const HEADER: &str = include_str!("../../../../ocaml/array/nx_dtype.h");
+/// The installed header is the one C text of the conversions, for C stubs and for every dialect. It
+/// is reached by a link, so that `cargo package` takes it along.
+const HEADER: &str = include_str!("nx_dtype.h");
 
 /// Names in the header that emitted code does not have, each with the name to use instead.
 const RESPELLINGS: [(&str, &str); 5] = [

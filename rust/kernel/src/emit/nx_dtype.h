@@ -1,0 +1,1 @@
+../../../../ocaml/array/nx_dtype.h

@@ -19,7 +19,7 @@ ARROWS = {
     "loops": "",
     "memory": "",
     "kernel": "ops",
-    "device": "kernel memory",
+    "device": "kernel memory ops",
     "cpu": "device kernel loops memory ops",
     "gpu": "device kernel memory ops",
     "cuda": "device kernel memory",

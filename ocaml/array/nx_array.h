@@ -111,11 +111,16 @@ int nx_array_layout(value v, int64_t *dim, int64_t *offset);
    The call allocates: it may collect, and let the domain's other threads run. */
 value nx_buffer_wrap(void *data, size_t length, int writable, void (*release)(void *ctx), void *ctx);
 
-/* ---- DLPack (from version 3) ----
-   As Nx_array.Dlpack. Both may collect, and let the domain's other threads run. If `exn` is NULL
-   they raise. Otherwise they return NULL or Val_unit, and leave the exception, not rooted, in
-   `*exn`. */
+/* ---- Fresh arrays and DLPack (from version 3) ----
+   These may collect, and let the domain's other threads run. If `exn` is NULL they raise.
+   Otherwise they return NULL or Val_unit, and leave the exception, not rooted, in `*exn`. */
 
+/* An Nx_array.t with a copy of elements that are in C order, outside OCaml's heap. One of 1 or 4
+   bits is given in a byte of its own. */
+value nx_array_of_elements(int dtype, int rank, const int64_t *shape, const void *elements,
+                           value *exn);
+
+/* As Nx_array.Dlpack. */
 struct DLManagedTensorVersioned; /* defined by dlpack.h */
 struct DLManagedTensorVersioned *nx_dlpack_export(value array, value *exn);
 /* An Nx_array.any. After a failure, the tensor is still its owner's. */
@@ -183,53 +188,69 @@ static inline void nx_sub_store(uint8_t *base, int bits, int64_t p, uint32_t v) 
   nx_sub_put(base + (p * bits >> 3), (uint8_t)(((1u << bits) - 1) << shift), (uint8_t)(v << shift));
 }
 
-/* Whether a run of n elements from p starts with a byte that it owns whole. */
-static inline int nx_private_owns_byte(int bits, int64_t p, int64_t n) {
-  return (p * bits & 7) == 0 && n * bits >= 8;
+/* The elements of a run that come before the first byte that it owns whole. */
+static inline int64_t nx_private_head(int bits, int64_t p, int64_t n) {
+  const int64_t head = -p & (bits == 4 ? 1 : 7);
+  return head < n ? head : n;
 }
 
 /* n elements of dtype dt from p, one to a byte. NX_INT4 is sign-extended. */
 static inline void nx_sub_unpack_run(const uint8_t *base, int dt, int64_t p, uint8_t *dst, int64_t n) {
   const int bits = nx_dtype_bits(dt);
-  const uint32_t sign = dt == NX_INT4 ? 8 : 0, mask = (1u << bits) - 1;
-  for (int64_t i = 0; i < n;) {
-    if (nx_private_owns_byte(bits, p + i, n - i)) {
-      uint32_t byte = base[(p + i) * bits >> 3];
-      for (int shift = 0; shift < 8; shift += bits) dst[i++] = (uint8_t)(((byte >> shift & mask) ^ sign) - sign);
-    } else {
-      dst[i] = (uint8_t)((nx_sub_load(base, bits, p + i) ^ sign) - sign);
-      i++;
+  const uint8_t sign = dt == NX_INT4 ? 8 : 0;
+  if (n <= 0) return;
+  const int64_t head = nx_private_head(bits, p, n), bytes = (n - head) * bits >> 3;
+  const uint8_t *from = base + ((p + head) * bits >> 3);
+  uint8_t *to = dst + head;
+  int64_t i;
+  for (i = 0; i < head; i++) dst[i] = (uint8_t)((nx_sub_load(base, bits, p + i) ^ sign) - sign);
+  if (bits == 4) {
+    for (int64_t k = 0; k < bytes; k++) {
+      const uint8_t byte = from[k];
+      to[2 * k] = (uint8_t)(((byte & 15) ^ sign) - sign);
+      to[2 * k + 1] = (uint8_t)(((byte >> 4) ^ sign) - sign);
     }
+    i += 2 * bytes;
+  } else if (bits == 1) {
+    for (int64_t k = 0; k < bytes; k++) {
+      const uint8_t byte = from[k];
+      for (int bit = 0; bit < 8; bit++) to[8 * k + bit] = byte >> bit & 1;
+    }
+    i += 8 * bytes;
   }
+  for (; i < n; i++) dst[i] = (uint8_t)((nx_sub_load(base, bits, p + i) ^ sign) - sign);
 }
 
 /* Stores the low bits of n bytes, from element p on. */
 static inline void nx_sub_pack_run(uint8_t *base, int bits, int64_t p, const uint8_t *src, int64_t n) {
-  for (int64_t i = 0; i < n;) {
-    if (nx_private_owns_byte(bits, p + i, n - i)) {
-      uint8_t *byte = base + ((p + i) * bits >> 3);
-      uint32_t packed = 0;
-      for (int shift = 0; shift < 8; shift += bits) packed |= (src[i++] & ((1u << bits) - 1)) << shift;
-      *byte = (uint8_t)packed;
-    } else {
-      nx_sub_store(base, bits, p + i, src[i]);
-      i++;
+  if (n <= 0) return;
+  const int64_t head = nx_private_head(bits, p, n), bytes = (n - head) * bits >> 3;
+  const uint8_t *from = src + head;
+  uint8_t *to = base + ((p + head) * bits >> 3);
+  int64_t i;
+  for (i = 0; i < head; i++) nx_sub_store(base, bits, p + i, src[i]);
+  if (bits == 4) {
+    for (int64_t k = 0; k < bytes; k++) to[k] = (uint8_t)((from[2 * k] & 15) | from[2 * k + 1] << 4);
+    i += 2 * bytes;
+  } else if (bits == 1) {
+    for (int64_t k = 0; k < bytes; k++) {
+      uint8_t byte = 0;
+      for (int bit = 0; bit < 8; bit++) byte |= (uint8_t)((from[8 * k + bit] & 1) << bit);
+      to[k] = byte;
     }
+    i += 8 * bytes;
   }
+  for (; i < n; i++) nx_sub_store(base, bits, p + i, src[i]);
 }
 
 /* Stores the low bits of v in n elements from p. */
 static inline void nx_sub_fill_run(uint8_t *base, int bits, int64_t p, int64_t n, uint32_t v) {
   const uint32_t mask = (1u << bits) - 1;
-  for (int64_t i = 0; i < n;) {
-    if (nx_private_owns_byte(bits, p + i, n - i)) {
-      int64_t bytes = (n - i) * bits >> 3;
-      memset(base + ((p + i) * bits >> 3), (int)((v & mask) * (255 / mask)), (size_t)bytes);
-      i += bytes * 8 / bits;
-    } else {
-      nx_sub_store(base, bits, p + i++, v);
-    }
-  }
+  if (n <= 0) return;
+  const int64_t head = nx_private_head(bits, p, n), bytes = (n - head) * bits >> 3;
+  for (int64_t i = 0; i < head; i++) nx_sub_store(base, bits, p + i, v);
+  memset(base + ((p + head) * bits >> 3), (int)((v & mask) * (255 / mask)), (size_t)bytes);
+  for (int64_t i = head + bytes * 8 / bits; i < n; i++) nx_sub_store(base, bits, p + i, v);
 }
 
 /* s[ps], s[ps + ss], ... to d[pd], d[pd + 1], ... The two share no byte, or are the same run. */

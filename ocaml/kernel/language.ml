@@ -1,3 +1,5 @@
+open Typed
+
 type 'a ty = 'a Node.typed_ty
 type 'a expr = 'a Node.typed
 type i32 = [ `I32 ]
@@ -11,13 +13,7 @@ type real = [ f16 | f32 | f64 ]
 type number = [ integer | real ]
 type scalar = [ number | boolean ]
 
-let expr node : _ expr = { node; name = "v" }
-let node (e : _ expr) = e.node
 let nodes es = Array.map node (Array.of_list es)
-
-let untyped : type a. a ty -> Node.ty = function
-  | Plain ty | With_members (ty, _) -> ty
-
 let i32 : i32 ty = Plain (Node.scalar Int32)
 let i64 : i64 ty = Plain (Node.scalar Int64)
 let f16 : f16 ty = Plain (Node.scalar Float16)
@@ -59,11 +55,6 @@ let seq statements =
   | [] -> unit
   | last :: earlier -> List.fold_left prepend last earlier
 
-let type_of (e : _ expr) =
-  match Node.type_of e.node with
-  | Some ty -> ty
-  | None -> invalid_arg "Nx_array_kernel: a variable cannot hold unit"
-
 let for_ ?(name = "i") first stop body =
   let i = immutable name (type_of first) in
   expr (Node.for_ i (node first) (node stop) (node (body (expr i))))
@@ -72,9 +63,9 @@ let while_ test body = expr (Node.while_ (node test) (node body))
 let return_value result = expr (Node.return (node result))
 let return : unit expr = return_value unit
 
-(* Places and arrays. What is stored may be of another dtype than [seen_as]. *)
+(* Places and arrays *)
 
-type 'a place = { stored : Node.t; seen_as : Node.ty }
+type 'a place = 'a Node.place = { stored : Node.t; seen_as : Node.ty }
 type ('a, 'access) array = { variable : Node.t; elements : Node.ty }
 
 let ( let& ) (value : _ expr) body =
@@ -211,33 +202,17 @@ let match_ scrutinee arms =
 
 (* Parameters and definitions *)
 
-type ('p, 'use) parameter = {
-  label : string;
-  declared_as : Node.ty;
-  is_element : bool;
-  of_variable : Node.t -> 'p;
-  to_node : 'p -> Node.t;
-}
+type ('p, 'use) parameter = ('p, 'use) Node.parameter
 
-let single ~is_element label ty =
-  let declared_as = untyped ty in
-  { label; declared_as; is_element; of_variable = expr; to_node = node }
+let value label = single Whole label
+let element label = single Element label
 
-let value label = single ~is_element:false label
-let element label = single ~is_element:true label
-
-let device_array space ?dtype label ty =
-  let elements = untyped ty in
-  let stored =
-    match dtype with
-    | Some (Nx_array.Dtype.Any dtype) -> Node.scalar dtype
-    | None -> elements
-  in
+let device_array space ?dtype label ty : _ parameter =
   {
     label;
-    declared_as = Node.array space ~length:0 stored;
-    is_element = false;
-    of_variable = (fun variable -> { variable; elements });
+    declared_as = Node.array space ~length:0 (stored_as dtype ty);
+    role = Whole;
+    of_variable = (fun variable -> { variable; elements = untyped ty });
     to_node = (fun a -> a.variable);
   }
 
@@ -253,9 +228,9 @@ type (_, _, _) parameters =
 let ( @-> ) parameter rest = Cons (parameter, rest)
 let nil = Nil
 
-(* Applies a body to fresh variables, each with whether it is an element. *)
+(* Applies a body to fresh variables, each with its role. *)
 let rec instantiate : type f r use.
-    (f, r, use) parameters -> f -> (Node.t * bool) list * Node.t =
+    (f, r, use) parameters -> f -> (Node.t * Node.role) list * Node.t =
  fun parameters body ->
   match parameters with
   | Nil -> ([], node body)
@@ -263,14 +238,13 @@ let rec instantiate : type f r use.
       let variable = immutable first.label first.declared_as in
       let body = body (first.of_variable variable) in
       let others, result = instantiate rest body in
-      ((variable, first.is_element) :: others, result)
+      ((variable, first.role) :: others, result)
 
-let define finish name parameters body =
-  let variables, result = instantiate parameters body in
-  finish name (Array.of_list (List.map fst variables)) result
+let variables declared = Array.of_list (List.map fst declared)
 
 let helper name parameters body =
-  let defined = define Node.helper name parameters body in
+  let declared, result = instantiate parameters body in
+  let defined = Node.helper name (variables declared) result in
   let rec call : type f r use. (f, r, use) parameters -> Node.t list -> f =
    fun parameters passed ->
     match parameters with
@@ -285,17 +259,28 @@ let helper_with_return name parameters body =
 type kernel
 type map
 
-external finish_kernel : string -> Node.t Array.t -> Node.t -> kernel
+external finish_kernel :
+  string -> Node.t Array.t -> Node.t Array.t Array.t -> Node.t -> kernel
   = "nx_ml_kernel"
 
-external finish_map : string -> (Node.t * bool) Array.t -> Node.t -> map
-  = "nx_ml_map"
+external finish_map :
+  string -> (Node.t * bool * int option) Array.t -> Node.t -> map = "nx_ml_map"
 
-let kernel name parameters body = define finish_kernel name parameters body
+let kernel name parameters body =
+  let declared, result = instantiate parameters body in
+  let shape = function _, Node.Shaped shape -> Some shape | _ -> None in
+  let shapes = Array.of_list (List.filter_map shape declared) in
+  finish_kernel name (variables declared) shapes result
 
 let map name parameters body =
-  let variables, result = instantiate parameters body in
-  finish_map name (Array.of_list variables) result
+  let declared, result = instantiate parameters body in
+  let described (variable, (role : Node.role)) =
+    match role with
+    | Element -> (variable, true, None)
+    | Index axis -> (variable, false, Some axis)
+    | Whole | Shaped _ -> (variable, false, None)
+  in
+  finish_map name (Array.of_list (List.map described declared)) result
 
 (* Operators come last, since they shadow the ones used above. *)
 

@@ -86,9 +86,11 @@ val log : [< real ] math
 val fma : ([< real ] as 'a) expr -> 'a expr -> 'a expr -> 'a expr
 
 val intrinsic : string -> ([< real ] as 'a) expr list -> 'a expr
-(** [intrinsic name arguments] is the function that C calls [name]:
+(** [intrinsic name arguments] is the function of that name, with the same bits
+    as [Nx_array.Ops] gives, on every device:
     - of one argument, [sqrt rsqrt cbrt exp exp2 expm1 log log2 log10 log1p sin
-      cos tan asin acos atan sinh cosh tanh floor ceil trunc rint fabs];
+      cos tan asin acos atan sinh cosh tanh erf sigmoid silu gelu floor ceil
+      trunc rint fabs];
     - of two, [pow atan2 hypot fmod copysign];
     - of three, [fma].
 
@@ -154,7 +156,7 @@ val return : unit expr
 
 (** {1 Mutable variables} *)
 
-type 'a place
+type 'a place = 'a Node.place
 (** A mutable variable, an element of a writable array, or a field of those. *)
 
 val ( let& ) : 'a expr -> ('a place -> 'b expr) -> 'b expr
@@ -165,7 +167,7 @@ val ( := ) : 'a place -> 'a expr -> unit expr
 
 (** {1 Arrays}
 
-    An array is flat. An access is proved inside it before a launch, or is
+    An array here is flat: [Shaped] has those with axes. An access is proved inside it before a launch, or is
     checked as it runs: see {!Run.launch}. *)
 
 type ('a, 'access) array
@@ -293,7 +295,7 @@ val match_ : 'p variant expr -> ('p, 'a) arm list -> 'a expr
     ['use] says where a parameter may stand: in a [`Kernel], a [`Map] or a
     [`Helper]. *)
 
-type ('p, 'use) parameter
+type ('p, 'use) parameter = ('p, 'use) Node.parameter
 
 val value : string -> 'a ty -> ('a expr, _) parameter
 (** [value name ty] is one value. Only a helper's may be a record or a variant.
@@ -354,7 +356,8 @@ type map
 
 val map : string -> ('f, _, [ `Map ]) parameters -> 'f -> map
 (** [map name parameters body] is the value of each element of an output. It has
-    no grid, and at most 17 {!element} parameters. *)
+    no grid, and at most 17 {!element} parameters. [Along] adds reductions to
+    it, and [Maps] its index and more outputs. *)
 
 val to_string : _ expr -> string
 (** [to_string e] is [e] as errors show it. *)

@@ -41,6 +41,19 @@ type atomic =
   | Exchange
   | Compare_and_swap
 
+type reduction =
+  | Sum
+  | Min
+  | Max
+  | Argmax
+  | Argmin
+  | Prod
+  | Any
+  | All
+  | Mean
+  | Var
+  | Logsumexp
+
 (** {1 Types} *)
 
 external scalar : _ Nx_array.Dtype.t -> ty = "nx_ml_type_scalar"
@@ -50,6 +63,7 @@ external composite :
   = "nx_ml_type_composite"
 
 external array : space -> length:int -> ty -> ty = "nx_ml_type_array"
+external shaped : is_written:bool -> rank:int -> ty -> ty = "nx_ml_type_shaped"
 
 external type_of : t -> ty option = "nx_ml_expr_type"
 (** [None] for a statement. *)
@@ -70,6 +84,11 @@ external binary : binary -> t -> t -> t = "nx_ml_expr_binary"
 external intrinsic : string -> t array -> t = "nx_ml_expr_intrinsic"
 external cast : ty -> t -> t = "nx_ml_expr_cast"
 external element : t -> t -> t = "nx_ml_expr_element"
+external extent : string -> t = "nx_ml_expr_extent"
+external coordinates : t -> t array -> t = "nx_ml_expr_coordinates"
+external bitcast : t -> t = "nx_ml_expr_bitcast"
+external unsigned : t -> t = "nx_ml_expr_unsigned"
+external reduce : reduction -> t -> t = "nx_ml_expr_reduce"
 external field : t -> int -> t = "nx_ml_expr_field"
 external make : ty -> int -> t array -> t = "nx_ml_expr_make"
 external if_ : t -> t -> t -> t = "nx_ml_expr_if"
@@ -102,3 +121,17 @@ type 'm members =
 type 'a typed_ty =
   | Plain : ty -> 'a typed_ty
   | With_members : ty * 'm members -> 'm record typed_ty
+
+type 'a place = { stored : t; seen_as : ty }
+(** What is stored may be of another dtype than [seen_as]. *)
+
+(** What a parameter is given. *)
+type role = Whole | Element | Index of int | Shaped of t array
+
+type ('p, 'use) parameter = {
+  label : string;
+  declared_as : ty;
+  role : role;
+  of_variable : t -> 'p;
+  to_node : 'p -> t;
+}

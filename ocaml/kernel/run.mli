@@ -4,7 +4,7 @@
     A kernel runs on the device that its arrays are on. It enters by the door,
     so it may raise [Nx_array.Refused] or [Nx_array.Lost]. On the host, its
     first run compiles it with [$CC], or else [cc]; a compiler that is missing
-    or fails is [Sys_error]. *)
+    or fails is [Sys_error]. [Ahead] compiles it with the program instead. *)
 
 (** One for each parameter, in order. *)
 type argument =
@@ -16,7 +16,8 @@ type argument =
 val apply : Language.map -> out:('v, 's) Nx_array.t -> argument list -> unit
 (** [apply map ~out arguments] stores the map's value, cast to [out]'s dtype, in
     each element of [out]. The arrays may have any layouts and dtypes, and
-    broadcast to [out], which may be one of them.
+    broadcast to [out], which may be one of them. A map that has reductions
+    takes them over all the axes: see [Maps.apply].
 
     @raise Invalid_argument if the arguments do not fit the parameters. *)
 
@@ -43,7 +44,8 @@ val proved :
   argument list ->
   bool list
 (** [proved] checks a {!launch}, and does not run it. For each access of
-    {!report}, it says whether that would run with no check. *)
+    {!report}, it says whether that would run with no check. [Bounds.report]
+    says why not. *)
 
 (** How an index moves from one thread to the next along x. *)
 type pattern =
@@ -67,6 +69,8 @@ type binding =
   | Elements of string
   | Length of string  (** An array's, as a 64-bit integer. *)
   | Value of string
+      (** A value, or an extent. A shaped array ["a"] also has the 64-bit
+          ["a.offset"], ["a.extent0"], ... and ["a.stride0"], .... *)
 
 type source = private {
   text : string;
@@ -80,10 +84,13 @@ val source : dialect -> Language.kernel -> source
     It is the same on every call.
 
     @raise Invalid_argument
-      saying where, if [Metal] meets [f64], an [i64] atomic, a store narrower
-      than a byte, or more than 31 buffers. *)
+      saying where, if [Metal] meets [f64], an atomic on a float or an [i64],
+      a store narrower than a byte, or more than 31 buffers. *)
 
 val of_map : Language.map -> Language.kernel
 (** [of_map map] is [map] as a kernel, for {!source}: its parameters are the
     output and then [map]'s, as contiguous arrays of their own types, and thread
-    x computes element x. *)
+    x computes element x.
+
+    @raise Invalid_argument if it has a reduction, an index or several outputs.
+*)

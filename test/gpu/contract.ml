@@ -27,6 +27,8 @@ let () =
   Along_axes.register ();
   By_data.register ();
   User_kernels.register ();
+  Fused_maps.register ();
+  Shaped_kernels.register ();
   Lifetimes.register ();
   (* Last, because the GPU is of no use to this process afterwards. *)
   Target.on_gpu_unless_quick "a device fault is Lost" fault;

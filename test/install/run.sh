@@ -39,6 +39,8 @@ step "every link mode and the toplevel, beside the second library" link_every_wa
 step "sealing, where ld is gold" seal_with ld.gold
 step "sealing, where ld is lld" seal_with ld.lld
 step "the matrixmultiply example" run_example ocaml/examples/matmul "$work" --path "$PWD/rust/nx-array"
+step "the rustfft example" run_example ocaml/examples/fft "$work" --path "$PWD/rust/nx-array" \
+  --features num-complex
 step "the size of a stripped executable" check_added_size
 echo "nx_array adds $(cat "$work/added") bytes to a stripped executable"
 

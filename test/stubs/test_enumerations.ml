@@ -10,6 +10,7 @@ let types =
     ("load mode", ("array/load_mode.ml", "load_mode"));
     ("operation", ("array/ops.ml", "op"));
     ("reduction", ("array/ops.ml", "reduction"));
+    ("reduction", ("kernel/node.mli", "reduction"));
     ("scan", ("array/ops.ml", "scan"));
     ("row kernel", ("array/ops.ml", "row_kernel"));
     ("atomic operation", ("array/atomic.ml", "op"));
@@ -40,12 +41,18 @@ let constructors (file, name) =
          List.nth_opt (Str.split (Str.regexp "[ \n]+") case) 0)
 
 let () =
-  Probe.enumerations ()
-  |> List.iter @@ fun (enumeration, cases) ->
-     Check.test enumeration @@ fun () ->
+  let enumerations = Probe.enumerations () in
+  Check.test "each has a type" (fun () ->
+      Check.equal (String.concat ", ")
+        ~expected:(List.sort compare (List.map fst enumerations))
+        (List.sort_uniq compare (List.map fst types)));
+  types
+  |> List.iter @@ fun (enumeration, ((file, _) as place)) ->
+     Check.test (enumeration ^ " in " ^ file) @@ fun () ->
      let numbered number name = Printf.sprintf "%d %s" number (plain name) in
+     let cases = List.assoc enumeration enumerations in
      Check.equal (String.concat ", ")
        ~expected:(List.map (fun (name, number) -> numbered number name) cases)
-       (List.mapi numbered (constructors (List.assoc enumeration types)))
+       (List.mapi numbered (constructors place))
 
 let () = Check.run ()

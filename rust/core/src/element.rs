@@ -9,6 +9,9 @@ use crate::minifloat::{self, E2M1, E4M3, E5M2, F16, f64_to_odd, u64_to_odd};
 use bytemuck::{Pod, Zeroable};
 pub use half::{bf16, f16};
 
+#[cfg(feature = "num-complex")]
+mod other_complex;
+
 mod sealed {
     pub trait Sealed {}
 }

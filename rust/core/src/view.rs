@@ -160,6 +160,12 @@ impl<'a> View<'a> {
         is_c_order(self.shape, self.strides) || self.numel() == 0
     }
 
+    /// The address of its first element, in bits.
+    #[inline]
+    pub fn first_bit(&self) -> i128 {
+        self.base() as i128 * 8 + i128::from(self.offset()) * self.dtype().bits() as i128
+    }
+
     pub fn layout(&self) -> crate::LayoutBuf {
         crate::LayoutBuf::new(self.offset, self.shape, self.strides).expect("a view's promise")
     }

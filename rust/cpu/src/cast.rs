@@ -1,8 +1,8 @@
 //! `cast` and `fill`.
 
-use crate::convert::Conversion;
 use nx_array_core::{AnyElement, Dtype, Result, View};
 use nx_array_loops::Context;
+use nx_array_loops::convert::Conversion;
 
 /// Whether moving the bits, packing or unpacking them on the way, is the conversion.
 fn is_a_move(from: Dtype, to: Dtype) -> bool {

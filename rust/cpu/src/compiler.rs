@@ -6,8 +6,9 @@ use nx_array_device::{Code, Loaded, disk_cache};
 use nx_array_kernel::emit::{Dialect, Source};
 use nx_array_loops::Level;
 use nx_array_memory::quota::{MAPPINGS, Share};
+use std::ffi::OsStr;
 use std::io::{BufRead, BufReader, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -16,9 +17,15 @@ pub(crate) struct Compiled {
     pub entry: usize,
     pub is_cooperative: bool,
     pub stack_bytes: usize,
-    pub cost: usize,
-    _library: Library,
-    _mappings: Share,
+    /// `None` for code that is linked into the program.
+    _loaded: Option<(Library, Share)>,
+}
+
+impl Compiled {
+    pub(crate) fn new(source: &Source, entry: usize, loaded: Option<(Library, Share)>) -> Compiled {
+        let Source { is_cooperative, stack_bytes, .. } = *source;
+        Compiled { entry, is_cooperative, stack_bytes, _loaded: loaded }
+    }
 }
 
 /// By command and source.
@@ -26,26 +33,35 @@ static LOADED: Loaded = Loaded::new();
 /// The loader maps each of a library's segments apart.
 const MAPPINGS_OF_A_LIBRARY: usize = 5;
 
-/// Compilers keep to half of the registers' width unless they are told otherwise.
-const AVX512_OPTIONS: [&str; 5] =
-    ["-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mprefer-vector-width=512"];
+/// What each instruction set adds to those before it. Compilers keep to half of AVX-512's width
+/// unless they are told otherwise.
+pub(crate) const INSTRUCTION_SETS: &[&[&str]] = match cfg!(target_arch = "x86_64") {
+    true => &[
+        &[],
+        &["-mavx2", "-mfma", "-mf16c"],
+        &["-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mprefer-vector-width=512"],
+    ],
+    false => &[&[]],
+};
 
-/// `$CC`, which may have arguments, or else `cc`; and then our options.
-fn command(given: &[&str]) -> Vec<String> {
-    let compiler =
-        std::env::var("CC").ok().filter(|text| !text.trim().is_empty()).unwrap_or("cc".into());
-    let is_avx2 = cfg!(target_arch = "x86_64") && Level::best().is_vector();
-    let options = ["-shared", "-fPIC", "-w", "-fno-math-errno", "-fno-trapping-math"];
-    (compiler
-        .split_whitespace()
-        .chain(given.iter().copied())
-        .chain(options)
-        .chain(Dialect::C.options().iter().copied()))
-    .chain(["-fvisibility=default"])
-    .chain(["-mavx2", "-mfma", "-mf16c"].into_iter().filter(|_| is_avx2))
-    .chain(AVX512_OPTIONS.into_iter().filter(|_| Level::best().is_wide()))
-    .map(String::from)
-    .collect()
+/// The last of those that this processor has.
+pub(crate) fn best_instruction_set() -> usize {
+    (Level::available().len() - 1).min(INSTRUCTION_SETS.len() - 1)
+}
+
+/// `$CC`, which may have arguments, or else `cc`.
+pub(crate) fn compiler() -> Vec<String> {
+    let given = std::env::var("CC").ok().filter(|text| !text.trim().is_empty());
+    given.as_deref().unwrap_or("cc").split_whitespace().map(String::from).collect()
+}
+
+/// The compiler, and then our options.
+pub(crate) fn command(given: &[&str], instruction_set: usize) -> Vec<String> {
+    let options = ["-fPIC", "-w", "-fno-math-errno", "-fno-trapping-math", "-fvisibility=default"];
+    let all =
+        [given, &options, Dialect::C.options(), &INSTRUCTION_SETS[..=instruction_set].concat()]
+            .concat();
+    compiler().into_iter().chain(all.into_iter().map(String::from)).collect()
 }
 
 /// The processor's features, as Linux lists them. The compiler may build for the one that it runs
@@ -58,7 +74,7 @@ fn processor() -> String {
 
 /// Runs `work` in a fresh private folder: among the temporary files, or failing that in the cache.
 /// Either may be read-only or mounted without the right to execute.
-fn in_scratch<T>(work: impl Fn(&Path) -> Result<T>) -> Result<T> {
+pub(crate) fn in_scratch<T>(work: impl Fn(&Path) -> Result<T>) -> Result<T> {
     let inside = |parent: &Path| {
         let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
         let scratch = tempfile::Builder::new().permissions(private).tempdir_in(parent);
@@ -68,19 +84,17 @@ fn in_scratch<T>(work: impl Fn(&Path) -> Result<T>) -> Result<T> {
         .or_else(|first| disk_cache::folder().and_then(|folder| inside(&folder).ok()).ok_or(first))
 }
 
-fn compile(command: &[String], text: &str, folder: &Path) -> Result<Vec<u8>> {
-    let (source, object) = (folder.join("kernel.c"), folder.join("compiled.so"));
-    std::fs::write(&source, text).map_err(|cause| Error::system(&source, &cause))?;
+/// Runs a command that makes `output` from `inputs`.
+pub(crate) fn run(command: &[String], inputs: &[&OsStr], output: &Path) -> Result<()> {
     // A program that ignores SIGCHLD, or reaps every child, keeps the exit status from us. So a
     // shell waits for the compiler and prints it. The command is passed as the shell's arguments,
     // so the shell never parses it.
     let mut shell = Command::new("/bin/sh")
         .args(["-c", r#"(exec "$@") 2>&1; printf '\n%s' "$?""#, "sh"])
         .args(command)
-        .arg(&source)
+        .args(inputs)
         .arg("-o")
-        .arg(&object)
-        .arg("-lm")
+        .arg(output)
         .stdin(Stdio::null())
         .stdout(Stdio::piped())
         .spawn()
@@ -93,15 +107,29 @@ fn compile(command: &[String], text: &str, folder: &Path) -> Result<Vec<u8>> {
     let (name, complaint): (_, String) =
         (&command[0], complaint.trim().chars().take(2000).collect());
     match status {
-        "0" => std::fs::read(&object).map_err(|cause| Error::system(&object, &cause)),
+        "0" => Ok(()),
         // The shell's codes for a program that cannot be run, and for one that is not there.
         "126" | "127" => Err(Error::System(format!(
-            "cannot run the C compiler {name:?} ({complaint}). Install one, or name it in CC."
+            "cannot run the C compiler {name:?} ({complaint}). Install one, or name it in CC, \
+             or compile the kernels beforehand with Ahead."
         ))),
         _ => Err(Error::System(format!(
             "the C compiler {name:?} failed (status {status}): {complaint}"
         ))),
     }
+}
+
+/// Writes `text` in the folder, and returns its path.
+pub(crate) fn written(text: &str, folder: &Path) -> Result<PathBuf> {
+    let path = folder.join("kernel.c");
+    std::fs::write(&path, text).map_err(|cause| Error::system(&path, &cause))?;
+    Ok(path)
+}
+
+fn compile(command: &[String], text: &str, folder: &Path) -> Result<Vec<u8>> {
+    let (source, library) = (written(text, folder)?, folder.join("compiled.so"));
+    run(command, &["-shared".as_ref(), source.as_ref(), "-lm".as_ref()], &library)?;
+    std::fs::read(&library).map_err(|cause| Error::system(&library, &cause))
 }
 
 /// Loads a private copy of a library, so that damage to the cache cannot reach running code.
@@ -127,7 +155,7 @@ fn entry_point(binary: &[u8], name: &str, folder: &Path) -> Result<(usize, Libra
 
 /// The code holds a [`Compiled`].
 pub(crate) fn load(source: &Source, options: &[&str]) -> Result<Code> {
-    let command = command(options);
+    let command = command(options, best_instruction_set());
     let key = format!("{}\n{}", command.join(" "), source.text);
     LOADED.get(&key, || {
         if MAPPINGS.is_spent() {
@@ -137,14 +165,12 @@ pub(crate) fn load(source: &Source, options: &[&str]) -> Result<Code> {
                     .into(),
             ));
         }
-        let (entry, _library) = disk_cache::load(
+        let (entry, library) = disk_cache::load(
             &format!("{} {}\n{key}", std::env::consts::ARCH, processor()),
             "host",
             || in_scratch(|folder| compile(&command, &source.text, folder)),
             |binary| in_scratch(|folder| entry_point(binary, &source.entry, folder)),
         )?;
-        let Source { is_cooperative, stack_bytes, cost, .. } = *source;
-        let _mappings = MAPPINGS.take(MAPPINGS_OF_A_LIBRARY);
-        Ok(Compiled { entry, is_cooperative, stack_bytes, cost, _library, _mappings })
+        Ok(Compiled::new(source, entry, Some((library, MAPPINGS.take(MAPPINGS_OF_A_LIBRARY)))))
     })
 }

@@ -1,9 +1,9 @@
 //! The host's loop for each elementwise definition, at each type.
 
-use crate::maths_loop::{padded, whole_blocks};
-use crate::staged::each_run_as;
 use nx_array_core::element::{Complex, Scalar, bf16};
 use nx_array_core::{Dtype, Result, View};
+use nx_array_loops::maths_loop::{padded, whole_blocks};
+use nx_array_loops::staged::each_run_as;
 use nx_array_loops::{Context, Level, Work, blocks};
 use nx_array_ops::elementwise::{Definition, MAX_INPUTS};
 use nx_array_ops::family::Instance;
@@ -175,5 +175,10 @@ pub fn elementwise(context: &Context, op: Op, operands: &[View]) -> Result<()> {
     let role = |k: usize| if k == 0 { signature.result } else { signature.inputs[k - 1] };
     // SAFETY: the runs are converted to the dtypes that the loop was chosen for.
     let body = |runs: &[*mut u8], len| unsafe { (loops.plain)(level, runs, len) };
-    each_run_as::<{ 1 + MAX_INPUTS }>((context, work), operands, |k| role(k).dtype(computed), &body)
+    each_run_as::<{ 1 + MAX_INPUTS }>(
+        (context, work),
+        (operands, 1),
+        |k| role(k).dtype(computed),
+        &body,
+    )
 }

@@ -1,5 +1,6 @@
 //! The host as a device. Each command has run by the time that `submit` returns.
 
+use crate::ahead;
 use crate::compiler::{self, Compiled};
 use crate::pool::context;
 use nx_array_core::{Error, Result, Shape, require};
@@ -17,6 +18,9 @@ pub struct Host {
 }
 
 pub(crate) static HOST: Host = Host::new(&["-O3"]);
+
+/// About how many nodes a thread of one of the library's kernels runs.
+const USUAL_NODES: usize = 256;
 
 impl Host {
     pub const fn new(options: &'static [&'static str]) -> Host {
@@ -69,7 +73,9 @@ impl Device for Host {
             match command {
                 Command::Clear { address, len } => (address as *mut u8).write_bytes(0, len),
                 Command::Copy { to, from, len, .. } => (to as *mut u8).copy_from(from as _, len),
-                Command::Launch(call) => run(call)?,
+                Command::Launch(call) => {
+                    run(call, USUAL_NODES.saturating_mul(call.geometry.threads() as usize))?
+                }
                 Command::Trap => return Err(Error::Lost("the device was told to fail".into())),
             }
         }
@@ -93,13 +99,14 @@ pub(crate) fn with_stack_for<T>(code: &Compiled, work: impl FnOnce() -> T) -> T 
 }
 
 /// (words, sizes, first, end, fault), as the emitter's `c_entry` takes them.
-type Entry = unsafe extern "C" fn(*const u64, &[[i32; 3]; 2], &[i32; 3], &[i32; 3], u64);
+pub(crate) type Entry = unsafe extern "C" fn(*const u64, &[[i32; 3]; 2], &[i32; 3], &[i32; 3], u64);
 
-/// Cuts the grid along one axis, into a slab for each task.
+/// Cuts the grid along one axis, into a slab for each task. A node takes about as long as moving
+/// a byte does.
 ///
 /// # Safety
 /// As for [`Device::submit`].
-unsafe fn run(call: Call) -> Result<()> {
+unsafe fn run(call: Call, nodes: usize) -> Result<()> {
     let Geometry { grid, group } = call.geometry;
     require!(grid.iter().all(|&n| n <= MAX_GRID), "grid {} is too large", Shape(&grid));
     let code: &Compiled = call.code.get();
@@ -109,8 +116,7 @@ unsafe fn run(call: Call) -> Result<()> {
     let (units, unit) =
         if code.is_cooperative { (call.geometry.groups(), group) } else { (grid, [1; 3]) };
     let context = context();
-    let tasks =
-        context.tasks_for(code.cost.saturating_mul(call.geometry.threads() as usize)) as i64;
+    let tasks = context.tasks_for(nodes) as i64;
     let longest = (0..3).max_by_key(|&axis| units[axis]).expect("three axes");
     let axis = (0..3).rfind(|&axis| units[axis] >= tasks).unwrap_or(longest);
     let (tasks, sizes) = (tasks.min(units[axis]), [grid, group].map(|all| all.map(|n| n as i32)));
@@ -127,9 +133,9 @@ unsafe fn run(call: Call) -> Result<()> {
 
 /// Runs a user's kernel. Its arrays are on the host, and its grid is not empty.
 pub fn launch(launch: &Launch) -> Result<()> {
-    let (fault, code) = (Fault::default(), launch.code(&HOST)?);
+    let (fault, code) = (Fault::default(), launch.code(&HOST, || ahead::find_for(launch))?);
     let call = Call { fault: fault.address(), ..launch.call(&code) };
     // SAFETY: the words are the claimed arrays', and each access was proved or is checked.
-    unsafe { HOST.submit(Queue::MAIN, Command::Launch(call)) }?;
+    unsafe { run(call, launch.nodes()) }?;
     launch.report(fault)
 }

@@ -3,22 +3,20 @@
 //!
 //! This crate is **unstable**. Kernel authors depend on `nx-array`.
 
+pub mod ahead;
 mod cast;
 mod compare;
 mod compiler;
-pub mod convert;
-mod cut;
 mod elementwise;
 mod host;
 mod indexing;
 mod map;
-mod maths_loop;
 mod order;
 mod owned;
 pub mod pool;
 mod progression;
 mod rows;
-mod staged;
+mod stage_loop;
 
 pub use cast::{cast, fill};
 pub use compare::same_bits;
@@ -29,4 +27,4 @@ pub use map::map;
 pub use order::{argsort, search_sorted, sort};
 pub use pool::context;
 pub use progression::progression;
-pub use rows::{reduce, row_kernel, scan};
+pub use rows::{fused, reduce, row_kernel, scan};

@@ -1,8 +1,8 @@
 //! Filling a vector with evenly spaced numbers.
 
-use crate::convert::{BLOCK, Conversion, ConversionBlock};
 use nx_array_core::element::Scalar;
 use nx_array_core::{Result, View};
+use nx_array_loops::convert::{BLOCK, Conversion, ConversionBlock};
 use nx_array_loops::{Axis, Context, Place, move_box};
 use nx_array_ops::progression::{Progression, float_at, integer_at};
 

@@ -1,8 +1,8 @@
 //! What a kernel records of the first access that it finds out of bounds.
 
 use nx_array_core::{Error, Result, invalid};
-use nx_array_kernel::Program;
 use nx_array_kernel::access::Analysis;
+use nx_array_kernel::{Program, analyse};
 use std::sync::atomic::AtomicI64;
 
 /// As `nx_inside` writes it, in the emitter's prelude.
@@ -21,6 +21,16 @@ impl Fault {
 
     pub fn has_happened(&mut self) -> bool {
         *self.access.get_mut() != 0
+    }
+
+    /// [`Fault::report`] for one of the library's programs, which is only written again if it has
+    /// faulted.
+    pub fn report_in(mut self, program: impl FnOnce() -> Result<Program>) -> Result<()> {
+        if !self.has_happened() {
+            return Ok(());
+        }
+        let program = program()?;
+        self.report(&program, &analyse(&program))
     }
 
     /// The error for it, if there was one.

@@ -1,91 +1,77 @@
-//! A user's general kernel, and the check of each launch.
+//! A user's general kernel.
 
-use crate::code::Code;
-use crate::device::{Call, Device};
-use crate::fault::Fault;
-use crate::variants::{Variants, identity};
-use nx_array_core::{Dtype, Result, Shape, View, invalid, require};
-use nx_array_kernel::access::Analysis;
-use nx_array_kernel::emit::{self, Checks};
-use nx_array_kernel::ir::{Expr, I32, Space, Type, Var};
-use nx_array_kernel::{Argument, Geometry, Program, check};
+use crate::launch::Checked;
+use crate::shapes::Shapes;
+use crate::variants::Variants;
+use nx_array_core::{Dtype, Result, require};
+use nx_array_kernel::access::{Access, Analysis};
+use nx_array_kernel::emit::{self, Checks, Dialect, Source, Variant};
+use nx_array_kernel::ir::{Expr, Space, Type, Var};
+use nx_array_kernel::{Argument, Program, analyse};
 use nx_array_memory::process::Lock;
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub const MAX_PARAMETERS: usize = 128;
-
-/// For each access, whether a launch's check proved it inside its array.
-pub type Proofs = Arc<[bool]>;
+/// CUDA passes 4 KiB of arguments, and a launch adds a few of its own.
+const MAX_WORDS: usize = 480;
 
 pub struct Kernel {
+    /// Its parameters are the declared ones, and then the extents.
     pub program: Program,
     pub analysis: Analysis,
-    /// By device and proofs.
-    variants: Variants<(i64, Proofs)>,
-    /// The last launch's geometry, `i32` arguments and array lengths, with its proofs. A loop
-    /// launches with the same ones again and again.
-    last_check: Lock<Option<(Geometry, Vec<i64>, Proofs)>>,
-}
-
-/// A launch that has been checked.
-pub struct Launch<'a> {
-    kernel: &'a Kernel,
-    pub geometry: Geometry,
-    /// The arguments, which point into the views that they were made from.
-    words: Vec<u64>,
-    pub proofs: Proofs,
-}
-
-/// The address and the length of an array argument.
-fn array_words(parameter: &Var, element: &Type, view: View) -> Result<[u64; 2]> {
-    let (name, bits) = (&parameter.name, view.dtype().bits() as i64);
-    if view.numel() == 0 {
-        return Ok([0, 0]);
-    }
-    require!(view.is_contiguous(), "array {name:?} is not contiguous: copy it first, or use a map");
-    require!(
-        view.offset() * bits % 8 == 0,
-        "array {name:?} does not start on a byte: copy it first"
-    );
-    let address = view.base() as u64 + (view.offset() * bits / 8) as u64;
-    let (bytes, alignment) = if element.dtype().is_some() { (1, 1) } else { element.footprint() };
-    require!(
-        (view.numel() as usize).is_multiple_of(bytes)
-            && (address as usize).is_multiple_of(alignment),
-        "array {name:?} is not whole {element}s of {bytes} bytes, aligned to {alignment}"
-    );
-    Ok([address, view.numel() as u64 / bytes as u64])
+    pub(crate) declared: usize,
+    pub(crate) shapes: Shapes,
+    /// By device and variant.
+    pub(crate) variants: Variants<(i64, Arc<Variant>)>,
+    /// A loop launches with the same numbers again and again.
+    pub(crate) last_check: Lock<Option<Arc<Checked>>>,
 }
 
 impl Kernel {
-    pub fn new(name: &str, parameters: &[Var], body: &Expr) -> Result<Kernel> {
+    /// `shapes` has one for each shaped parameter.
+    pub fn new(
+        name: &str,
+        declared: &[Var],
+        shapes: Vec<Vec<Expr>>,
+        body: &Expr,
+    ) -> Result<Kernel> {
         require!(body.ty == Type::Unit, "kernel {name:?} gives {}, not unit", body.ty);
         require!(
-            parameters.len() <= MAX_PARAMETERS,
+            declared.len() <= MAX_PARAMETERS,
             "kernel {name:?} has more than {MAX_PARAMETERS} parameters"
         );
-        let program = Program::new(name, parameters, body)?;
+        let shapes = Shapes::new(declared, shapes)?;
+        let parameters: Vec<Var> = declared.iter().chain(shapes.parameters()).cloned().collect();
+        let words = |var: &Var| var.ty.as_array().map_or(1, |it| it.rank.map_or(2, |n| 3 + 2 * n));
+        require!(
+            parameters.iter().map(words).sum::<usize>() <= MAX_WORDS,
+            "kernel {name:?} has too many shaped arrays: their layouts take over {MAX_WORDS} words"
+        );
+        let program = Program::new(name, &parameters, &shapes.around(body)?)?;
+        program.require_limits()?;
         Ok(Kernel {
-            analysis: Analysis::of(&program),
+            analysis: analyse(&program),
             program,
+            declared: declared.len(),
+            shapes,
             variants: Variants::default(),
             last_check: Lock::new(None),
         })
     }
 
-    /// For each array parameter in order: the dtype that its argument must have, and whether it is
-    /// written. An array of records or variants is given as bytes.
-    pub fn arrays(&self) -> impl Iterator<Item = (Dtype, bool)> {
-        self.program.parameters.iter().filter_map(|it| it.ty.as_array()).map(|array| {
+    /// For each array parameter in order: its name, the dtype that its argument must have, and
+    /// whether it is written. An array of records or variants is given as bytes.
+    pub fn arrays(&self) -> impl Iterator<Item = (&str, Dtype, bool)> {
+        self.program.parameters.iter().filter_map(|var| {
+            let array = var.ty.as_array()?;
             let is_written = array.space == Space::Device { is_written: true };
-            (array.element.dtype().unwrap_or(Dtype::Uint8), is_written)
+            Some((&var.name[..], array.element.dtype().unwrap_or(Dtype::Uint8), is_written))
         })
     }
 
     /// Checks that there is an argument for each parameter, and an array just where one is due.
     pub fn check_kinds(&self, arguments: &[Argument]) -> Result<()> {
-        let Program { name, parameters, .. } = &self.program;
+        let (name, parameters) = (&self.program.name, &self.program.parameters[..self.declared]);
         require!(
             arguments.len() == parameters.len(),
             "kernel {name:?} takes {} arguments, not {}",
@@ -99,88 +85,25 @@ impl Kernel {
         misfit.map_or(Ok(()), |(argument, parameter)| Err(argument.misfit(parameter)))
     }
 
-    /// Checks a launch whose arguments have passed [`Kernel::check_kinds`]. `arrays` are admitted
-    /// as [`Kernel::arrays`] asks.
-    pub fn prepare<'a>(
-        &'a self,
-        geometry: Geometry,
-        arguments: &[Argument],
-        arrays: &[View<'a>],
-    ) -> Result<Launch<'a>> {
-        assert_eq!(arguments.len(), self.program.parameters.len());
-        let mut arrays = arrays.iter().copied();
-        let Program { name, parameters, features, .. } = &self.program;
-        require!(
-            !self.program.is_cooperative()
-                || (0..3).all(|axis| geometry.grid[axis] % geometry.group[axis] == 0),
-            "kernel {name:?} shares memory in groups, so grid {} must be whole groups of {}",
-            Shape(&geometry.grid),
-            Shape(&geometry.group)
-        );
-        let (mut words, mut numbers) =
-            (Vec::with_capacity(2 * parameters.len()), Vec::with_capacity(parameters.len()));
-        for (argument, parameter) in arguments.iter().zip(parameters) {
-            if let Some(array) = parameter.ty.as_array() {
-                let view = arrays.next().expect("one view for each array");
-                assert!(view.dtype() == array.element.dtype().unwrap_or(Dtype::Uint8));
-                assert!(view.is_writable() || array.space == Space::Device { is_written: false });
-                let [address, len] = array_words(parameter, &array.element, view)?;
-                let fits = i32::try_from(len).is_ok() || !features.short_arrays.contains(parameter);
-                require!(
-                    fits,
-                    "array {:?} has {len} elements, too many for length: use length64",
-                    parameter.name
-                );
-                words.extend([address, len]);
-                numbers.push(len as i64);
-            } else {
-                words.push(argument.word(parameter)?);
-                numbers.push(if parameter.ty == I32 { words[words.len() - 1] as i64 } else { 0 });
-            }
-        }
-        let remembered = self
-            .last_check
-            .lock()
-            .as_ref()
-            .filter(|last| last.0 == geometry && last.1 == numbers)
-            .map(|last| last.2.clone());
-        let proofs = match remembered {
-            Some(proofs) => proofs,
-            None => {
-                let values: BTreeMap<Var, i64> =
-                    parameters.iter().cloned().zip(numbers.iter().copied()).collect();
-                let proofs: Proofs = check(&self.analysis, &geometry, &values)
-                    .map_err(|why| invalid!("in kernel {name:?}, {why}"))?
-                    .into();
-                *self.last_check.lock() = Some((geometry, numbers, proofs.clone()));
-                proofs
-            }
-        };
-        Ok(Launch { kernel: self, geometry, words, proofs })
-    }
-}
-
-impl Launch<'_> {
-    /// Its code for `device`, which compiles it the first time.
-    pub fn code(&self, device: &'static dyn Device) -> Result<Code> {
-        let Kernel { program, analysis, variants, .. } = self.kernel;
-        variants.get((identity(device), self.proofs.clone()), || {
-            let checks = Checks::Unproved(&self.proofs, analysis);
-            device.compile(&emit::kernel(program, device.dialect(), checks)?)
-        })
+    /// Code that takes nothing for granted.
+    pub fn fully_checked(&self) -> Variant {
+        let (accesses, parameters) = (self.analysis.accesses.len(), self.program.parameters.len());
+        Variant { proved: vec![false; accesses], unit_axes: vec![None; parameters] }
     }
 
-    /// If it may fault, the caller must set `Call::fault`.
-    pub fn call<'a>(&'a self, code: &'a Code) -> Call<'a> {
-        Call { code, geometry: self.geometry, words: &self.words, fault: 0 }
+    /// A few variants that between them cover every launch, the fastest first.
+    pub fn general_variants(&self) -> Vec<Variant> {
+        let proved = self.analysis.accesses.iter().map(Access::has_forms).collect();
+        let any_strides = Variant { proved, ..self.fully_checked() };
+        let last_axis = |var: &Var| var.ty.as_array()?.rank?.checked_sub(1);
+        let unit_axes = self.program.parameters.iter().map(last_axis).collect();
+        let in_rows = Variant { unit_axes, ..any_strides.clone() };
+        let mut all = vec![in_rows, any_strides, self.fully_checked()];
+        all.dedup();
+        all
     }
 
-    /// Whether some access is checked as it runs.
-    pub fn may_fault(&self) -> bool {
-        self.proofs.contains(&false)
-    }
-
-    pub fn report(&self, fault: Fault) -> Result<()> {
-        fault.report(&self.kernel.program, &self.kernel.analysis)
+    pub fn source(&self, dialect: Dialect, variant: &Variant) -> Result<Source> {
+        emit::kernel(&self.program, dialect, Checks::Unproved(variant, &self.analysis))
     }
 }

@@ -2,17 +2,21 @@
 //!
 //! This crate is **unstable**. Its interface is the OCaml library.
 
+pub mod application;
 mod code;
 mod device;
 pub mod disk_cache;
 mod fault;
 mod kernel;
+mod launch;
 mod map;
+mod shapes;
 mod variants;
 
 pub use code::{Code, Loaded};
 pub use device::{ALIGNMENT, Call, Command, Device, Direction, Queue};
 pub use fault::Fault;
-pub use kernel::{Kernel, Launch, MAX_PARAMETERS};
-pub use map::Map;
+pub use kernel::{Kernel, MAX_PARAMETERS};
+pub use launch::Launch;
+pub use map::{Map, Role};
 pub use variants::{Variants, identity};

@@ -2,84 +2,151 @@
 
 use crate::kernel::{Kernel, MAX_PARAMETERS};
 use crate::variants::Variants;
-use nx_array_core::{MAX_OPERANDS, Result, require};
-use nx_array_kernel::access::Analysis;
-use nx_array_kernel::ir::{Binary, Expr, Function, I32, Op, Position, Space, Type, Unique, Var};
+use nx_array_core::{Dtype, MAX_OPERANDS, Result, require};
+use nx_array_kernel::ir::{Binary, Expr, I32, Op, Position, Space, Type, Var};
+use nx_array_kernel::stages::{Stage, Stages};
 use nx_array_kernel::{Argument, Program};
+use nx_array_ops::reduced_axes::OPERANDS;
+
+/// What a parameter of a map is given.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    Scalar,
+    Element,
+    /// The coordinate along this axis. It takes no argument.
+    Index(i64),
+}
 
 pub struct Map {
-    /// Its parameters are the elements, and then the scalars.
-    pub function: Unique<Function>,
-    pub inputs: usize,
-    /// For each parameter as it was declared, whether it is an element.
-    is_element: Vec<bool>,
-    pub program: Program,
-    pub analysis: Analysis,
-    /// Its compiled code. A GPU's key says the device, the walk and the dtypes; the host's is
-    /// empty.
+    pub name: String,
+    declared: Vec<(Var, Role)>,
+    /// The parameters that are not scalars.
+    pub operands: Vec<(Var, Role)>,
+    pub scalars: Vec<Var>,
+    pub results: Vec<Dtype>,
+    pub stages: Stages,
+    /// Whether it has a private array, whose accesses are checked.
+    pub may_fault: bool,
+    /// Whether its arithmetic is likely to take longer than its loads and stores.
+    pub is_heavy: bool,
+    /// Its compiled code. Each key starts with the device.
     pub variants: Variants<Vec<i64>>,
 }
 
+/// With more nodes than this, a map is heavy.
+const LIGHT_NODES: usize = 32;
+
+fn result_count(name: &str, ty: &Type) -> Result<usize> {
+    let members = match ty {
+        Type::Composite(record) if !record.is_variant => ty.members(0).expect("a record"),
+        _ => vec![ty.clone()],
+    };
+    require!(
+        members.iter().all(|it| it.dtype().is_some()),
+        "map {name:?} gives {ty}, which no array holds"
+    );
+    Ok(members.len())
+}
+
+fn checked_program(name: &str, stage: &Stage) -> Result<Program> {
+    let program = Program::new(name, &stage.function.parameters, &stage.function.body)?;
+    program.require_limits()?;
+    let bodies = program.helpers.iter().map(|helper| &helper.function.body);
+    let has_position = bodies
+        .chain([&program.body])
+        .any(|body| body.find(|part| matches!(part.op, Op::Position(..))).is_some());
+    require!(
+        !has_position && !program.is_cooperative(),
+        "map {name:?} has no grid, so no position, barrier or threadgroup array"
+    );
+    Ok(program)
+}
+
 impl Map {
-    /// Each parameter says whether it is an element of an array, or a scalar.
-    pub fn new(name: &str, declared: &[(Var, bool)], body: &Expr) -> Result<Map> {
-        let of_kind = |wanted: bool| {
-            declared.iter().filter(move |(_, is)| *is == wanted).map(|(var, _)| var.clone())
-        };
-        let (inputs, parameters): (usize, Vec<Var>) =
-            (of_kind(true).count(), of_kind(true).chain(of_kind(false)).collect());
-        require!(
-            inputs < MAX_OPERANDS,
-            "map {name:?} has {inputs} inputs, above the limit of {}",
-            MAX_OPERANDS - 1
-        );
+    pub fn new(name: &str, declared: Vec<(Var, Role)>, body: &Expr) -> Result<Map> {
         require!(
             declared.len() < MAX_PARAMETERS,
             "map {name:?} has {MAX_PARAMETERS} parameters or more"
         );
-        require!(body.ty.dtype().is_some(), "map {name:?} gives {}, which no array holds", body.ty);
-        let program = Program::new(name, &parameters, body)?;
-        let bodies = program.helpers.iter().map(|helper| &helper.function.body);
-        let has_position = bodies
-            .chain([&program.body])
-            .any(|body| body.find(|part| matches!(part.op, Op::Position(..))).is_some());
+        for (var, role) in &declared {
+            let fits = !var.is_mutable
+                && var.ty.dtype().is_some()
+                && (var.ty == I32 || !matches!(role, Role::Index(_)));
+            require!(fits, "parameter {:?} is {}, not a number or a bool", var.name, var.ty);
+        }
+        let (scalars, operands): (Vec<_>, Vec<_>) =
+            declared.iter().cloned().partition(|(_, role)| *role == Role::Scalar);
+        let [scalars, varying]: [Vec<Var>; 2] =
+            [&scalars, &operands].map(|all| all.iter().map(|(var, _)| var.clone()).collect());
+        let stages = Stages::new(name, [&varying, &scalars], body, result_count(name, &body.ty)?)?;
+        let programs = stages.stages.iter().map(|stage| checked_program(name, stage));
+        let programs = programs.collect::<Result<Vec<_>>>()?;
+        let results = stages.stages[stages.reductions.len()].results();
+        let is_packed = |dtype: Dtype| dtype.is_packed();
         require!(
-            !has_position && !program.is_cooperative(),
-            "map {name:?} has no grid, so no position, barrier or threadgroup array"
+            !varying.iter().filter_map(|var| var.ty.dtype()).chain(results.clone()).any(is_packed),
+            "map {name:?} computes in a type narrower than a byte"
         );
-        Ok(Map {
-            function: Unique::new(Function { name: name.into(), parameters, body: body.clone() }),
-            inputs,
-            is_element: declared.iter().map(|(_, is)| *is).collect(),
-            analysis: Analysis::of(&program),
-            program,
+        let map = Map {
+            name: name.into(),
+            declared,
+            operands,
+            scalars,
+            results,
+            stages,
+            may_fault: programs.iter().any(|it| it.features.has_private_array),
+            is_heavy: programs
+                .iter()
+                .any(|it| it.features.has_loop || it.nodes_run() > LIGHT_NODES),
             variants: Variants::default(),
-        })
+        };
+        let inputs = map.operands.len();
+        let limit = (MAX_OPERANDS - if map.is_plain() { 0 } else { OPERANDS })
+            .saturating_sub(map.results.len());
+        require!(
+            inputs <= limit && limit > 0,
+            "map {name:?} has {inputs} inputs, above the limit of {limit}"
+        );
+        Ok(map)
     }
 
-    pub fn scalars(&self) -> &[Var] {
-        &self.function.parameters[self.inputs..]
+    /// Whether it has one result, no index and no reduction.
+    pub fn is_plain(&self) -> bool {
+        self.stages.reductions.is_empty()
+            && self.last().function.body.ty.dtype().is_some()
+            && self.operands.iter().all(|(_, role)| *role == Role::Element)
+    }
+
+    /// The stage that gives the results. In a plain map, its inputs are all the operands.
+    pub fn last(&self) -> &Stage {
+        &self.stages.stages[self.stages.reductions.len()]
+    }
+
+    /// Whether a stage computes anything. A term may be just an input.
+    pub fn has_loop_for(&self, stage: usize) -> bool {
+        stage == self.stages.reductions.len() || self.stages.stages[stage].as_input().is_none()
     }
 
     /// The scalars' words, if the arguments fit the parameters.
-    pub fn words(&self, arguments: &[Argument]) -> Result<Vec<u64>> {
-        let (name, count) = (&self.function.name, self.is_element.len());
+    pub fn words(&self, outputs: usize, arguments: &[Argument]) -> Result<Vec<u64>> {
+        let given = self.declared.iter().filter(|(_, role)| !matches!(role, Role::Index(_)));
+        let (name, count, results) = (&self.name, given.clone().count(), self.results.len());
+        require!(outputs == results, "map {name:?} has {results} outputs, not {outputs}");
         require!(
             arguments.len() == count,
             "map {name:?} takes {count} arguments, not {}",
             arguments.len()
         );
-        let (mut elements, mut scalars, mut words) =
-            (self.function.parameters.iter(), self.scalars().iter(), Vec::new());
-        for (argument, &is_element) in arguments.iter().zip(&self.is_element) {
-            if is_element {
-                let parameter = &elements.next().expect("counted").name;
+        let mut words = Vec::new();
+        for (argument, (parameter, role)) in arguments.iter().zip(given) {
+            if *role == Role::Scalar {
+                words.push(argument.word(parameter)?);
+            } else {
                 require!(
                     matches!(argument, Argument::Array),
-                    "parameter {parameter:?} of map {name:?} needs an Array"
+                    "parameter {:?} of map {name:?} needs an Array",
+                    parameter.name
                 );
-            } else {
-                words.push(argument.word(scalars.next().expect("counted"))?);
             }
         }
         Ok(words)
@@ -87,33 +154,26 @@ impl Map {
 
     /// The same as a general kernel over contiguous arrays of its own types, the output first.
     pub fn to_kernel(&self) -> Result<Kernel> {
+        let (name, function) = (&self.name, &self.last().function);
+        require!(self.is_plain(), "map {name:?} has a reduction, an index or several outputs");
         let array = |name: &str, ty: &Type, is_written| {
-            Ok(Var::named(name, Type::array(ty.clone(), Space::Device { is_written })?))
+            Type::array(ty.clone(), Space::Device { is_written }).map(|ty| Var::named(name, ty))
         };
         let (out, i) =
-            (array("out", &self.function.body.ty, true)?, Expr::position(Position::Global, 0));
-        let inputs: Vec<Var> = self.function.parameters[..self.inputs]
-            .iter()
-            .map(|var| array(&var.name, &var.ty, false))
-            .collect::<Result<_>>()?;
-        let values = inputs
-            .iter()
-            .map(|input| Expr::from(input).at(&i))
-            .chain(self.scalars().iter().map(|var| Ok(var.into())));
-        let store = Expr::from(&out)
-            .at(&i)?
-            .assign(&Expr::call(&self.function, values.collect::<Result<_>>()?)?)?;
+            (array("out", &function.body.ty, true)?, Expr::position(Position::Global, 0));
+        let (mut parameters, mut elements) = (vec![out.clone()], Vec::new());
+        for (var, role) in &self.declared {
+            if *role == Role::Scalar {
+                parameters.push(var.clone());
+            } else {
+                parameters.push(array(&var.name, &var.ty, false)?);
+                elements.push(Expr::from(&parameters[parameters.len() - 1]).at(&i)?);
+            }
+        }
+        elements.extend(self.scalars.iter().map(Expr::from));
+        let store = Expr::from(&out).at(&i)?.assign(&Expr::call(function, elements)?)?;
         let body =
             i.binary(Binary::Lt, &Expr::from(&out).length(&I32)?)?.select(&store, &Expr::unit())?;
-        let (mut arrays, mut scalars) = (inputs.iter(), self.scalars().iter());
-        let declared = self
-            .is_element
-            .iter()
-            .filter_map(|&is| if is { arrays.next() } else { scalars.next() });
-        Kernel::new(
-            &self.function.name,
-            &[&out].into_iter().chain(declared).cloned().collect::<Vec<_>>(),
-            &body,
-        )
+        Kernel::new(name, &parameters, Vec::new(), &body)
     }
 }

@@ -4,6 +4,7 @@ use crate::caller::Caller;
 use crate::{concat, entry, gpus};
 use nx_array_core::{AnyElement, Error, Result, View, invalid};
 use nx_array_cpu::{self as cpu, context};
+use nx_array_device::application::Application;
 use nx_array_device::{Launch, Map};
 use nx_array_gpu::Gpu;
 use nx_array_memory::door::Reach;
@@ -110,6 +111,13 @@ impl Backend {
         match self {
             Backend::Host => cpu::map(&context(), map, operands, words),
             Backend::Gpu(gpu) => gpu.map(map, operands, words),
+        }
+    }
+
+    pub(crate) fn fused(self, application: &Application) -> Result<()> {
+        match self {
+            Backend::Host => cpu::fused(&context(), application),
+            Backend::Gpu(gpu) => gpu.fused(application),
         }
     }
 

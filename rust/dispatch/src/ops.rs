@@ -38,6 +38,11 @@ pub fn progression(
     })
 }
 
+/// A fresh copy on the host. In `src`, a sub-byte element has a byte to itself.
+pub fn of_elements(caller: &mut impl Caller, dtype: Dtype, src: View) -> Result<Array> {
+    filled(caller, (Location::Host, dtype, src.shape()), |backend, dst| backend.copy(dst, src))
+}
+
 fn filled(
     caller: &mut impl Caller,
     (location, dtype, shape): (Location, Dtype, &[i64]),

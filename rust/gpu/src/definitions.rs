@@ -1,85 +1,23 @@
-//! The definitions of `nx_array_ops` as pieces of kernels.
+//! Reducers and row kernels as pieces of kernels.
 
 use nx_array_core::Dtype;
-use nx_array_kernel::body::Body;
+use nx_array_kernel::formula::{Step, listed};
 use nx_array_kernel::ir::Expr;
-use nx_array_kernel::traced::{Symbolic, Traceable, Traced, Tuple, trace};
-use nx_array_ops::elementwise::Definition;
+use nx_array_kernel::traced::{Symbolic, Traceable, Traced, Tuple};
 use nx_array_ops::family::Instance;
 use nx_array_ops::fold::{Batch, Fold};
 use nx_array_ops::reduction::Reducer;
 use nx_array_ops::row_kernel::Normaliser;
 use nx_array_ops::scan::Scanner;
 
-/// One function of a definition, at one type. Each of its arguments, and its result, is a list: a
-/// state has an expression for each field.
-#[derive(Clone, Copy)]
-pub(crate) struct Step(fn(&[&[Expr]]) -> Vec<Expr>);
-
-impl Step {
-    /// Appends the statements that it needs. The arguments are converted to the types that it
-    /// takes.
-    pub(crate) fn apply(self, body: &mut Body, arguments: &[&[Expr]]) -> Vec<Expr> {
-        trace(body, || self.0(arguments))
-    }
-
-    /// [`Step::apply`], for a result that is one value.
-    pub(crate) fn value(self, body: &mut Body, arguments: &[&[Expr]]) -> Expr {
-        self.apply(body, arguments).remove(0)
-    }
-}
-
 fn one<S: Symbolic>(list: &[Expr]) -> S {
     S::of_expr(&list[0])
-}
-
-fn listed(value: impl Symbolic) -> Vec<Expr> {
-    vec![value.to_expr()]
 }
 
 /// From its fields, in order.
 fn batch<S: Symbolic>(fields: &[Expr]) -> Batch<S> {
     let [count, first_index, index_step] = [1, 2, 3].map(|k| Traced::of_expr(&fields[k]));
     Batch { pivot: one(fields), count, first_index, index_step }
-}
-
-/// An elementwise operation. Each step takes the inputs.
-pub(crate) struct Formula {
-    usual: Step,
-    /// Whether they are rare ones, and the result if so.
-    rare: Option<[Step; 2]>,
-}
-
-impl<D, T: Traceable> Instance<D, T> for Formula
-where
-    D: Definition<T::Symbol, Inputs: Tuple, Output: Symbolic>,
-{
-    fn make() -> Formula {
-        let usual = Step(|x| listed(D::apply(Tuple::of_exprs(x[0]))));
-        if const { !D::HAS_RARE_CASE } {
-            Formula { usual, rare: None }
-        } else {
-            let is_rare = Step(|x| listed(D::is_rare(Tuple::of_exprs(x[0]))));
-            Formula {
-                usual,
-                rare: Some([is_rare, Step(|x| listed(D::apply_rare(Tuple::of_exprs(x[0]))))]),
-            }
-        }
-    }
-}
-
-impl Formula {
-    pub(crate) fn of(&self, inputs: &[Expr]) -> nx_array_core::Result<Expr> {
-        let alone = |step: Step| {
-            let mut body = Body::default();
-            let result = step.value(&mut body, &[inputs]);
-            body.giving(result)
-        };
-        match self.rare {
-            None => alone(self.usual),
-            Some([is_rare, rare]) => alone(is_rare)?.select(&alone(rare)?, &alone(self.usual)?),
-        }
-    }
 }
 
 /// States and their join.

@@ -58,7 +58,7 @@ impl Gpu {
     /// Starts a user's kernel, whose grid is not empty. `arrays` are the launch's, and are on this
     /// GPU.
     pub fn launch(&'static self, launch: &Launch, arrays: &[View]) -> Result<()> {
-        let code = self.retrying(|| launch.code(self.device))?;
+        let code = self.retrying(|| launch.code(self.device, || None))?;
         let call = launch.call(&code);
         let touches: Vec<Touch> = arrays.iter().map(Touch::of).collect();
         // SAFETY: the words are the claimed arrays', and each access was proved or is checked.

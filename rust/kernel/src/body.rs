@@ -1,6 +1,6 @@
 //! Writing kernels from Rust, a statement at a time.
 
-use crate::ir::{Binary, Expr, Position, Space, Type, Var};
+use crate::ir::{Binary, Expr, Function, Op, Position, Space, Type, Var};
 use nx_array_core::{Dtype, Result};
 
 /// Unwraps an expression that the library built itself, so that an error in it is a bug.
@@ -85,6 +85,32 @@ impl Body {
 
     pub fn set(&mut self, place: &Expr, value: &Expr) {
         self.run(place.assign(value).sure());
+    }
+
+    /// Binds a number, or else each member of a record.
+    pub fn bind_members(&mut self, value: &Expr) -> Result<Vec<Expr>> {
+        let Type::Composite(record) = &value.ty else {
+            return Ok(vec![self.bind("result", value.clone())]);
+        };
+        let members = match value.op {
+            Op::Make(_) => value.args.clone(),
+            _ => {
+                let whole = self.bind("results", value.clone());
+                (0..record.cases[0].members.len()).map(|k| whole.field(k)).collect::<Result<_>>()?
+            }
+        };
+        Ok(members.into_iter().map(|member| self.bind("result", member)).collect())
+    }
+
+    /// Appends the statements of a function that has no `return`, and gives its last expression.
+    pub fn inline(&mut self, function: &Function, arguments: Vec<Expr>) -> Expr {
+        self.0.extend(function.parameters.iter().cloned().map(Some).zip(arguments));
+        let (links, last) = function.body.chain();
+        for link in links {
+            let var = if let Op::Let(var) = &link.op { Some(var.clone()) } else { None };
+            self.0.push((var, link.args[0].clone()));
+        }
+        last.clone()
     }
 
     pub fn nested(inside: impl FnOnce(&mut Body) -> Result<()>) -> Result<Expr> {

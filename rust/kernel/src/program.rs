@@ -3,7 +3,9 @@
 //! A builder may use one subtree in several places. Resolving gives each use variables of its own,
 //! numbers the accesses, and finds the variables that each helper captures from its callers.
 
-use crate::ir::{Expr, Function, I32, MAX_NODES, Op, Space, Type, Unique, Var, Variable};
+use crate::formula::is_exact;
+use crate::ir::limits::{SPARE_NODES, require_depth, require_size};
+use crate::ir::{Expr, Function, I32, Op, Space, Type, Unique, Var, Variable};
 use crate::stack;
 use nx_array_core::{Result, invalid, require};
 use std::collections::{BTreeMap, BTreeSet};
@@ -29,6 +31,9 @@ pub struct Features {
     /// Arrays whose length is read as an `i32`.
     pub short_arrays: BTreeSet<Var>,
     pub has_loop: bool,
+    pub has_while: bool,
+    /// The name of each intrinsic, and how many times it is used.
+    pub intrinsics: BTreeMap<&'static str, usize>,
     pub has_private_array: bool,
     pub private_bytes: usize,
     pub nodes: usize,
@@ -61,6 +66,8 @@ struct Instance {
 struct Resolver {
     /// The bindings of each variable in scope, innermost last, with the frame that made each.
     scope: BTreeMap<Var, Vec<(Var, usize)>>,
+    /// How many variables in scope have each name, as the builder gave it.
+    namesakes: BTreeMap<String, usize>,
     frames: Vec<Frame>,
     instances: BTreeMap<Unique<Function>, Vec<Instance>>,
     helpers: Vec<Helper>,
@@ -109,11 +116,16 @@ impl Program {
         MAX_THREADGROUP_BYTES + 4 * self.features.private_bytes + 16 * self.features.nodes
     }
 
-    /// Estimates one thread's cost in bytes moved, to decide how many host threads to use.
-    pub fn cost(&self) -> usize {
-        const ROUNDS_OF_A_LOOP: usize = 256;
-        (self.features.nodes * if self.features.has_loop { ROUNDS_OF_A_LOOP } else { 1 })
-            .div_ceil(2)
+    /// Its nodes, with those inside its maths.
+    pub fn nodes_run(&self) -> usize {
+        const NODES_OF_MATHS: usize = 32;
+        let maths = self.features.intrinsics.iter().filter(|(name, _)| !is_exact(name));
+        self.features.nodes + NODES_OF_MATHS * maths.map(|(_, uses)| uses).sum::<usize>()
+    }
+
+    /// For a user's program.
+    pub fn require_limits(&self) -> Result<()> {
+        require_size(self.features.nodes, 0).and(require_depth(self.body.depth, 0))
     }
 }
 
@@ -133,11 +145,23 @@ impl Resolver {
         Ok((parameters, body, self.frames.pop().expect("pushed above")))
     }
 
+    /// A name that no variable in scope has, so that messages can tell them apart. The kernel's
+    /// parameters keep theirs.
+    fn distinct_name(&mut self, name: &str) -> String {
+        let count = self.namesakes.entry(name.into()).or_default();
+        *count += 1;
+        match *count {
+            2.. if self.features.nodes > 0 => format!("{name}#{count}"),
+            _ => name.into(),
+        }
+    }
+
     fn bind(&mut self, var: &Var) -> Var {
         let fresh = Unique::new(Variable {
-            name: var.name.clone(),
+            name: self.distinct_name(&var.name),
             ty: var.ty.clone(),
             is_mutable: var.is_mutable,
+            is_extent: false,
         });
         self.scope.entry(var.clone()).or_default().push((fresh.clone(), self.frames.len() - 1));
         match var.ty.as_array().map(|array| array.space) {
@@ -153,6 +177,7 @@ impl Resolver {
 
     fn unbind(&mut self, var: &Var) {
         self.scope.get_mut(var).expect("bound").pop();
+        *self.namesakes.get_mut(&var.name).expect("bound") -= 1;
     }
 
     fn under(&mut self, binders: &[Var], body: &Expr) -> Result<(Vec<Var>, Expr)> {
@@ -241,10 +266,7 @@ impl Resolver {
 
     fn resolve_one(&mut self, expr: &Expr) -> Result<Expr> {
         self.features.nodes += 1;
-        require!(
-            self.features.nodes <= MAX_NODES,
-            "the kernel and its helpers have more than {MAX_NODES} nodes"
-        );
+        require_size(self.features.nodes, SPARE_NODES)?;
         if let Type::Composite(composite) = &expr.ty {
             self.features.private_bytes += composite.bytes;
         }
@@ -280,7 +302,12 @@ impl Resolver {
             other => other.clone(),
         };
         match op {
-            Op::For(_) | Op::While => self.features.has_loop = true,
+            Op::For(_) => self.features.has_loop = true,
+            Op::While => (self.features.has_loop, self.features.has_while) = (true, true),
+            Op::Intrinsic(name) => *self.features.intrinsics.entry(name).or_default() += 1,
+            Op::Reduce(_) => {
+                return Err(invalid!("{expr} must be in the body of a map, and not in a helper"));
+            }
             Op::Atomic(_) => _ = self.features.atomic_arrays.insert(array_of(&args[0].args[0])),
             Op::Length if expr.ty == I32 => {
                 _ = self.features.short_arrays.insert(array_of(&args[0]))

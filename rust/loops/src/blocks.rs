@@ -139,6 +139,42 @@ unsafe fn map_blocks<I: Inputs, O: Scalar, const BLOCK: usize>(
     }
 }
 
+/// [`map`] for two outputs, `runs[..2]`.
+///
+/// # Safety
+/// As for [`map`].
+#[inline(always)]
+pub unsafe fn map_to_two<I: Inputs, A: Scalar, B: Scalar>(
+    level: Level,
+    runs: &[*mut u8],
+    len: usize,
+    f: impl Fn(I) -> (A, B),
+) {
+    const BLOCK: usize = 32;
+    let (first_output, second_output) = (runs[0].cast::<A>(), runs[1].cast::<B>());
+    let inputs = I::runs(&runs[2..]);
+    level.run(
+        #[inline(always)]
+        // SAFETY: every index is below `len`, and a block is filled before it is stored.
+        move || unsafe {
+            for first in (0..len / BLOCK).map(|block| block * BLOCK) {
+                let mut blocks = ([MaybeUninit::uninit(); BLOCK], [MaybeUninit::uninit(); BLOCK]);
+                for i in 0..BLOCK {
+                    let (a, b) = f(I::read(inputs, first + i));
+                    (blocks.0[i], blocks.1[i]) = (MaybeUninit::new(a), MaybeUninit::new(b));
+                }
+                first_output.add(first).cast::<[MaybeUninit<A>; BLOCK]>().write(blocks.0);
+                second_output.add(first).cast::<[MaybeUninit<B>; BLOCK]>().write(blocks.1);
+            }
+            for i in len - len % BLOCK..len {
+                let (a, b) = f(I::read(inputs, i));
+                first_output.add(i).write_volatile(a);
+                second_output.add(i).write_volatile(b);
+            }
+        },
+    );
+}
+
 /// Accumulators that a fold keeps side by side, so that it vectorises without reassociating.
 pub const LANES: usize = 32;
 

@@ -1,7 +1,7 @@
 //! The engine's entry points, and how they share a job between threads.
 
 use crate::job::{Job, Kernel, Work, place};
-use crate::{Axis, Level, Place, move_box};
+use crate::{Axis, Level, move_box};
 use nx_array_core::moves::broadcasts_to;
 use nx_array_core::panics::lock;
 use nx_array_core::{Error, MAX_OPERANDS, Result, View};
@@ -119,9 +119,7 @@ impl Context<'_> {
         let numel = check(&[dst, src], 1);
         assert_eq!(dst.dtype().width(), src.dtype().width());
         let (to, from) = (place(&dst, dst.offset()), place(&src, src.offset()));
-        let first_bit =
-            |at: Place| at.base as i128 * 8 + i128::from(at.position) * at.dtype.bits() as i128;
-        if numel == 0 || first_bit(to) == first_bit(from) {
+        if numel == 0 || dst.first_bit() == src.first_bit() {
             return Ok(());
         }
         let is_small = dst.dtype().bytes(numel) <= BYTES_PER_THREAD;

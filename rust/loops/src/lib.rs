@@ -8,12 +8,17 @@
 
 pub mod blocks;
 mod boxes;
+pub mod convert;
+pub mod cut;
 mod engine;
 mod job;
+pub mod lines;
+pub mod maths_loop;
 mod place;
 mod plan;
 mod planes;
 pub mod simd;
+pub mod staged;
 mod subbyte_runs;
 mod transpose;
 pub mod uncached;

@@ -1,6 +1,6 @@
 //! Atomic operations on an output's elements.
 
-use crate::view::Elements;
+use crate::elements::Elements;
 use crate::{Bit, Bool, Element, F4E2M1, F8E4M3, F8E5M2, F8E8M0, I4, Out, U4, bf16, f16};
 use nx_array_ops::atomic::{Op, apply};
 use std::marker::PhantomData;

@@ -7,6 +7,7 @@ use nx_array_core::error::ANSWERS;
 use nx_array_core::{Dtype, MAX_OPERANDS};
 use ocaml_interop::{OCaml, OCamlRuntime};
 use std::ffi::{c_int, c_void};
+use std::iter::repeat_n;
 
 /// Claims on operands, which end when it drops.
 #[doc(hidden)]
@@ -99,7 +100,11 @@ impl<'rt> Admission<'rt> {
                 }
             }
         }
-        Ok(Admission { _lock: cr, operands })
+        let each = |source: &&Source| repeat_n(source.is_apart, source.elements.unwrap_or(1));
+        let mut wishes = sources.iter().flat_map(each).zip(&operands);
+        let overlaps = wishes.any(|(is_apart, operand)| is_apart && operand.public.alias != 0);
+        let admission = Admission { _lock: cr, operands };
+        if overlaps { Err(Answer::Overlapping.into()) } else { Ok(admission) }
     }
 
     /// # Safety

@@ -1,12 +1,18 @@
 //! Closures over loops that the library owns.
 
+use crate::element::Seen;
+use crate::elements::Elements;
 use crate::threads::context;
-use crate::{Answer, Element, Error, In, Out, Result};
+use crate::{Answer, As, Dtype, Element, Error, In, Out, Result};
 use nx_array_core::View;
+use nx_array_core::element::Scalar;
 use nx_array_core::moves::broadcasts_to;
 use nx_array_loops::blocks::{self, LANES};
+use nx_array_loops::staged::each_run_as;
+use nx_array_loops::{Body, Level, Work};
 
-/// A tuple of one to eight `&In<T>`, whose elements a closure gets as a tuple of `T`.
+/// A tuple of one to eight `&In<T>`, whose elements a closure gets as a tuple of `T`. For
+/// an `&In<As<T>>` it gets a `T` too.
 ///
 /// # Safety
 /// Only this crate implements it.
@@ -15,25 +21,33 @@ pub unsafe trait Inputs {
     type Item: blocks::Inputs;
 
     #[doc(hidden)]
+    const DTYPES: &'static [Dtype];
+    #[doc(hidden)]
+    const CONVERTS: bool;
+
+    #[doc(hidden)]
     fn list<'a>(&'a self, views: &mut Vec<View<'a>>);
 
     #[doc(hidden)]
-    fn clash_with<T>(&self, output: &Out<T>) -> bool;
+    fn clash_with(&self, output: &Elements) -> bool;
 }
 
 macro_rules! tuples {
     ($(($($T:ident $k:tt),*))*) => {$(
-        // SAFETY: it lists one view of each type of `Item`, in order.
-        unsafe impl<$($T: Element),*> Inputs for ($(&In<'_, $T>,)*) {
-            type Item = ($($T,)*);
+        // SAFETY: it lists one view for each type of `Item`, in order. That is the view's own type
+        // unless it converts.
+        unsafe impl<$($T: Seen),*> Inputs for ($(&In<'_, $T>,)*) {
+            type Item = ($($T::Element,)*);
+            const DTYPES: &'static [Dtype] = &[$($T::Element::DTYPE),*];
+            const CONVERTS: bool = $($T::CONVERTS)||*;
 
             fn list<'a>(&'a self, views: &mut Vec<View<'a>>) {
                 // SAFETY: not writable.
                 views.extend(unsafe { [$(self.$k.0.view(false)),*] });
             }
 
-            fn clash_with<T>(&self, output: &Out<T>) -> bool {
-                $(self.$k.0.clashes_with(&output.0))||*
+            fn clash_with(&self, output: &Elements) -> bool {
+                $(self.$k.0.clashes_with(output))||*
             }
         }
     )*};
@@ -44,6 +58,95 @@ nx_array_loops::for_each_arity!(tuples);
 fn check_shapes(views: &[View]) -> Result<()> {
     let fits = views.iter().all(|view| broadcasts_to(view.shape(), views[0].shape()));
     if fits { Ok(()) } else { Err(Answer::ShapeMismatch.into()) }
+}
+
+/// Runs `body` on runs of the outputs and then of the inputs, each in the type that it is seen as.
+#[inline(always)]
+fn each_run<I: Inputs>(
+    outputs: &[(&Elements, Dtype)],
+    inputs: &I,
+    converts: bool,
+    body: &Body,
+) -> Result<()> {
+    const MOST: usize = 2 + 8;
+    let mut views = Vec::with_capacity(MOST);
+    // SAFETY: an `Out` was admitted as written.
+    views.extend(outputs.iter().map(|output| unsafe { output.0.view(true) }));
+    if views.iter().any(|output| output.shape() != views[0].shape()) {
+        return Err(Answer::ShapeMismatch.into());
+    }
+    inputs.list(&mut views);
+    check_shapes(&views)?;
+    if outputs.iter().any(|output| inputs.clash_with(output.0)) {
+        return Err(Answer::Overlapping.into());
+    }
+    let wanted = |k: usize| outputs.get(k).map_or_else(|| I::DTYPES[k - outputs.len()], |it| it.1);
+    // It is a constant, so a kernel that converts nothing links no conversion.
+    let outcome = match converts {
+        true => {
+            each_run_as::<MOST>((&context(), Work::Light), (&views, outputs.len()), wanted, body)
+        }
+        false => context().each_run(&views, outputs.len(), body),
+    };
+    outcome.map_err(|_| Error::OutOfMemory)
+}
+
+#[inline]
+fn zip<T: Seen, I: Inputs>(
+    output: &Out<T>,
+    inputs: I,
+    f: impl Fn(I::Item) -> T::Element + Sync,
+) -> Result<()> {
+    let level = Level::best();
+    // SAFETY: the runs have the types that the views are seen as.
+    let body = |runs: &[*mut u8], len| unsafe { blocks::map(level, runs, len, &f) };
+    each_run(&[(&output.0, T::Element::DTYPE)], &inputs, T::CONVERTS || I::CONVERTS, &body)
+}
+
+/// [`Out::zip`] for two outputs of one shape.
+///
+/// ```no_run
+/// use nx_array::{In, Out, zip2};
+///
+/// nx_array::kernel! {
+///     fn my_butterfly(sum: Out<f32>, difference: Out<f32>, x: In<f32>, y: In<f32>) {
+///         zip2((&sum, &difference), (&x, &y), |(x, y)| (x + y, x - y))
+///     }
+/// }
+/// # fn main() {}
+/// ```
+///
+/// # Errors
+/// As for `zip`.
+#[inline]
+pub fn zip2<A: Seen, B: Seen, I: Inputs>(
+    (first, second): (&Out<A>, &Out<B>),
+    inputs: I,
+    f: impl Fn(I::Item) -> (A::Element, B::Element) + Sync,
+) -> Result<()> {
+    let level = Level::best();
+    // SAFETY: the runs have the types that the views are seen as.
+    let body = |runs: &[*mut u8], len| unsafe { blocks::map_to_two(level, runs, len, &f) };
+    let outputs = [(&first.0, A::Element::DTYPE), (&second.0, B::Element::DTYPE)];
+    each_run(&outputs, &inputs, A::CONVERTS || B::CONVERTS || I::CONVERTS, &body)
+}
+
+impl<T: Element> Out<'_, As<T>> {
+    /// As for an `Out<T>`.
+    #[inline]
+    pub fn map<A: Seen>(&self, input: &In<A>, f: impl Fn(A::Element) -> T + Sync) -> Result<()> {
+        self.zip(
+            (input,),
+            #[inline(always)]
+            move |(x,)| f(x),
+        )
+    }
+
+    /// As for an `Out<T>`.
+    #[inline]
+    pub fn zip<I: Inputs>(&self, inputs: I, f: impl Fn(I::Item) -> T + Sync) -> Result<()> {
+        zip(self, inputs, f)
+    }
 }
 
 impl<T: Element> Out<'_, T> {
@@ -72,18 +175,7 @@ impl<T: Element> Out<'_, T> {
     /// called in place. This call has then written nothing, but the kernel's earlier writes stay.
     #[inline]
     pub fn zip<I: Inputs>(&self, inputs: I, f: impl Fn(I::Item) -> T + Sync) -> Result<()> {
-        let mut views = Vec::with_capacity(9);
-        // SAFETY: an `Out` was admitted as written.
-        views.push(unsafe { self.0.view(true) });
-        inputs.list(&mut views);
-        check_shapes(&views)?;
-        if inputs.clash_with(self) {
-            return Err(Answer::Overlapping.into());
-        }
-        let context = context();
-        // SAFETY: the engine's runs have the views' types, which are `T` and `I::Item`'s.
-        let body = |runs: &[*mut u8], len| unsafe { blocks::map(context.level, runs, len, &f) };
-        context.each_run(&views, 1, &body).map_err(|_| Error::OutOfMemory)
+        zip(self, inputs, f)
     }
 }
 
@@ -114,6 +206,7 @@ pub fn fold<I: Inputs, A: Copy + Send + Sync>(
     step: impl Fn(A, I::Item) -> A + Sync,
     merge: impl Fn(A, A) -> A,
 ) -> Result<A> {
+    const { assert!(!I::CONVERTS, "`fold` takes no view of `As<T>`: use `along`") };
     let mut views = Vec::new();
     inputs.list(&mut views);
     check_shapes(&views)?;

@@ -1,5 +1,6 @@
 use crate::Dtype;
 use nx_array_core::element::Scalar;
+use std::marker::PhantomData;
 
 /// The Rust type of a dtype's elements. Each admits every bit pattern.
 ///
@@ -10,6 +11,7 @@ use nx_array_core::element::Scalar;
 /// | a scale | [`F8E8M0`](crate::F8E8M0) |
 /// | integers | `i64` to `i8`, `u64` to `u8`, [`I4`](crate::I4), [`U4`](crate::U4) |
 /// | complex | [`Complex<f64>`](crate::Complex), `Complex<f32>` |
+/// | complex, with the feature `num-complex` | that crate's too, and `From` between the two |
 /// | truth values | [`Bool`](crate::Bool), [`Bit`](crate::Bit) |
 ///
 /// The supertrait is not part of the stable interface, and no other type can implement it:
@@ -55,26 +57,63 @@ impl<T: Scalar> Element for T {}
 /// Stands for whichever dtype an operand has, so that one kernel can serve several.
 ///
 /// ```no_run
-/// use nx_array::{Answer, Any, Dtype, Element, In, Out, bf16};
-///
-/// fn halve<T: Element>(y: Out<Any>, x: In<Any>) -> nx_array::Result<()> {
-///     y.typed::<T>()?.map(&x.typed::<T>()?, |x| (x.cast::<f32>() / 2.0).cast())
-/// }
+/// use nx_array::{Any, In, Out, with_float};
 ///
 /// nx_array::kernel! {
 ///     fn my_halve(y: Out<Any>, x: In<Any>) {
-///         match x.dtype() {
-///             Dtype::Float32 => halve::<f32>(y, x),
-///             Dtype::Bfloat16 => halve::<bf16>(y, x),
-///             _ => Err(Answer::Declined.into()),
-///         }
+///         with_float!(x.dtype(), T => y.cast::<T>().map(&x.cast::<T>(), |x| x / 2.0))
 ///     }
 /// }
 /// # fn main() {}
 /// ```
 pub enum Any {}
 
-/// An [`Element`], or [`Any`].
+/// Stands for elements of any dtype that a kernel sees as `T`. They are converted as OCaml's
+/// `Ops.cast` does, a block at a time.
+///
+/// [`Out::map`](crate::Out::map), [`Out::zip`](crate::Out::zip), [`zip2`](crate::zip2) and
+/// [`along`](crate::along()) take such views. One comes from [`In::cast`](crate::In::cast), or is a
+/// kernel's parameter.
+pub struct As<T>(PhantomData<T>);
+
+/// Evaluates an expression with a name for the type that `Ops` computes a float dtype in: `f64` for
+/// `Float64`, and `f32` for all the others. For any other dtype it is
+/// [`Answer::WrongDtype`](crate::Answer::WrongDtype). See [`Any`] for an example.
+#[macro_export]
+macro_rules! with_float {
+    ($dtype:expr, $T:ident => $body:expr) => {
+        match $crate::__private::computed_as($dtype) {
+            $crate::Dtype::Float64 => {
+                type $T = f64;
+                $body
+            }
+            $crate::Dtype::Float32 => {
+                type $T = f32;
+                $body
+            }
+            _ => $crate::Result::Err($crate::Answer::WrongDtype.into()),
+        }
+    };
+}
+
+/// An [`Element`] or an [`As`], and the type that a closure gets for it.
+#[doc(hidden)]
+pub trait Seen: crate::sealed::Sealed {
+    type Element: Element;
+    const CONVERTS: bool;
+}
+
+impl<T: Element> Seen for T {
+    type Element = T;
+    const CONVERTS: bool = false;
+}
+
+impl<T: Element> Seen for As<T> {
+    type Element = T;
+    const CONVERTS: bool = true;
+}
+
+/// An [`Element`], [`Any`] or [`As`].
 pub trait ElementOrAny: crate::sealed::Sealed + 'static {
     #[doc(hidden)]
     const REQUIRED: Option<Dtype>;
@@ -87,5 +126,10 @@ impl<T: Element> ElementOrAny for T {
 
 impl crate::sealed::Sealed for Any {}
 impl ElementOrAny for Any {
+    const REQUIRED: Option<Dtype> = None;
+}
+
+impl<T: Element> crate::sealed::Sealed for As<T> {}
+impl<T: Element> ElementOrAny for As<T> {
     const REQUIRED: Option<Dtype> = None;
 }

@@ -69,14 +69,22 @@ fn exception(cr: &mut OCamlRuntime, name: &CStr, message: Option<String>) -> Exc
     Exception(unsafe { OCaml::new(cr, raw) }.root())
 }
 
-/// The answer or the exception that OCaml should get.
-pub(crate) fn settle(
+/// Sets a refusal, which is a result in OCaml, apart from the errors that are exceptions.
+pub(crate) fn answered<T>(outcome: Result<T>) -> Result<std::result::Result<T, Answer>> {
+    match outcome {
+        Err(Error::Refused(answer)) => Ok(Err(answer)),
+        other => other.map(Ok),
+    }
+}
+
+/// The result or the exception that OCaml should get, from a kernel that is [`answered`].
+pub(crate) fn settle<T>(
     cr: &mut OCamlRuntime,
-    kernel: impl FnOnce(&mut OCamlRuntime) -> Result<()>,
-) -> std::result::Result<Answer, Exception> {
+    kernel: impl FnOnce(&mut OCamlRuntime) -> Result<T>,
+) -> std::result::Result<T, Exception> {
     match catch_unwind(AssertUnwindSafe(|| kernel(cr))) {
-        Ok(Ok(())) => Ok(Answer::Done),
-        Ok(Err(Error::Refused(answer))) => Ok(answer),
+        Ok(Ok(result)) => Ok(result),
+        Ok(Err(Error::Refused(_))) => unreachable!("a refusal is a result"),
         Ok(Err(Error::Raised(raised))) => Err(raised),
         Ok(Err(Error::Invalid(why))) => Err(exception(cr, c"nx_array.Invalid_argument", Some(why))),
         Ok(Err(Error::OutOfMemory)) => Err(exception(cr, c"nx_array.Out_of_memory", None)),
@@ -87,8 +95,8 @@ pub(crate) fn settle(
     }
 }
 
-pub(crate) fn raw_answer(answer: Answer) -> RawOCaml {
-    ((answer as RawOCaml) << 1) | 1
+pub(crate) fn raw_answer(outcome: std::result::Result<(), Answer>) -> RawOCaml {
+    ((outcome.err().unwrap_or(Answer::Done) as RawOCaml) << 1) | 1
 }
 
 /// Runs a kernel inside a function exported with `ocaml-interop`, and gives its outcome as an
@@ -100,10 +108,11 @@ pub fn catch(
     cr: &mut OCamlRuntime,
     kernel: impl FnOnce(&mut OCamlRuntime) -> Result<()>,
 ) -> OCaml<'_, std::result::Result<Answer, OCamlException>> {
-    let outcome: std::result::Result<BoxRoot<Answer>, _> = match settle(cr, kernel) {
-        // SAFETY: an answer is the constant constructor of that number.
-        Ok(answer) => Ok(unsafe { OCaml::new(cr, raw_answer(answer)) }.root()),
-        Err(Exception(raised)) => Err(raised),
-    };
+    let outcome: std::result::Result<BoxRoot<Answer>, _> =
+        match settle(cr, |cr| answered(kernel(cr))) {
+            // SAFETY: an answer is the constant constructor of that number.
+            Ok(answer) => Ok(unsafe { OCaml::new(cr, raw_answer(answer)) }.root()),
+            Err(Exception(raised)) => Err(raised),
+        };
     outcome.to_ocaml(cr)
 }

@@ -23,6 +23,7 @@ pub struct Source {
     pub(crate) elements: Option<usize>,
     pub(crate) dtype: Option<Dtype>,
     pub(crate) written: bool,
+    pub(crate) is_apart: bool,
 }
 
 /// Whether `value` is a block with this tag.
@@ -47,7 +48,7 @@ impl Source {
             let has_fields = is_many && has_tag(value, 0);
             (OCaml::new(cr, value).root(), has_fields.then(|| ocaml_sys::wosize_val(value)))
         };
-        Source { root, elements, dtype: V::DTYPE, written: V::WRITTEN }
+        Source { root, elements, dtype: V::DTYPE, written: V::WRITTEN, is_apart: V::APART }
     }
 }
 

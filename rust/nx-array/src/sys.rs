@@ -4,7 +4,7 @@ use nx_array_core::abi::OpaqueDescriptor;
 use ocaml_interop::RawOCaml;
 use std::ffi::{c_int, c_void};
 
-/// The `NX_ABI_VERSION` that has all of these but DLPack's, whose absence the linker reports.
+/// The `NX_ABI_VERSION` that every kernel needs. The linker reports a later function's absence.
 pub(crate) const ABI_VERSION: c_int = 2;
 pub(crate) const RAISED: c_int = -1;
 pub(crate) const NOT_AN_ARRAY: c_int = -1;
@@ -28,6 +28,13 @@ unsafe extern "C" {
     ) -> c_int;
     pub(crate) fn nx_done(n: c_int, operands: *mut OpaqueDescriptor);
     pub(crate) fn nx_array_dtype(array: RawOCaml) -> c_int;
+    pub(crate) fn nx_array_of_elements(
+        dtype: c_int,
+        rank: c_int,
+        shape: *const i64,
+        elements: *const c_void,
+        exception: *mut RawOCaml,
+    ) -> RawOCaml;
     pub(crate) fn nx_dlpack_export(array: RawOCaml, exception: *mut RawOCaml) -> *mut c_void;
     pub(crate) fn nx_dlpack_import(tensor: *mut c_void, exception: *mut RawOCaml) -> RawOCaml;
     pub(crate) fn nx_release_lock();

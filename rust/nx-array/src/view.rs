@@ -1,121 +1,13 @@
 //! Views of claimed operands.
 
+use crate::elements::Elements;
 use crate::threads::{context, parallel_for};
-use crate::{Answer, Any, Dtype, Element, ElementOrAny, Result};
-use nx_array_core::View;
+use crate::{Answer, Any, As, Dtype, Element, ElementOrAny, Error, Result};
 use nx_array_core::abi::OpaqueDescriptor;
-use nx_array_core::overlap::{Budget, Footprint};
 use nx_array_core::view::{load, store};
-use std::borrow::Cow;
 use std::cell::Cell;
 use std::marker::PhantomData;
-use std::ops::{Bound, RangeBounds};
-
-/// Elements that stay valid for `'c`.
-#[derive(Clone)]
-pub(crate) struct Elements<'c> {
-    pub base: *mut u8,
-    dtype: Dtype,
-    offset: i64,
-    shape: Cow<'c, [i64]>,
-    strides: &'c [i64],
-    /// Whether this is an input that the door found identical to an output, or a part of one.
-    is_alias: bool,
-}
-
-// SAFETY: the claim keeps the bytes on any thread, and they are only accessed by value.
-unsafe impl Send for Elements<'_> {}
-// SAFETY: as above.
-unsafe impl Sync for Elements<'_> {}
-
-impl<'c> Elements<'c> {
-    /// # Safety
-    /// The operand was admitted.
-    unsafe fn of(operand: &'c OpaqueDescriptor) -> Elements<'c> {
-        let public = &operand.public;
-        // SAFETY: the caller's promise.
-        let (shape, strides) = unsafe { public.dims() };
-        let dtype = Dtype::from_code(public.dtype.into()).expect("unknown dtypes are declined");
-        let (base, offset, is_alias) = (public.base, public.offset, public.alias != 0);
-        Elements { base, dtype, offset, shape: shape.into(), strides, is_alias }
-    }
-
-    /// Where the elements are. Addresses are scaled to give each sub-byte element a byte, so that
-    /// two in the same byte do not count as overlapping.
-    fn footprint(&self) -> Footprint<'_> {
-        let bits = 8 * self.dtype.width();
-        let origin = self.base.addr() as u64 * (bits / self.dtype.bits()) as u64;
-        Footprint { origin, bits, offset: self.offset, shape: &self.shape, strides: self.strides }
-    }
-
-    /// Whether a loop that writes `output` may overwrite one of these elements before it reads it
-    /// at another index. The door ruled that out for whole operands, but they may have been sliced.
-    pub(crate) fn clashes_with(&self, output: &Elements) -> bool {
-        if !self.is_alias || self.dtype.bits() != output.dtype.bits() || output.shape.contains(&0) {
-            return false;
-        }
-        let (read, written) = (self.footprint(), output.footprint());
-        !read.is_identical(&written) && read.may_overlap(&written, &mut Budget::for_a_pair())
-    }
-
-    #[inline(always)]
-    pub(crate) fn position(&self, index: &[usize]) -> Option<i64> {
-        if index.len() != self.shape.len() {
-            return None;
-        }
-        let axes = self.shape[..index.len()].iter().zip(&self.strides[..index.len()]);
-        index.iter().zip(axes).try_fold(self.offset, |position, (&i, (&extent, &stride))| {
-            (i < extent as usize).then(|| position + i as i64 * stride)
-        })
-    }
-
-    #[inline(always)]
-    #[track_caller]
-    pub(crate) fn checked_position(&self, index: &[usize]) -> i64 {
-        #[cold]
-        #[track_caller]
-        fn out_of_bounds(index: Vec<usize>, shape: &[i64]) -> ! {
-            panic!("index {index:?} is out of bounds for shape {shape:?}")
-        }
-        self.position(index).unwrap_or_else(|| out_of_bounds(index.to_vec(), &self.shape))
-    }
-
-    #[track_caller]
-    fn slice(&self, axis: usize, range: impl RangeBounds<usize>) -> Elements<'c> {
-        assert!(axis < self.shape.len(), "shape {:?} has no axis {axis}", self.shape);
-        let extent = self.shape[axis] as usize;
-        let edge = |bound: Bound<&usize>, default, included, excluded| match bound {
-            Bound::Included(i) => i.saturating_add(included),
-            Bound::Excluded(i) => i.saturating_add(excluded),
-            Bound::Unbounded => default,
-        };
-        let (start, end) =
-            (edge(range.start_bound(), 0, 0, 1), edge(range.end_bound(), extent, 1, 0));
-        assert!(
-            start <= end && end <= extent,
-            "{start}..{end} leaves axis {axis} of shape {:?}",
-            self.shape
-        );
-        let mut part = self.clone();
-        part.shape.to_mut()[axis] = (end - start) as i64;
-        part.offset += if start < end { start as i64 * self.strides[axis] } else { 0 };
-        part
-    }
-
-    /// # Safety
-    /// `writable` only for an operand that was admitted as written.
-    pub(crate) unsafe fn view(&self, writable: bool) -> View<'_> {
-        // SAFETY: these are an admitted operand's elements, or some of them.
-        unsafe {
-            View::new(self.base, self.dtype, self.offset, (&self.shape, self.strides), writable)
-        }
-    }
-
-    fn first<T: Element>(&self) -> *mut T {
-        const { assert!(!T::DTYPE.is_packed(), "an element narrower than a byte has no address") };
-        self.base.cast::<T>().wrapping_offset(self.offset as isize)
-    }
-}
+use std::ops::{Deref, RangeBounds};
 
 /// An operand that the kernel reads. It has no way to write:
 ///
@@ -137,21 +29,74 @@ pub struct In<'c, T>(pub(crate) Elements<'c>, PhantomData<fn() -> T>);
 /// ```
 pub struct Out<'c, T>(pub(crate) Elements<'c>, PhantomData<Cell<fn() -> T>>);
 
+/// An [`In`] that is no output. A kernel that is called in place answers
+/// [`Answer::Overlapping`] before its body runs.
+///
+/// Take one wherever your own loops read an element after they may have written another:
+///
+/// ```no_run
+/// use nx_array::{Apart, Out};
+///
+/// nx_array::kernel! {
+///     fn my_reverse(y: Out<f32>, x: Apart<f32>) {
+///         (0..x.numel()).for_each(|i| y.set([i], x.get([x.numel() - 1 - i])));
+///         Ok(())
+///     }
+/// }
+/// # fn main() {}
+/// ```
+pub struct Apart<'c, T>(In<'c, T>);
+
+impl<'c, T> Deref for Apart<'c, T> {
+    type Target = In<'c, T>;
+
+    #[inline(always)]
+    fn deref(&self) -> &In<'c, T> {
+        &self.0
+    }
+}
+
+/// For the views of a [`claim`](crate::claim()).
+impl<'c, T> TryFrom<In<'c, T>> for Apart<'c, T> {
+    type Error = Error;
+
+    fn try_from(input: In<'c, T>) -> Result<Self> {
+        if input.0.is_alias { Err(Answer::Overlapping.into()) } else { Ok(Apart(input)) }
+    }
+}
+
+impl<T: ElementOrAny> Access for Apart<'_, T> {
+    type For<'c> = Apart<'c, T>;
+    const DTYPE: Option<Dtype> = T::REQUIRED;
+    const WRITTEN: bool = false;
+    const APART: bool = true;
+
+    unsafe fn of(operand: &OpaqueDescriptor) -> Apart<'_, T> {
+        // SAFETY: the caller's promise.
+        Apart(unsafe { In::<T>::of(operand) })
+    }
+}
+
+fn signed(numbers: &[usize]) -> Vec<i64> {
+    numbers.iter().map(|&n| i64::try_from(n).unwrap_or(i64::MAX)).collect()
+}
+
 impl<T> Clone for In<'_, T> {
     fn clone(&self) -> Self {
         In(self.0.clone(), PhantomData)
     }
 }
 
-/// [`In`] or [`Out`], whatever its lifetime.
+/// [`In`], [`Apart`] or [`Out`], whatever its lifetime.
 #[doc(hidden)]
 pub trait Access {
     type For<'c>;
     const DTYPE: Option<Dtype>;
     const WRITTEN: bool;
+    const APART: bool = false;
 
     /// # Safety
-    /// The operand was admitted with these two constants, and has no other view.
+    /// The operand was admitted with these constants, and has no other view.
     unsafe fn of(operand: &OpaqueDescriptor) -> Self::For<'_>;
 }
 
@@ -168,7 +113,11 @@ macro_rules! views {
             }
         }
 
-        impl<T> $view<'_, T> {
+        impl<'c, T> $view<'c, T> {
+            pub(crate) fn elements(&self) -> &Elements<'c> {
+                &self.0
+            }
+
             /// The format of the elements.
             pub fn dtype(&self) -> Dtype {
                 self.0.dtype
@@ -228,6 +177,15 @@ macro_rules! views {
                 // SAFETY: the position is one of the claimed elements'.
                 Some(unsafe { load(self.0.base, position) })
             }
+
+            /// Copies the elements into a slice, in C order.
+            ///
+            /// # Errors
+            /// [`Answer::ShapeMismatch`] if it has another number of them.
+            pub fn copy_to_slice(&self, slice: &mut [T]) -> Result<()> {
+                // SAFETY: the slice is of this dtype's type, and may be written.
+                unsafe { self.0.exchange((slice.as_mut_ptr().cast(), slice.len()), false) }
+            }
         }
     )*};
 }
@@ -242,6 +200,38 @@ impl<'c, T> In<'c, T> {
     #[track_caller]
     pub fn slice(&self, axis: usize, range: impl RangeBounds<usize>) -> In<'c, T> {
         In(self.0.slice(axis, range), PhantomData)
+    }
+
+    /// The part whose index on `axis` is `i`, without that axis.
+    ///
+    /// # Panics
+    /// If there is no such axis, or `i` is past its end.
+    #[track_caller]
+    pub fn index(&self, axis: usize, i: usize) -> In<'c, T> {
+        let given = signed(&[axis, i]);
+        In(self.0.moved(|layout| layout.index(given[0], given[1])), PhantomData)
+    }
+
+    /// The view whose axis `k` is this one's `axes[k]`.
+    ///
+    /// # Panics
+    /// If `axes` does not have each axis once.
+    #[track_caller]
+    pub fn permute(&self, axes: impl AsRef<[usize]>) -> In<'c, T> {
+        In(self.0.moved(|layout| layout.permute(&signed(axes.as_ref()))), PhantomData)
+    }
+
+    /// The view of that shape, by NumPy's rule.
+    ///
+    /// # Errors
+    /// [`Answer::ShapeMismatch`] if this one does not broadcast to it, or no array has that shape.
+    pub fn broadcast(&self, shape: impl AsRef<[usize]>) -> Result<In<'c, T>> {
+        self.0.broadcast(&signed(shape.as_ref())).map(|all| In(all, PhantomData))
+    }
+
+    /// The same elements, seen as `U`.
+    pub fn cast<U: Element>(&self) -> In<'c, As<U>> {
+        In(self.0.clone(), PhantomData)
     }
 }
 
@@ -263,6 +253,24 @@ impl<'c, T> Out<'c, T> {
         Out(self.0.slice(axis, range), PhantomData)
     }
 
+    /// As [`In::index`]. This view is free again once the part has dropped.
+    #[track_caller]
+    pub fn index(&mut self, axis: usize, i: usize) -> Out<'_, T> {
+        let given = signed(&[axis, i]);
+        Out(self.0.moved(|layout| layout.index(given[0], given[1])), PhantomData)
+    }
+
+    /// As [`In::permute`].
+    #[track_caller]
+    pub fn permute(self, axes: impl AsRef<[usize]>) -> Out<'c, T> {
+        Out(self.0.moved(|layout| layout.permute(&signed(axes.as_ref()))), PhantomData)
+    }
+
+    /// The same elements, seen as `U`.
+    pub fn cast<U: Element>(self) -> Out<'c, As<U>> {
+        Out(self.0, PhantomData)
+    }
+
     /// The parts before `mid` and from it on, along `axis`. Each may go to a thread.
     ///
     /// # Panics
@@ -276,10 +284,10 @@ impl<'c, T> Out<'c, T> {
     /// the array is large. The number of bands depends on the number of threads.
     ///
     /// ```no_run
-    /// use nx_array::{In, Out};
+    /// use nx_array::{Apart, In, Out};
     ///
     /// nx_array::kernel! {
-    ///     fn my_gather(y: Out<f32>, table: In<f32>, indices: In<i64>) {
+    ///     fn my_gather(y: Out<f32>, table: Apart<f32>, indices: In<i64>) {
     ///         if y.shape().len() != 1 || y.shape() != indices.shape() {
     ///             return Err(nx_array::Answer::ShapeMismatch.into());
     ///         }
@@ -321,8 +329,16 @@ impl<T: Element> Out<'_, T> {
         unsafe { store(self.0.base, self.0.checked_position(index.as_ref()), value) }
     }
 
-    /// As [`In::as_ptr`], for writing. An input may be this very array: compare their pointers
-    /// before calling a routine that forbids that.
+    /// Stores a slice's elements, in C order.
+    ///
+    /// # Errors
+    /// [`Answer::ShapeMismatch`] if it has another number of them.
+    pub fn copy_from_slice(&self, slice: &[T]) -> Result<()> {
+        // SAFETY: the slice is of this dtype's type, and an `Out` was admitted as written.
+        unsafe { self.0.exchange((slice.as_ptr().cast_mut().cast(), slice.len()), true) }
+    }
+
+    /// As [`In::as_ptr`], for writing. An [`In`] may be this very array, and an [`Apart`] is not.
     pub fn as_mut_ptr(&self) -> *mut T {
         self.0.first()
     }

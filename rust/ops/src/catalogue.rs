@@ -7,7 +7,7 @@ macro_rules! catalogue {
     ($Enum:ident, $Backend:ident: $($name:ident $family:ident),*) => {
         /// Each variant is named as its definition, and as its function in OCaml's `Ops`.
         #[allow(non_camel_case_types)]
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
         pub enum $Enum { $($name),* }
 
         $(

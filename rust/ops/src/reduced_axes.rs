@@ -1,9 +1,9 @@
 //! The axes of a reduction, in the order in which every device walks them.
 
 use crate::reduction::Request;
-use nx_array_core::View;
-use nx_array_core::axes::{Dim, order_axes};
+use nx_array_core::axes::{Dim, order_axes, volume};
 use nx_array_core::moves::broadcasts_to;
+use nx_array_core::{MAX_OPERANDS, View};
 
 /// Indices into `Dim::steps` and `firsts`. Each axis steps through the input, the output, and the
 /// elements' indices; and for a row kernel, through its scale and its bias.
@@ -12,13 +12,17 @@ pub const OUTPUT: usize = 1;
 pub const INDEX: usize = 2;
 pub const SCALE: usize = 3;
 pub const BIAS: usize = 4;
-pub const SIDES: usize = 5;
+/// A user's map has a side for each of its operands, from this one on. `INPUT` then repeats the
+/// steps of the one that decides the order.
+pub const OPERANDS: usize = 3;
 
 /// In the input's memory order. Each list has at least one axis.
 pub struct ReducedAxes {
     pub kept: Vec<Dim>,
     pub reduced: Vec<Dim>,
-    pub firsts: [i64; SIDES],
+    pub firsts: [i64; MAX_OPERANDS],
+    /// How many sides have steps.
+    pub sides: usize,
 }
 
 impl ReducedAxes {
@@ -40,13 +44,33 @@ impl ReducedAxes {
             }
         }
         dims.reverse();
-        let mut firsts = [src.offset(), dst.offset(), 0, 0, 0];
+        let mut firsts = [src.offset(), dst.offset(), 0];
         order_axes(&mut dims, &mut firsts);
-        let (mut reduced, mut kept): (Vec<Dim>, _) =
-            dims.into_iter().partition(|dim| dim.steps[OUTPUT] == 0);
-        for dims in [&mut kept, &mut reduced].into_iter().filter(|dims| dims.is_empty()) {
-            dims.push(Dim::new(1, []));
+        let (reduced, kept) = dims.into_iter().partition(|dim| dim.steps[OUTPUT] == 0);
+        ReducedAxes::of_ordered(kept, reduced, &firsts)
+    }
+
+    /// For a user's map, from axes in C order. With `None`, the finest axis counts as reduced.
+    pub fn of_map(mut dims: Vec<Dim>, is_reduced: Option<&[bool]>, firsts: &mut [i64]) -> Self {
+        let Some(is_reduced) = is_reduced else {
+            order_axes(&mut dims, firsts);
+            let finest = dims.split_off(dims.len() - 1);
+            return ReducedAxes::of_ordered(dims, finest, firsts);
+        };
+        let [kept, reduced] = [false, true].map(|wanted| {
+            let own = dims.iter().zip(is_reduced).filter(|(_, is)| **is == wanted);
+            let mut own = own.map(|(dim, _)| *dim).collect();
+            order_axes(&mut own, firsts);
+            own
+        });
+        ReducedAxes::of_ordered(kept, reduced, firsts)
+    }
+
+    fn of_ordered(mut kept: Vec<Dim>, mut reduced: Vec<Dim>, given: &[i64]) -> ReducedAxes {
+        for dims in [&mut kept, &mut reduced].into_iter().filter(|dims| volume(dims) == 1) {
+            *dims = vec![Dim::new(1, [])];
         }
+        let mut firsts = Dim::new(0, given.iter().copied()).steps;
         // Ties go to the first index, so a fold must meet the elements in that order.
         if let Some(finest) = reduced.last_mut().filter(|dim| dim.steps[INDEX] < 0) {
             for (step, first) in finest.steps.iter_mut().zip(&mut firsts) {
@@ -54,7 +78,7 @@ impl ReducedAxes {
                 *step = -*step;
             }
         }
-        ReducedAxes { kept, reduced, firsts }
+        ReducedAxes { kept, reduced, firsts, sides: given.len() }
     }
 
     /// For a scan or a row kernel, whose one reduced axis keeps its direction. `src` is not empty,
@@ -73,7 +97,7 @@ impl ReducedAxes {
         if kept[0].extent == 1 {
             kept[0] = Dim::new(1, []);
         }
-        ReducedAxes { kept, reduced, firsts }
+        ReducedAxes { kept, reduced, firsts: Dim::new(0, firsts).steps, sides: sides.len() }
     }
 }
 

@@ -309,6 +309,16 @@ pub struct Request {
     pub divisor: i64,
 }
 
+/// For each axis, whether it is among `axes`. `None` stands for all of them.
+pub fn marked(axes: Option<&[i64]>, rank: usize) -> Result<Vec<bool>> {
+    let mut is_marked = vec![axes.is_none(); rank];
+    for &axis in axes.unwrap_or_default() {
+        let slot = &mut is_marked[resolve_axis(axis, rank)?];
+        require!(!std::mem::replace(slot, true), "axis {axis} is repeated");
+    }
+    Ok(is_marked)
+}
+
 impl Reduction {
     pub fn result_role(self) -> Role {
         RESULTS[self as usize]
@@ -325,11 +335,7 @@ impl Reduction {
         let computed = computed_as(dtype);
         let Constants { uses_index, of_nothing } = (self.instance(computed))
             .ok_or_else(|| meaningless(self.name(), dtype, |it| self.instance(it)))?;
-        let mut is_reduced = vec![axes.is_none(); shape.len()];
-        for &axis in axes.unwrap_or_default() {
-            let slot = &mut is_reduced[resolve_axis(axis, shape.len())?];
-            require!(!std::mem::replace(slot, true), "axis {axis} is repeated");
-        }
+        let is_reduced = marked(axes, shape.len())?;
         let reduced = shape.iter().zip(&is_reduced).filter(|(_, is)| **is);
         let divisor = reduced.fold(1i64, |count, (&extent, _)| count.saturating_mul(extent));
         require!(

@@ -1,10 +1,13 @@
-//! The lock, threads and foreign memory for `nx_array.h`, on whose contracts each `unsafe` rests.
+//! The lock, threads, foreign memory and fresh arrays for `nx_array.h`, on whose contracts each
+//! `unsafe` rests.
 
-use crate::ffi::entry::raising;
+use crate::ffi::entry::{raising, reporting};
 use crate::ffi::{IntoValue, Runtime, Value, sys};
 use crate::rooted::touch;
-use nx_array_cpu::pool;
-use nx_array_dispatch::{Caller, before_allocating};
+use nx_array_core::layout::check_rank;
+use nx_array_core::{Dtype, LayoutBuf, View, invalid};
+use nx_array_cpu::{ahead, pool};
+use nx_array_dispatch::{Caller, before_allocating, ops};
 use nx_array_loops::Workers;
 use nx_array_memory::host::{Counted, LARGE};
 use nx_array_memory::{Backing, Buffer, Location, Memory, Site};
@@ -111,5 +114,46 @@ unsafe extern "C" fn nx_buffer_wrap(
             let memory = Memory::backed(Site::foreign(Location::Host, data as usize), len, wrapped);
             Buffer::whole(memory, writable != 0).into_value(rt)
         })
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn nx_array_of_elements(
+    dtype: c_int,
+    rank: c_int,
+    shape: *const i64,
+    elements: *const c_void,
+    exception: *mut Value,
+) -> Value {
+    // SAFETY: the header's contract.
+    unsafe {
+        reporting("nx_array_of_elements", (exception, sys::UNIT), |rt| {
+            let dtype = Dtype::from_code(dtype.into());
+            let dtype = dtype.ok_or_else(|| invalid!("the dtype is none of this library's"))?;
+            check_rank(rank as usize)?;
+            let shape: Vec<i64> = (0..rank as usize).map(|k| shape.add(k).read()).collect();
+            let layout = LayoutBuf::contiguous(&shape)?;
+            let held_as = if dtype.is_packed() { Dtype::Uint8 } else { dtype };
+            let src = View::of_layout(elements.cast_mut().cast(), held_as, &layout, false);
+            ops::of_elements(rt, dtype, src)?.into_value(rt)
+        })
+    }
+}
+
+/// What an object from `Ahead.compile` calls as the program starts. It is in no header.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn nx_private_register(
+    text: *const u8,
+    len: u64,
+    set: u64,
+    entry: *const c_void,
+) {
+    // SAFETY: the object passes its own constants.
+    unsafe {
+        ahead::register(
+            std::slice::from_raw_parts(text, len as usize),
+            set as usize,
+            entry as usize,
+        )
     }
 }

@@ -1,6 +1,7 @@
 (* The kernel language's speed targets, on one thread. The arguments, if any,
    are the command that times NumPy. *)
 
+open Timing
 module K = Nx_array_kernel
 module Ops = Nx_array.Ops
 
@@ -13,61 +14,12 @@ external diffuse_in_c : floats -> floats -> float -> unit = "bench_diffuse"
 let bigarray a = Nx_array.to_bigarray Bigarray.float32 a
 let filled shape x = Nx_array.full Float32 shape x
 
-let timed f () =
-  let start = Unix.gettimeofday () in
-  f ();
-  Unix.gettimeofday () -. start
-
-(* The least time of each, over rounds that take them in turn. *)
-let race contestants =
-  let round best =
-    List.map2 (fun time run -> min time (run ())) best contestants
-  in
-  List.fold_left
-    (fun best () -> round best)
-    (List.map (fun _ -> infinity) contestants)
-    (List.init 15 ignore)
-
-let check name holds = if not holds then failwith (name ^ ": wrong result")
-
-let row case ours against theirs ~most =
-  let ratio = ours /. theirs in
-  let show s =
-    if s < 1e-4 then Printf.sprintf "%.2f us" (s *. 1e6)
-    else Printf.sprintf "%.2f ms" (s *. 1e3)
-  in
-  Printf.printf "%-28s %9s  %-14s %9s %6.2f %7.2f  %s\n%!" case (show ours)
-    against
-    (show theirs) ratio most
-    (if ratio <= most then "met" else "MISSED")
-
-let sample shape seed =
-  let period =
-    Nx_array.init Float32 [| 4096 |] (fun i -> sin (float (seed * i.(0))))
-  in
-  let count = Array.fold_left ( * ) 1 shape in
-  Nx_array.broadcast [| count / 4096; 4096 |] period |> Nx_array.copy
-  |> Nx_array.reshape shape
-
 let products =
   K.(
     map "products"
       (element "a" f32 @-> element "b" f32 @-> element "c" f32
        @-> element "d" f32 @-> nil)
       (fun a b c d -> (a *. b) +. (c *. d)))
-
-let numpy count =
-  match List.tl (Array.to_list Sys.argv) with
-  | [] -> []
-  | python :: _ as command ->
-      let answers, questions =
-        Unix.open_process_args python (Array.of_list command)
-      in
-      let ask style () =
-        Printf.fprintf questions "%d %s\n%!" count style;
-        float_of_string (input_line answers)
-      in
-      [ ask "plain"; ask "scratch" ]
 
 let fused () =
   let n = 1 lsl 24 and name = "a*b + c*d, 16M float32" in
@@ -78,7 +30,8 @@ let fused () =
   let into, from = (half (), half ()) in
   let ours () = K.apply products ~out [ Array a; Array b; Array c; Array d ] in
   let times =
-    race (timed ours :: timed (fun () -> memmove into from) :: numpy n)
+    let peers = numpy (List.map (Printf.sprintf "products %d %d" n) [ 0; 1 ]) in
+    race (timed ours :: timed (fun () -> memmove into from) :: peers)
   in
   check name (Nx_array.equal out (Ops.add (Ops.mul a b) (Ops.mul c d)));
   List.tl times
@@ -142,9 +95,11 @@ let launches () =
 
 let () =
   Nx_array.set_threads 1;
-  Printf.printf "%-28s %9s  %-24s %6s %7s\n" "case" "ours" "against" "ratio"
+  Printf.printf "%-36s %9s  %-24s %6s %7s\n" "case" "ours" "against" "ratio"
     "at most";
   fused ();
   stencil 4096;
   stencil 1024;
-  launches ()
+  launches ();
+  Rows.run ();
+  Cliffs.run ()

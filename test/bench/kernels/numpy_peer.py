@@ -1,12 +1,13 @@
-"""Answers each line of input, "COUNT plain" or "COUNT scratch", with seconds for a*b + c*d."""
+"""Answers each line of input, a function's name and its arguments, with the seconds that it took."""
 
 import sys
 import time
+from functools import cache
 
 import numpy as np
 
 
-def seconds(count: int, has_scratch: bool) -> float:
+def products(count: int, has_scratch: int) -> float:
     """The output is allocated and touched beforehand. With scratch, so is the temporary."""
     a, b, c, d, out, scratch = (np.full(count, k, np.float32) for k in range(1, 7))
     start = time.perf_counter()
@@ -19,6 +20,24 @@ def seconds(count: int, has_scratch: bool) -> float:
     return elapsed
 
 
+@cache
+def ones(*shape: int) -> np.ndarray:
+    return np.ones(shape, np.float32)
+
+
+def matvec(rows: int, columns: int, is_transposed: int) -> float:
+    a = ones(columns, rows).T if is_transposed else ones(rows, columns)
+    x, y = ones(columns), np.zeros(rows, np.float32)
+    calls = max(1, 4_000_000 // a.size)
+    np.matmul(a, x, out=y)
+    start = time.perf_counter()
+    for _ in range(calls):
+        np.matmul(a, x, out=y)
+    elapsed = time.perf_counter() - start
+    assert (y == columns).all()
+    return elapsed / calls
+
+
 for line in sys.stdin:
-    count, style = line.split()
-    print(seconds(int(count), style == "scratch"), flush=True)
+    name, *numbers = line.split()
+    print(globals()[name](*map(int, numbers)), flush=True)

@@ -1,6 +1,7 @@
 /* What the kernels are measured against. */
 
 #include <caml/bigarray.h>
+#include <nx_array.h>
 #include <string.h>
 
 /* The kernels are compiled for AVX2 where there is that, so the reference is too. */
@@ -33,5 +34,33 @@ WIDEST static void diffuse(float *restrict next, const float *restrict heat, lon
 value bench_diffuse(value next, value heat, value rate) {
   diffuse(Caml_ba_data_val(next), Caml_ba_data_val(heat), Caml_ba_array_val(next)->dim[0],
           (float)Double_val(rate));
+  return Val_unit;
+}
+
+#define RUN 65536
+static uint8_t packed[RUN / 2], unpacked[RUN];
+
+/* Arguments that the compiler cannot see, as in a real kernel. */
+static volatile int64_t first = 0, count = RUN;
+static volatile int dtype = NX_INT4, bits = 4;
+static uint8_t *volatile packed_at = packed, *volatile unpacked_at = unpacked;
+
+value bench_sub_byte_run(value is_pack, value is_ours) {
+  uint8_t *const bytes = packed_at, *const elements = unpacked_at;
+  const int64_t n = count;
+  if (Bool_val(is_ours) && Bool_val(is_pack)) {
+    nx_sub_pack_run(bytes, bits, first, elements, n);
+  } else if (Bool_val(is_ours)) {
+    nx_sub_unpack_run(bytes, dtype, first, elements, n);
+  } else if (Bool_val(is_pack)) {
+    for (int64_t k = 0; k < n / 2; k++)
+      bytes[k] = (uint8_t)((elements[2 * k] & 15) | elements[2 * k + 1] << 4);
+  } else {
+    for (int64_t k = 0; k < n / 2; k++) {
+      const uint8_t byte = bytes[k];
+      elements[2 * k] = (uint8_t)(((byte & 15) ^ 8) - 8);
+      elements[2 * k + 1] = (uint8_t)(((byte >> 4) ^ 8) - 8);
+    }
+  }
   return Val_unit;
 }

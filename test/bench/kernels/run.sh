@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The kernel language against memmove, NumPy and hand-written C.
+# The kernel language against memmove, Ops, NumPy and hand-written C.
 set -euo pipefail
 cd "$(dirname "$0")/../../.."
 
@@ -11,5 +11,6 @@ if ! "$python" -c 'import numpy' 2>/dev/null; then
   peer=()
 fi
 
+export OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
 env -u CARGO_INCREMENTAL dune build --profile release test/bench/kernels/bench.exe
 exec _build/default/test/bench/kernels/bench.exe ${peer[@]+"${peer[@]}"}

@@ -21,3 +21,15 @@ external negate_through_dlpack : any -> (answer, exn) result
 external firsts :
   any array -> any array -> float -> int -> bool -> float -> answer
   = "example_firsts_bytecode" "example_firsts"
+
+external softmax : any -> any -> int -> answer = "example_softmax"
+external median : any -> any -> int -> answer = "example_median"
+external sin_and_gelu : any -> any -> any -> answer = "example_sin_and_gelu"
+
+external reverse_and_least : any -> any -> any -> int -> answer
+  = "example_reverse_and_least"
+
+external unique : any -> (any, answer) result = "example_unique"
+external permuted : any -> int array -> (any, answer) result = "example_permuted"
+external statistic : any -> string -> (float, answer) result = "example_statistic"
+external set_row : any -> any -> int -> (int, answer) result = "example_set_row"

@@ -1,16 +1,13 @@
-use nx_array::{Answer, In, Out};
+use nx_array::{Answer, Apart, Out};
 
 nx_array::kernel! {
-    /// c = a b, straight from the operands' own memory.
-    fn matmul_f32(c: Out<f32>, a: In<f32>, b: In<f32>) {
+    /// c = a b, straight from the operands' own memory. A product cannot run in place, which
+    /// `Apart` refuses.
+    fn matmul_f32(c: Out<f32>, a: Apart<f32>, b: Apart<f32>) {
         let (m, k, n) = match (a.shape(), b.shape()) {
             (&[m, k], &[rows, n]) if rows == k && c.shape() == [m, n] => (m, k, n),
             _ => return Err(Answer::ShapeMismatch.into()),
         };
-        // The door lets an output be one of the inputs exactly, but a product cannot run in place.
-        if m * k * n > 0 && [a.as_ptr(), b.as_ptr()].contains(&c.as_mut_ptr().cast_const()) {
-            return Err(Answer::Overlapping.into());
-        }
         let (sa, sb, sc) = (a.strides(), b.strides(), c.strides());
         // SAFETY: the claims keep all three alive, and the shapes and strides are their own. The
         // door has seen that c's elements are distinct, and a and b share none of them.

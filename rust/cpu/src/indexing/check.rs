@@ -1,9 +1,9 @@
 //! Finding an index that is out of range.
 
-use crate::convert::{BLOCK, Conversion, ConversionBlock};
 use nx_array_core::view::load;
 use nx_array_core::{Dtype, Result, View, element::Scalar, with_scalar};
 use nx_array_loops::Context;
+use nx_array_loops::convert::{BLOCK, Conversion, ConversionBlock};
 use nx_array_loops::simd::{READ_AHEAD, prefetch_bytes};
 use nx_array_ops::indexing::Bounds;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};

@@ -3,11 +3,11 @@
 use super::units::{
     Located, PIECE_BYTES, ROWS_AHEAD, Staged, Units, copy_row, is_plain, with_bits,
 };
-use crate::cut::Piece;
 use nx_array_core::axes::{Dim, order_axes};
 use nx_array_core::element::Scalar;
 use nx_array_core::view::load;
 use nx_array_core::{Result, View};
+use nx_array_loops::cut::Piece;
 use nx_array_loops::simd::prefetch;
 use nx_array_loops::{Axis, Context, uncached};
 use nx_array_ops::indexing::{Lookup, TABLE, WALKED};

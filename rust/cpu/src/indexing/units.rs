@@ -3,10 +3,10 @@
 //! A *unit* is what one index moves: a row along which the index does not change, or else an
 //! element.
 
-use crate::convert::Conversion;
-use crate::cut::{Cut, Piece};
 use nx_array_core::Dtype;
 use nx_array_core::axes::Dim;
+use nx_array_loops::convert::Conversion;
+use nx_array_loops::cut::{Cut, Piece};
 use nx_array_loops::simd::prefetch_bytes;
 use nx_array_loops::{Axis, Level, Place, move_box};
 use nx_array_ops::indexing::{INDICES, Lookup, TABLE, WALKED, coordinate};
@@ -110,7 +110,7 @@ impl<'a> Units<'a> {
             dims.push(Dim::new(1, []));
         }
         let unit_bytes = row.map_or(1, |row| row.extent) * dtype.width() as i64;
-        let pieces = Cut::new(dims, (PIECE_BYTES / unit_bytes).clamp(1, PIECE as i64), true);
+        let pieces = Cut::new(dims, 3, (PIECE_BYTES / unit_bytes).clamp(1, PIECE as i64), true);
         let along = |side| distances(pieces.axes(&pieces.piece(0), side));
         let (in_table, in_walked) = (along(TABLE), row.map_or(Vec::new(), |_| along(WALKED)));
         Units { level, lookup, row, pieces, in_table, in_walked }
@@ -141,7 +141,9 @@ impl<'a> Units<'a> {
     ) {
         let (own, axes) = (self.corner(piece, side), self.pieces.axes(piece, side));
         // SAFETY: the piece is inside the side; the rest is the caller's promise.
-        unsafe { crate::cut::transfer(self.level, (own, buffer), (axes, piece.len), is_store) };
+        unsafe {
+            nx_array_loops::cut::transfer(self.level, (own, buffer), (axes, piece.len), is_store)
+        };
     }
 
     /// The piece's indices, which may be staged in `room`.

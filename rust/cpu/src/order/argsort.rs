@@ -7,10 +7,10 @@
 use super::keys::{Key, map_keys, sort_rows, with_key};
 use super::tiles::Tiles;
 use super::top_k;
-use crate::cut::Piece;
 use crate::owned::{Owned, each_chunk};
 use nx_array_core::{Dtype, Result, View};
 use nx_array_loops::Context;
+use nx_array_loops::cut::Piece;
 use nx_array_ops::order::Order;
 
 /// A shorter row is sorted whole, however few of its positions are wanted.

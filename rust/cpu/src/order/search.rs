@@ -1,9 +1,9 @@
 //! Binary search, for many values in step, so that their loads overlap.
 
 use super::keys::Key;
-use crate::convert::{BLOCK, Conversion, ConversionBlock};
 use crate::indexing::load_each;
 use nx_array_core::{Dtype, Result, View};
+use nx_array_loops::convert::{BLOCK, Conversion, ConversionBlock};
 use nx_array_loops::{Context, Level, Work};
 use nx_array_ops::order::Order;
 

@@ -2,12 +2,12 @@
 
 use super::keys::{Key, map_keys, sort_rows, with_key};
 use super::tiles::{INPUT, OUTPUT, TILE, Tiles};
-use crate::cut::Piece;
 use crate::fill;
 use crate::indexing::Selection;
 use crate::owned::Owned;
 use nx_array_core::{Dtype, Result, View};
 use nx_array_loops::Context;
+use nx_array_loops::cut::Piece;
 use nx_array_ops::order::Order;
 
 /// `dst` has the shape and the dtype of `src`, which is not empty, and may be `src`.

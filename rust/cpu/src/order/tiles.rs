@@ -2,11 +2,11 @@
 
 use super::keys::BYTES_PER_KEY;
 use crate::cast;
-use crate::cut::{Cut, Piece};
 use crate::owned::share;
 use nx_array_core::axes::{Dim, order_axes};
 use nx_array_core::element::Scalar;
 use nx_array_core::{LayoutBuf, Result, View};
+use nx_array_loops::cut::{Cut, Piece};
 use nx_array_loops::{Context, Serial};
 use std::ops::Range;
 
@@ -45,7 +45,7 @@ impl<'a> Tiles<'a> {
         let are_interleaved = (0..2).any(|k| finest[k].abs() < views[k].strides()[axis].abs());
         let len = shape[axis] as usize;
         let rows = (TILE / len).max(if are_interleaved { TOGETHER } else { 1 });
-        Tiles { views, firsts, axis, cut: Cut::new(dims, rows as i64, true), len }
+        Tiles { views, firsts, axis, cut: Cut::new(dims, 2, rows as i64, true), len }
     }
 
     /// Of an output's row.

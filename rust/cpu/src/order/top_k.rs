@@ -2,10 +2,10 @@
 
 use super::keys::{Key, map_keys};
 use super::tiles::{TILE, Tiles};
-use crate::cut::Piece;
 use crate::owned::{Owned, share};
 use nx_array_core::Result;
 use nx_array_core::fallible::try_collect;
+use nx_array_loops::cut::Piece;
 use nx_array_loops::{Context, Level, Serial};
 use nx_array_ops::order::Order;
 

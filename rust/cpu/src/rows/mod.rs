@@ -1,11 +1,14 @@
-//! The host's schedule for all that works along axes: reductions, scans and row kernels.
+//! The host's schedule for all that works along axes: reductions, scans, row kernels, and users'
+//! maps that are not plain.
 //!
 //! The kept axes are cut into *strips*, and the reduced ones into *blocks*. One strip of one block
 //! is a tile, which precompiled loops turn into a vector of states. Those vectors are joined
 //! pairwise, always splitting at the largest power of two. The order depends on the input's layout
 //! alone, and threads take whole subtrees, so the bits never depend on their number.
 
+mod evaluator;
 mod fold_loops;
+mod fused;
 mod map_loops;
 mod plan;
 mod reduce;
@@ -17,6 +20,8 @@ mod state;
 mod tiles;
 mod worker;
 
+pub use fused::fused;
 pub use reduce::reduce;
 pub use row_kernel::row_kernel;
 pub use scan::scan;
+pub(crate) use tiles::Rows;

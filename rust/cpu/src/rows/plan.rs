@@ -1,13 +1,14 @@
 //! Choosing the shape of a tile.
 
 use super::state::lanes_for;
-use crate::convert::Conversion;
-use crate::cut::{Cut, Piece};
 use nx_array_core::axes::{Dim, volume};
-use nx_array_core::{Dtype, View};
+use nx_array_core::{Dtype, MAX_OPERANDS, Result, View};
+use nx_array_loops::convert::Conversion;
+use nx_array_loops::cut::{Cut, Piece};
 use nx_array_loops::{Context, Level};
 use nx_array_ops::Typing;
-use nx_array_ops::reduced_axes::{INPUT, ReducedAxes, SIDES, coarseness};
+use nx_array_ops::reduced_axes::{INPUT, ReducedAxes, coarseness};
+use std::ops::Range;
 
 /// An array, which is one side of the axes.
 pub(super) struct Operand<'a> {
@@ -42,12 +43,33 @@ pub(super) enum Use {
     Indexed,
     /// Read twice and then mapped. If a tile holds whole rows, they are not summarised again.
     Normalised,
+    /// As `Normalised`, and a block must lie along one axis.
+    NormalisedByIndex,
     Scanned,
+}
+
+/// What goes through a plan's tiles.
+pub(super) struct Traffic {
+    /// Of the input that decides the order.
+    pub stored: Dtype,
+    pub computed: Dtype,
+    /// The greatest width that an element has on its way.
+    pub widest: usize,
+    /// The time for an element, as a multiple of one pass's.
+    pub weight: usize,
+}
+
+impl Traffic {
+    pub(super) fn of(typing: &Typing, src: View) -> Traffic {
+        let (stored, Typing { computed, result, .. }) = (src.dtype(), *typing);
+        let widest = stored.width().max(computed.width()).max(result.width());
+        Traffic { stored, computed, widest, weight: 1 }
+    }
 }
 
 pub(super) struct Plan {
     pub level: Level,
-    pub firsts: [i64; SIDES],
+    pub firsts: [i64; MAX_OPERANDS],
     pub strips: Cut,
     pub blocks: Cut,
     /// Whether a tile's rows run along the reduced axes, and not along the kept ones.
@@ -88,16 +110,11 @@ fn finest_kept(kept: &[Dim]) -> Dim {
 
 impl Plan {
     /// `is_along` and the blocks fix the order of the joins, so only the input bears on them.
-    pub(super) fn new(
-        context: &Context,
-        axes: ReducedAxes,
-        usage: Use,
-        typing: &Typing,
-        src: View,
-    ) -> Plan {
-        let (ReducedAxes { kept, reduced, firsts }, width) = (axes, typing.computed.width());
-        let (k, r) = (finest_kept(&kept), reduced[reduced.len() - 1]);
-        let (outputs, lanes) = (volume(&kept), lanes_for(width) as i64);
+    pub(super) fn new(context: &Context, axes: &ReducedAxes, usage: Use, traffic: Traffic) -> Plan {
+        let (ReducedAxes { kept, reduced, firsts, sides }, width) =
+            (axes, traffic.computed.width());
+        let (k, r) = (finest_kept(kept), reduced[reduced.len() - 1]);
+        let (outputs, lanes) = (volume(kept), lanes_for(width) as i64);
         let reduced_is_finer = coarseness(&r) <= coarseness(&k);
         // A scan's loops need no whole register, and it would transpose its results back too.
         let shortest = if usage == Use::Scanned { 4 } else { lanes };
@@ -107,14 +124,14 @@ impl Plan {
             (is_long, _) => is_long,
         };
         let spans = k.extent * r.extent < FEWEST;
-        let is_direct = src.dtype() == typing.computed
+        let is_direct = traffic.stored == traffic.computed
             && !spans
             && (if is_along { r } else { k }).steps[INPUT] == 1;
         let elements_in = |bytes: i64| bytes / width as i64;
         let (small, large) = (elements_in(SMALL_TILE_BYTES), elements_in(LARGE_TILE_BYTES));
         // Rows that are interleaved in memory are best read together.
         let together = if reduced_is_finer { 1 } else { k.extent.min(lanes) };
-        let is_one_block = usage == Use::Normalised
+        let is_one_block = matches!(usage, Use::Normalised | Use::NormalisedByIndex)
             && r.extent
                 <= elements_in(WHOLE_ROW_BYTES) / if is_along { together } else { 4 * lanes };
         let (block, strip) = if is_along {
@@ -123,7 +140,7 @@ impl Plan {
                 is_direct && matches!(usage, Use::ReadOnce | Use::Indexed) && r.extent >= 8 * lanes;
             let tile = if is_large { large } else { small };
             let block = if is_one_block { r.extent } else { tile / together / lanes * lanes };
-            let len = if spans { volume(&reduced) } else { r.extent };
+            let len = if spans { volume(reduced) } else { r.extent };
             (block, (tile / len.clamp(lanes, block.max(lanes))).max(together))
         } else {
             let tile = if is_direct && r.extent >= 8 { large } else { small };
@@ -131,27 +148,62 @@ impl Plan {
             let least = if matches!(usage, Use::ReadOnce | Use::Scanned) { 8 } else { 16 };
             let rows = (tile / if spans { outputs } else { k.extent } / 8 * 8).clamp(least, 128);
             let block = if is_one_block { r.extent } else { rows };
-            let len = if spans { volume(&reduced) } else { r.extent };
+            let len = if spans { volume(reduced) } else { r.extent };
             (block, (tile / len.min(block) / lanes * lanes).clamp(4 * lanes, 2048))
         };
-        let blocks = Cut::new(reduced, block, spans && usage != Use::Indexed);
+        let is_indexed = matches!(usage, Use::Indexed | Use::NormalisedByIndex);
+        let blocks = Cut::new(reduced.clone(), *sides, block, spans && !is_indexed);
         let is_small = kept[kept.len() - 1].extent * (blocks.longest() as i64) < FEWEST;
-        let passes = if usage == Use::ReadOnce { 1 } else { 2 };
-        let bytes = (src.numel() as usize).saturating_mul(passes * src.dtype().width().max(2));
+        let passes = traffic.weight * if usage == Use::ReadOnce { 1 } else { 2 };
+        let elements = (outputs * volume(reduced)) as usize;
         Plan {
             level: context.level,
-            firsts,
-            strips: Cut::new(kept, strip, is_small),
+            firsts: *firsts,
+            strips: Cut::new(kept.clone(), *sides, strip, is_small),
             blocks,
             is_along,
             width,
-            widest: src.dtype().width().max(width).max(typing.result.width()),
-            tasks: context.tasks_for(bytes) as i64,
+            widest: traffic.widest,
+            tasks: context
+                .tasks_for(elements.saturating_mul(passes * traffic.stored.width().max(2)))
+                as i64,
         }
     }
 
+    /// The same strips, with one block: the first element of each row.
+    pub(super) fn of_first_elements(&self) -> Plan {
+        let one = vec![Dim::new(1, [1; MAX_OPERANDS])];
+        Plan { strips: self.strips.clone(), blocks: Cut::new(one, MAX_OPERANDS, 1, false), ..*self }
+    }
+
+    /// Whether the strips are too few for the threads, which must then share each one's blocks.
+    pub(super) fn shares_blocks(&self) -> bool {
+        self.strips.pieces() < self.tasks && self.blocks.pieces() > 1
+    }
+
+    /// Runs `work` in parallel, on parts of each strip's blocks, with the number of the part. A
+    /// part is a power of two of them, and so a whole subtree.
+    pub(super) fn each_part(
+        &self,
+        context: &Context,
+        work: &(dyn Fn(usize, i64, Range<i64>) -> Result<()> + Sync),
+    ) -> Result<()> {
+        let (blocks, (share, parts)) = (self.blocks.pieces(), self.parts());
+        context.run_tasks((self.strips.pieces() * parts) as usize, &|task| {
+            let (strip, first) = (task as i64 / parts, task as i64 % parts * share);
+            work(task, strip, first..blocks.min(first + share))
+        })
+    }
+
+    /// The blocks in a part, and the parts of a strip.
+    pub(super) fn parts(&self) -> (i64, i64) {
+        let (blocks, wanted) = (self.blocks.pieces(), self.tasks / self.strips.pieces() + 1);
+        let share = (blocks as u64).div_ceil(wanted as u64 * 2).next_power_of_two() as i64;
+        (share, (blocks - 1) / share + 1)
+    }
+
     /// The strips of one of `tasks` tasks.
-    pub(super) fn share(&self, task: usize, tasks: i64) -> std::ops::Range<i64> {
+    pub(super) fn share(&self, task: usize, tasks: i64) -> Range<i64> {
         let (each, spare) = (self.strips.pieces() / tasks, self.strips.pieces() % tasks);
         let edge = |task: i64| task * each + task.min(spare);
         edge(task as i64)..edge(task as i64 + 1)

@@ -1,14 +1,14 @@
 //! Reductions.
 
-use super::plan::{Operand, Plan, Use};
+use super::plan::{Operand, Plan, Traffic, Use};
 use super::reducer_loops::ReducerLoops;
 use super::scratch::Scratch;
 use super::state::Vector;
-use super::tiles::Stage;
+use super::tiles::{Reader, Stage};
 use super::worker::Job;
-use crate::cut::Piece;
 use nx_array_core::{Result, View};
 use nx_array_loops::Context;
+use nx_array_loops::cut::Piece;
 use nx_array_ops::reduced_axes::{INPUT, OUTPUT, ReducedAxes};
 use nx_array_ops::reduction::Request;
 
@@ -25,8 +25,8 @@ pub fn reduce(context: &Context, request: &Request, dst: View, src: View) -> Res
         None => Use::ReadOnce,
     };
     let axes = ReducedAxes::new(request, dst, src);
-    let plan = &Plan::new(context, axes, usage, typing, src);
-    let job = Job { plan, reducer: &reducer, input: &input };
+    let plan = &Plan::new(context, &axes, usage, Traffic::of(typing, src));
+    let (job, open) = (Job { plan, reducer: &reducer }, || Reader::new(plan, &input));
     let room_for_results = || Scratch::new(2, plan.strips.longest() * plan.widest);
     let store = |scratch: &Scratch, strip: &Piece, totals: Vector| {
         // SAFETY: there is a total for each output, and room for its result.
@@ -34,8 +34,8 @@ pub fn reduce(context: &Context, request: &Request, dst: View, src: View) -> Res
             (reducer.finish)(plan.level, results, totals, request.divisor, strip.len)
         });
     };
-    if job.shares_blocks() {
-        let (totals, scratch) = (job.totals_in_parallel(context)?, room_for_results()?);
+    if plan.shares_blocks() {
+        let (totals, scratch) = (job.totals_in_parallel(context, open)?, room_for_results()?);
         for strip in 0..plan.strips.pieces() {
             store(&scratch, &plan.strips.piece(strip), totals.get(strip as usize));
         }
@@ -43,9 +43,9 @@ pub fn reduce(context: &Context, request: &Request, dst: View, src: View) -> Res
     }
     let (tasks, blocks) = (plan.tasks.min(plan.strips.pieces()), plan.blocks.pieces());
     context.run_tasks(tasks as usize, &|task| {
-        let (worker, scratch) = (job.worker()?, room_for_results()?);
+        let (worker, reader, scratch) = (job.worker()?, open()?, room_for_results()?);
         for strip in plan.share(task, tasks).map(|strip| plan.strips.piece(strip)) {
-            store(&scratch, &strip, worker.reduce(&strip, 0..blocks));
+            store(&scratch, &strip, worker.reduce(&reader, &strip, 0..blocks));
         }
         Ok(())
     })

@@ -4,8 +4,8 @@ use super::fold_loops::{Batches, FoldLoops, run_for};
 use super::map_loops::{MapLoops, Mapper};
 use super::scratch::Room;
 use super::state::{State, Vector};
-use crate::maths_loop::whole_blocks;
 use nx_array_loops::Level;
+use nx_array_loops::maths_loop::whole_blocks;
 use nx_array_ops::family::Instance;
 use nx_array_ops::fold::Fold;
 use nx_array_ops::native::Native;
@@ -25,6 +25,8 @@ pub(super) struct ReducerLoops {
     pub finish: unsafe fn(Level, *mut u8, Vector, i64, usize),
     /// For its state, and those of its folds.
     pub room: Room,
+    /// Of an element.
+    pub width: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -72,7 +74,7 @@ impl<R: OnHost<T>, T: Native> Instance<R, T> for ReducerLoops {
         };
         let room = Room::for_any(&[R::State::WIDTHS, terms.widths, &[size_of::<T>()]]);
         let (join, finish) = (Loops::<R, T>::join, Loops::<R, T>::finish);
-        ReducerLoops { terms, pivoted, summarise, join, finish, room }
+        ReducerLoops { terms, pivoted, summarise, join, finish, room, width: size_of::<T>() }
     }
 }
 

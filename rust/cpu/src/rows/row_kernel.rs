@@ -1,21 +1,20 @@
 //! Row kernels.
 
 use super::map_loops::{MapLoops, Mapper};
-use super::plan::{Operand, Plan, Tile, Use};
+use super::plan::{Operand, Plan, Tile, Traffic, Use};
 use super::reducer_loops::{OnHost, ReducerLoops, each};
 use super::scratch::{Scratch, Vectors};
 use super::state::{State, Vector};
-use super::tiles::{Rows, Stage, buffers};
+use super::tiles::{Reader, Source, Stage, buffers};
 use super::worker::{Job, Worker};
-use crate::cut::Piece;
 use nx_array_core::{AnyElement, Result, View};
+use nx_array_loops::cut::Piece;
 use nx_array_loops::{Context, Level};
 use nx_array_ops::family::Instance;
 use nx_array_ops::native::Native;
 use nx_array_ops::number::Float;
 use nx_array_ops::reduced_axes::{BIAS, INPUT, OUTPUT, ReducedAxes, SCALE};
 use nx_array_ops::row_kernel::{NO_SCALE_OR_BIAS, Normaliser, Request};
-use std::cell::Cell;
 use std::marker::PhantomData;
 use std::ops::Range;
 
@@ -68,26 +67,6 @@ where
     }
 }
 
-/// A scale or a bias, which most often is the same for every tile.
-struct Remembered<'a> {
-    stage: Stage<'a>,
-    side: usize,
-    last: Cell<Option<(PositionAndShape, Rows)>>,
-}
-
-type PositionAndShape = (i64, usize, usize);
-
-impl Remembered<'_> {
-    fn load(&self, tile: &Tile) -> Rows {
-        let Tile { strip, block } = tile;
-        let key = (strip.moved[self.side] + block.moved[self.side], strip.len, block.len);
-        let known = self.last.get().filter(|last| last.0 == key);
-        let rows = known.map_or_else(|| self.stage.load(tile, false), |last| last.1);
-        self.last.set(Some((key, rows)));
-        rows
-    }
-}
-
 /// One task's means of mapping tiles.
 struct Task<'a> {
     plan: &'a Plan,
@@ -95,8 +74,9 @@ struct Task<'a> {
     /// A row's length, and epsilon.
     given: (i64, f64),
     worker: Worker<'a>,
+    input: Reader<'a>,
     output: Stage<'a>,
-    affine: [Remembered<'a>; 2],
+    affine: Option<[Reader<'a>; 2]>,
     /// The factors, and the states of the tile's own batches.
     vectors: Vectors,
     _buffers: Scratch,
@@ -110,7 +90,7 @@ impl Task<'_> {
         let (factors, own) = (self.vectors.get(0), self.vectors.get(1));
         for block in blocks {
             let tile = Tile { strip: *strip, block: plan.blocks.piece(block) };
-            let mut values = worker.input.load(&tile, false);
+            let mut values = self.input.rows(&tile);
             // SAFETY: the rows are the tile's, and each vector is written before it is read.
             unsafe {
                 if let (Some(totals), false) = (totals, loops.takes_terms) {
@@ -128,8 +108,7 @@ impl Task<'_> {
                     (loops.factors)(plan.level, states, self.given, strip.len);
                     values = if loops.takes_terms { terms } else { values };
                 }
-                let load =
-                    |k: usize| if loops.is_affine { self.affine[k].load(&tile) } else { values };
+                let load = |k: usize| self.affine.as_ref().map_or(values, |it| it[k].rows(&tile));
                 let (scales, biases) = (load(0), load(1));
                 self.output.store(&tile, |results| {
                     loops.map.run(
@@ -160,30 +139,25 @@ pub fn row_kernel(
     let (input, output) =
         (Operand::input(src, INPUT, typing), Operand::output(dst, OUTPUT, typing.computed));
     let axes = ReducedAxes::along(request.axis, dst, src, affine);
-    let plan = &Plan::new(context, axes, Use::Normalised, typing, src);
-    let job = Job { plan, reducer: &loops.reducer, input: &input };
+    let plan = &Plan::new(context, &axes, Use::Normalised, Traffic::of(typing, src));
+    let (job, open) = (Job { plan, reducer: &loops.reducer }, |it| Reader::new(plan, it));
     let task = || -> Result<Task> {
-        let scratch = buffers(plan, 6)?;
-        let stage = |operand, k| Stage::new(plan, operand, &scratch, k);
-        let remembered = |operand, k| Remembered {
-            stage: stage(operand, k),
-            side: operand.side,
-            last: None.into(),
-        };
+        let scratch = buffers(plan, 2)?;
         Ok(Task {
             plan,
             loops,
             given: (src.shape()[request.axis], request.epsilon),
             worker: job.worker()?,
-            output: stage(&output, 0),
-            affine: [remembered(&scale, 1), remembered(&bias, 2)],
+            input: open(&input)?,
+            output: Stage::new(plan, &output, &scratch, 0),
+            affine: if loops.is_affine { Some([open(&scale)?, open(&bias)?]) } else { None },
             vectors: job.vectors(2)?,
             _buffers: scratch,
         })
     };
-    if job.shares_blocks() {
-        let totals = job.totals_in_parallel(context)?;
-        return job.each_part(context, &|_, strip, blocks| {
+    if plan.shares_blocks() {
+        let totals = job.totals_in_parallel(context, || open(&input))?;
+        return plan.each_part(context, &|_, strip, blocks| {
             task()?.map(&plan.strips.piece(strip), blocks, Some(totals.get(strip as usize)));
             Ok(())
         });
@@ -195,7 +169,7 @@ pub fn row_kernel(
             task.map(
                 &strip,
                 0..blocks,
-                (blocks > 1).then(|| task.worker.reduce(&strip, 0..blocks)),
+                (blocks > 1).then(|| task.worker.reduce(&task.input, &strip, 0..blocks)),
             );
         }
         Ok(())

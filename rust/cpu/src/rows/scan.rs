@@ -5,13 +5,13 @@
 //! total. A block's last result is the next one's carry, so sums of positive elements never
 //! decrease.
 
-use super::plan::{Operand, Plan, Tile, Use};
+use super::plan::{Operand, Plan, Tile, Traffic, Use};
 use super::reducer_loops::each;
 use super::scratch::{Room, Scratch, Vectors};
 use super::state::{State, Vector};
 use super::tiles::{Rows, Stage, buffers};
-use crate::cut::Piece;
 use nx_array_core::{Result, View};
+use nx_array_loops::cut::Piece;
 use nx_array_loops::{Context, Level};
 use nx_array_ops::family::Instance;
 use nx_array_ops::native::Native;
@@ -200,14 +200,13 @@ impl Job<'_> {
 pub fn scan(context: &Context, request: &Request, dst: View, src: View) -> Result<()> {
     let typing = &request.typing;
     assert!(dst.dtype() == typing.result);
-    let first_byte = |view: View| view.base().wrapping_add(view.dtype().bytes(view.offset()));
     let axes = ReducedAxes::along(request.axis, dst, src, [None; 2]);
     let job = Job {
-        plan: Plan::new(context, axes, Use::Scanned, typing, src),
+        plan: Plan::new(context, &axes, Use::Scanned, Traffic::of(typing, src)),
         loops: request.code(),
         input: Operand::input(src, INPUT, typing),
         output: Operand::output(dst, OUTPUT, typing.computed),
-        is_in_place: first_byte(dst) == first_byte(src),
+        is_in_place: dst.first_bit() == src.first_bit(),
     };
     let (plan, strips) = (&job.plan, job.plan.strips.pieces());
     // Sharing a strip scans it twice, so that takes over twice as many threads to pay.

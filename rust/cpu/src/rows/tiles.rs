@@ -2,13 +2,14 @@
 
 use super::plan::{Operand, Plan, Tile};
 use super::scratch::Scratch;
-use crate::cut::{Cut, Piece, transfer};
 use nx_array_core::Result;
 use nx_array_loops::Place;
+use nx_array_loops::cut::{Cut, Piece, transfer};
+use std::cell::Cell;
 
 /// `count` and `len` are at least 1.
 #[derive(Clone, Copy)]
-pub(super) struct Rows {
+pub(crate) struct Rows {
     pub start: *mut u8,
     pub count: usize,
     pub len: usize,
@@ -17,6 +18,12 @@ pub(super) struct Rows {
 }
 
 impl Rows {
+    /// Those of a tile, end to end from `start`.
+    pub(super) fn of_tile(plan: &Plan, tile: &Tile, start: *mut u8) -> Rows {
+        let ((_, all), (_, row)) = parts(plan, tile);
+        Rows { start, count: all.len, len: row.len, pitch: row.len as isize }
+    }
+
     /// As many rows, end to end from `start`.
     pub(super) fn dense_at(self, start: *mut u8) -> Rows {
         Rows { start, pitch: self.len as isize, ..self }
@@ -46,7 +53,7 @@ pub(super) fn buffers(plan: &Plan, count: usize) -> Result<Scratch> {
 }
 
 /// Whether every tile of an input is rows of the computed dtype as it is.
-pub(super) fn needs_no_buffer(plan: &Plan, input: &Operand) -> bool {
+fn needs_no_buffer(plan: &Plan, input: &Operand) -> bool {
     let (kept, reduced) = (plan.strips.steps[input.side], plan.blocks.steps[input.side]);
     let (outer, inner) = if plan.is_along { (kept, reduced) } else { (reduced, kept) };
     outer.is_some()
@@ -57,16 +64,54 @@ pub(super) fn needs_no_buffer(plan: &Plan, input: &Operand) -> bool {
 
 type Part<'a> = (&'a Cut, &'a Piece);
 
+/// The cuts and the pieces that give a tile's rows, and the elements of a row.
+pub(super) fn parts<'t>(plan: &'t Plan, tile: &'t Tile) -> (Part<'t>, Part<'t>) {
+    let (kept, reduced) = ((&plan.strips, &tile.strip), (&plan.blocks, &tile.block));
+    if plan.is_along { (kept, reduced) } else { (reduced, kept) }
+}
+
+/// What gives the elements of each tile. They last until it is asked for another.
+pub(super) trait Source {
+    fn rows(&self, tile: &Tile) -> Rows;
+}
+
+/// One task's means of reading an input. One that is broadcast, such as a scale, is most often the
+/// same for every tile, and is then staged once.
+pub(super) struct Reader<'a> {
+    pub stage: Stage<'a>,
+    last: Cell<Option<(PositionAndShape, Rows)>>,
+    _buffers: Scratch,
+}
+
+type PositionAndShape = (i64, usize, usize);
+
+impl<'a> Reader<'a> {
+    pub(super) fn new(plan: &'a Plan, input: &'a Operand) -> Result<Self> {
+        let room =
+            if needs_no_buffer(plan, input) { Scratch::new(2, 0) } else { buffers(plan, 2) }?;
+        Ok(Reader { stage: Stage::new(plan, input, &room, 0), last: None.into(), _buffers: room })
+    }
+}
+
+impl Source for Reader<'_> {
+    fn rows(&self, tile: &Tile) -> Rows {
+        let (Tile { strip, block }, side) = (tile, self.stage.operand.side);
+        let key = (strip.moved[side] + block.moved[side], strip.len, block.len);
+        let known = self.last.get().filter(|last| last.0 == key);
+        let rows = known.map_or_else(|| self.stage.load(tile, false), |last| last.1);
+        self.last.set(Some((key, rows)));
+        rows
+    }
+}
+
 impl<'a> Stage<'a> {
     /// It uses buffers `2 k` and `2 k + 1` of what [`buffers`] gave, which outlives it.
     pub(super) fn new(plan: &'a Plan, operand: &'a Operand, scratch: &Scratch, k: usize) -> Self {
         Stage { plan, operand, buffers: [2 * k, 2 * k + 1].map(|k| scratch.piece(k)) }
     }
 
-    /// The cuts and the pieces that give the rows, and the elements of a row.
     fn parts<'t>(&'t self, tile: &'t Tile) -> (Part<'t>, Part<'t>) {
-        let (kept, reduced) = ((&self.plan.strips, &tile.strip), (&self.plan.blocks, &tile.block));
-        if self.plan.is_along { (kept, reduced) } else { (reduced, kept) }
+        parts(self.plan, tile)
     }
 
     fn place(&self, moved: i64) -> Place {
@@ -90,6 +135,15 @@ impl<'a> Stage<'a> {
     pub(super) fn run(&self, tile: &Tile) -> Option<*mut u8> {
         let own = self.in_place(tile)?;
         (own.count == 1 || own.pitch == own.len as isize).then_some(own.start)
+    }
+
+    /// The addresses of as many bytes as the tile has, just after it, if it is one run and is not
+    /// the same in every strip.
+    pub(super) fn following(&self, tile: &Tile) -> Option<std::ops::Range<usize>> {
+        let (cut, Operand { view, side, .. }) = (&self.plan.strips, self.operand);
+        let start = self.run(tile).filter(|_| cut.steps[*side] != Some(0) || cut.pieces() == 1)?;
+        let bytes = tile.strip.len * tile.block.len * view.dtype().width();
+        Some(start.addr() + bytes..start.addr() + 2 * bytes)
     }
 
     /// An input's rows. They last until the next call. With `must_copy`, they are never in place.
@@ -122,18 +176,30 @@ impl<'a> Stage<'a> {
         Rows { count: all.len, pitch: if is_repeated { 0 } else { rows.pitch }, ..rows }
     }
 
+    /// Where to compute an output's rows, before [`Stage::flush`].
+    pub(super) fn target(&self, tile: &Tile) -> Rows {
+        let own = self.in_place(tile).filter(|_| self.operand.conversions.is_empty());
+        own.unwrap_or_else(|| Rows::of_tile(self.plan, tile, self.buffers[0]))
+    }
+
+    /// # Safety
+    /// The target has been written.
+    pub(super) unsafe fn flush(&self, tile: &Tile) {
+        if self.target(tile).start == self.buffers[0] {
+            let (((outer, all), (inner, row)), side) = (self.parts(tile), self.operand.side);
+            let axes = outer.axes(all, side).chain(inner.axes(row, side));
+            // SAFETY: the tile is inside the operand, and has been written in the buffer.
+            unsafe {
+                self.store_buffer(self.corner(tile), self.run(tile), (axes, all.len * row.len))
+            };
+        }
+    }
+
     /// Has `compute` write an output's rows, and stores them.
     pub(super) fn store(&self, tile: &Tile, compute: impl FnOnce(Rows)) {
-        let (((outer, all), (inner, row)), side) = (self.parts(tile), self.operand.side);
-        let (own, conversion) = (self.in_place(tile), self.operand.conversions.first());
-        if let (Some(own), None) = (own, conversion) {
-            return compute(own);
-        }
-        let (len, pitch) = (all.len * row.len, row.len as isize);
-        compute(Rows { start: self.buffers[0], count: all.len, len: row.len, pitch });
-        let axes = outer.axes(all, side).chain(inner.axes(row, side));
-        // SAFETY: the tile is inside the operand, and has just been written in the buffer.
-        unsafe { self.store_buffer(self.corner(tile), self.run(tile), (axes, len)) };
+        compute(self.target(tile));
+        // SAFETY: it has just been written.
+        unsafe { self.flush(tile) };
     }
 
     /// [`Stage::store`] for an output that has only the kept axes. `compute` writes one run.

@@ -1,15 +1,15 @@
 //! Turning tiles into states, and joining those, on one thread or on several.
 
 use super::fold_loops::{Batches, FoldLoops};
-use super::plan::{Operand, Plan, Tile};
+use super::plan::{Plan, Tile};
 use super::reducer_loops::ReducerLoops;
 use super::scratch::{Room, Scratch, Vectors};
 use super::state::{Vector, lanes_for};
-use super::tiles::{Rows, Stage, buffers, needs_no_buffer};
-use crate::cut::Piece;
-use crate::maths_loop::padded;
+use super::tiles::{Rows, Source, buffers};
 use nx_array_core::Result;
 use nx_array_loops::Context;
+use nx_array_loops::cut::Piece;
+use nx_array_loops::maths_loop::padded;
 use nx_array_loops::simd::{READ_AHEAD, prefetch_bytes};
 use nx_array_ops::reduced_axes::INDEX;
 use std::ops::Range;
@@ -22,14 +22,12 @@ const TERM_BYTES: usize = 1024;
 pub(super) struct Job<'a> {
     pub plan: &'a Plan,
     pub reducer: &'a ReducerLoops,
-    pub input: &'a Operand<'a>,
 }
 
 pub(super) struct Worker<'a> {
     job: Job<'a>,
-    pub input: Stage<'a>,
-    /// The input's two, and one for terms.
-    buffers: Scratch,
+    /// A tile, if the reducer makes terms.
+    terms: Option<Scratch>,
     /// The pivots, the fold of the terms, and then one for each level of the tree.
     vectors: Vectors,
     /// Two, which hold the lanes of every row in turn.
@@ -47,55 +45,35 @@ impl<'a> Job<'a> {
     }
 
     pub(super) fn worker(self) -> Result<Worker<'a>> {
-        let Job { plan, reducer, input } = self;
-        let lanes = if plan.is_along { plan.strips.longest() * lanes_for(plan.width) } else { 0 };
+        let Job { plan, reducer } = self;
+        let lanes =
+            if plan.is_along { plan.strips.longest() * lanes_for(reducer.width) } else { 0 };
         let makes_terms = reducer.pivoted.is_some_and(|it| it.make_terms.is_some());
-        let is_direct = !makes_terms && needs_no_buffer(plan, input);
-        let buffers = if is_direct { Scratch::new(3, 0) } else { buffers(plan, 3) }?;
         Ok(Worker {
             job: self,
-            input: Stage::new(plan, input, &buffers, 0),
-            buffers,
+            terms: makes_terms.then(|| buffers(plan, 1)).transpose()?,
             vectors: self.vectors(ROOT + plan.blocks.pieces().ilog2() as usize + 2)?,
-            lanes: Vectors::new(2, lanes, Room::for_any(&[reducer.terms.widths, &[plan.width]]))?,
+            lanes: Vectors::new(
+                2,
+                lanes,
+                Room::for_any(&[reducer.terms.widths, &[reducer.width]]),
+            )?,
         })
-    }
-
-    /// Whether the strips are too few for the threads, which must then share each one's blocks.
-    pub(super) fn shares_blocks(self) -> bool {
-        self.plan.strips.pieces() < self.plan.tasks && self.plan.blocks.pieces() > 1
-    }
-
-    /// Runs `work` in parallel, on parts of each strip's blocks, with the number of the part. A
-    /// part is a power of two of them, and so a whole subtree.
-    pub(super) fn each_part(
-        self,
-        context: &Context,
-        work: &(dyn Fn(usize, i64, Range<i64>) -> Result<()> + Sync),
-    ) -> Result<()> {
-        let (blocks, (share, parts)) = (self.plan.blocks.pieces(), self.parts());
-        context.run_tasks((self.plan.strips.pieces() * parts) as usize, &|task| {
-            let (strip, first) = (task as i64 / parts, task as i64 % parts * share);
-            work(task, strip, first..blocks.min(first + share))
-        })
-    }
-
-    /// The blocks in a part, and the parts of a strip.
-    fn parts(self) -> (i64, i64) {
-        let (blocks, wanted) =
-            (self.plan.blocks.pieces(), self.plan.tasks / self.plan.strips.pieces() + 1);
-        let share = (blocks as u64).div_ceil(wanted as u64 * 2).next_power_of_two() as i64;
-        (share, (blocks - 1) / share + 1)
     }
 
     /// A vector of totals for each strip, by threads that share its blocks.
-    pub(super) fn totals_in_parallel(self, context: &Context) -> Result<Vectors> {
-        let (strips, parts) = (self.plan.strips.pieces(), self.parts().1);
+    /// Each has a source of its own, from `open`.
+    pub(super) fn totals_in_parallel<S: Source>(
+        self,
+        context: &Context,
+        open: impl Fn() -> Result<S> + Sync,
+    ) -> Result<Vectors> {
+        let (strips, parts) = (self.plan.strips.pieces(), self.plan.parts().1);
         let (partials, totals) =
             (self.vectors((strips * parts) as usize)?, self.vectors(strips as usize)?);
-        self.each_part(context, &|part, strip, blocks| {
+        self.plan.each_part(context, &|part, strip, blocks| {
             let worker = self.worker()?;
-            let own = worker.reduce(&self.plan.strips.piece(strip), blocks);
+            let own = worker.reduce(&open()?, &self.plan.strips.piece(strip), blocks);
             // SAFETY: both are vectors of this job, and only this task has that one.
             unsafe { partials.copy(partials.get(part), own) };
             Ok(())
@@ -119,7 +97,7 @@ impl Worker<'_> {
     /// # Safety
     /// The rows and the pivots are a tile's, and `totals` has room for a state for each output.
     unsafe fn fold(&self, loops: &FoldLoops, totals: Vector, rows: Rows, batches: Batches) {
-        let Plan { level, is_along, width, .. } = *self.job.plan;
+        let (&Plan { level, is_along, .. }, width) = (self.job.plan, self.job.reducer.width);
         // SAFETY: the caller's promise, and each of the two vectors holds the lanes of every row.
         unsafe {
             if !is_along {
@@ -183,8 +161,9 @@ impl Worker<'_> {
             let mut batches =
                 Batches { pivots: pivots.start, pivot_pitch: 1, ahead, ..first_elements };
             let mut terms = rows;
-            if let Some((centre, make_terms)) = pivoted.make_terms {
-                (terms, batches.ahead) = (rows.dense_at(self.buffers.piece(2)), 0);
+            if let Some(((centre, make_terms), room)) = pivoted.make_terms.zip(self.terms.as_ref())
+            {
+                (terms, batches.ahead) = (rows.dense_at(room.piece(0)), 0);
                 centre.run(plan.level, plan.is_along, [terms, rows, rows, rows], pivots);
                 let bytes = rows.count * rows.len * plan.width;
                 for done in (0..bytes).step_by(TERM_BYTES) {
@@ -203,11 +182,11 @@ impl Worker<'_> {
     }
 
     /// The strip's totals over these blocks. They last until the next call.
-    pub(super) fn reduce(&self, strip: &Piece, blocks: Range<i64>) -> Vector {
+    pub(super) fn reduce(&self, source: &impl Source, strip: &Piece, blocks: Range<i64>) -> Vector {
         self.join_tree(strip.len, blocks, ROOT, &|states, block| {
             let tile = Tile { strip: *strip, block: self.job.plan.blocks.piece(block) };
             // SAFETY: the rows are the tile's, and the vector is the job's.
-            unsafe { self.summarise(&tile, self.input.load(&tile, false), states, None) };
+            unsafe { self.summarise(&tile, source.rows(&tile), states, None) };
         })
     }
 

@@ -5,14 +5,13 @@
 
 use super::plan::plan;
 use super::program::{Compute, program};
-use crate::definitions::Formula;
 use crate::gpu::{Gpu, whole_run};
 use crate::host_scalar;
 use crate::launch::{BuiltIn, in_groups};
 use nx_array_core::moves::broadcasts_to;
 use nx_array_core::{AnyElement, Dtype, Result, View};
 use nx_array_device::{Command, Direction, Map, Queue, Variants, identity};
-use nx_array_kernel::access::Analysis;
+use nx_array_kernel::formula::Formula;
 use nx_array_kernel::ir::{Expr, Type};
 use nx_array_memory::ledger::Touch;
 use nx_array_ops::elementwise::MAX_INPUTS;
@@ -80,12 +79,7 @@ impl Gpu {
             return unsafe { self.submit(queue, Command::Launch(call), &touches) };
         }
         // SAFETY: as above.
-        let mut fault = unsafe { self.run_checked(call, &touches) }?;
-        if !fault.has_happened() {
-            return Ok(());
-        }
-        let program = generate()?;
-        fault.report(&program, &Analysis::of(&program))
+        unsafe { self.run_checked(call, &touches) }?.report_in(generate)
     }
 
     fn built_in<'a>(&'a self, kind: BuiltIn, member: i64, compute: &'a Compute) -> Recipe<'a> {
@@ -144,20 +138,21 @@ impl Gpu {
     }
 
     pub fn map(&'static self, map: &Map, operands: &[View], words: &[u64]) -> Result<()> {
-        assert!(operands.len() == 1 + map.inputs && words.len() == map.scalars().len());
+        assert!(map.is_plain() && operands.len() == 1 + map.operands.len());
+        assert!(words.len() == map.scalars.len());
         let compute = |inputs: &[Expr], scalars: &[Expr]| {
-            let given = inputs.iter().chain(scalars).zip(&map.function.parameters);
+            let given = inputs.iter().chain(scalars).zip(&map.last().function.parameters);
             let arguments = given.map(|(value, parameter)| value.cast(&parameter.ty));
-            Expr::call(&map.function, arguments.collect::<Result<_>>()?)
+            Expr::call(&map.last().function, arguments.collect::<Result<_>>()?)
         };
-        let scalars: Vec<Type> = map.scalars().iter().map(|scalar| scalar.ty.clone()).collect();
+        let scalars: Vec<Type> = map.scalars.iter().map(|scalar| scalar.ty.clone()).collect();
         let recipe = Recipe {
             variants: &map.variants,
             id: [identity(self.device), 0],
             scalars: &scalars,
             words,
             compute: &compute,
-            may_fault: map.program.features.has_private_array,
+            may_fault: map.may_fault,
         };
         self.each_element(Queue::MAIN, recipe, operands)
     }

@@ -5,13 +5,13 @@
 
 use super::gather::{TURNS, coordinate_of};
 use crate::built_in::{Arguments, Array, At, Given};
-use crate::definitions::Formula;
 use crate::gpu::Gpu;
 use crate::order::{Sorted, dtype_for_positions};
 use crate::scratch::Scratch;
 use nx_array_core::axes::{Dim, merge_axes, ordered_axes};
 use nx_array_core::{Dtype, Result, View};
 use nx_array_kernel::body::{Body, add, both, choose, either, eq, lt, max, min, mul, ne, sub};
+use nx_array_kernel::formula::Formula;
 use nx_array_kernel::ir::Expr;
 use nx_array_ops::Op;
 use nx_array_ops::indexing::{INDICES, Lookup, TABLE, WALKED};

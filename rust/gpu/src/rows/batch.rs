@@ -80,7 +80,7 @@ impl Monoid {
 }
 
 /// For each chunk, for each of its elements.
-type ByChunk<T> = Vec<Vec<T>>;
+pub(super) type ByChunk<T> = Vec<Vec<T>>;
 
 fn each_element<T, U>(all: &ByChunk<T>, mut f: impl FnMut(&T) -> U) -> ByChunk<U> {
     all.iter().map(|chunk| chunk.iter().map(&mut f).collect()).collect()
@@ -93,14 +93,20 @@ pub(super) struct Summary {
     pub terms: ByChunk<State>,
 }
 
-/// Loads the input's chunks, which may be the states of an earlier pass.
+/// What gives the elements of some chunks.
+pub(super) type Load<'a> = dyn FnMut(&mut Body, &[Chunk]) -> Result<ByChunk<State>> + 'a;
+
+/// Loads the input, which may be the states of an earlier pass.
+pub(super) fn input_of(frame: &Frame) -> impl FnMut(&mut Body, &[Chunk]) -> Result<ByChunk<State>> {
+    |body, chunks| Ok(chunks.iter().map(|it| frame.load(body, it, INPUT)).collect())
+}
+
 pub(super) fn summarise(
     frame: &Frame,
     body: &mut Body,
     steps: &Steps,
-    chunks: &[Chunk],
+    (chunks, elements): (&[Chunk], ByChunk<State>),
 ) -> Summary {
-    let elements: ByChunk<State> = chunks.iter().map(|it| frame.load(body, it, INPUT)).collect();
     let batch = |pivot: &Expr, count: &Expr, index: &Expr| {
         [pivot, count, index, &frame.n(1)].map(Expr::clone)
     };
@@ -142,11 +148,17 @@ pub(super) fn summarise(
 }
 
 /// The state of the squad's whole segment, for each of its members.
-pub(super) fn segment_total(frame: &Frame, body: &mut Body, steps: &Steps) -> Result<State> {
+pub(super) fn segment_total(
+    frame: &Frame,
+    body: &mut Body,
+    steps: &Steps,
+    load: &mut Load,
+) -> Result<State> {
     let identity = steps.states.identity.apply(body, &[]);
     let total: State = identity.into_iter().map(|field| body.mutable("total", field)).collect();
     frame.each_batch(body, |body, chunks| {
-        let mut state = summarise(frame, body, steps, chunks).state;
+        let elements = load(body, chunks)?;
+        let mut state = summarise(frame, body, steps, (chunks, elements)).state;
         if frame.division().batches > 1 {
             state = steps.states.joined(body, &total, &state);
         }

@@ -3,7 +3,7 @@
 use super::side::{Side, VECTOR_BYTES};
 use crate::parameters::{GROUP, NARROW_LIMIT};
 use nx_array_core::axes::volume;
-use nx_array_ops::reduced_axes::{INPUT, ReducedAxes, SIDES, coarseness};
+use nx_array_ops::reduced_axes::{INPUT, ReducedAxes, coarseness};
 
 /// Threads whose loads go to memory together.
 const WARP: i64 = 32;
@@ -56,7 +56,7 @@ fn power_of_two_from(n: i64) -> i64 {
 
 impl Division {
     pub(super) fn of(axes: &ReducedAxes, input: Side, purpose: Purpose) -> Division {
-        let ReducedAxes { kept, reduced, firsts } = axes;
+        let ReducedAxes { kept, reduced, firsts, sides } = axes;
         let (outputs, elements) = (volume(kept), volume(reduced));
         let is_along = coarseness(&reduced[reduced.len() - 1]) <= coarseness(&kept[kept.len() - 1]);
         let width = if let Side::Array(view, _) = input { view.dtype().width() as i64 } else { 4 };
@@ -96,9 +96,14 @@ impl Division {
                 kept.iter().chain(reduced).map(|dim| dim.steps[side].max(0) * (dim.extent - 1));
             firsts[side] + reach.sum::<i64>()
         };
-        let is_wide = (0..SIDES).map(highest).fold(outputs * elements, i64::max) > NARROW_LIMIT;
+        let is_wide = (0..*sides).map(highest).fold(outputs * elements, i64::max) > NARROW_LIMIT;
         let (batches, groups) = (parts(needed, segments), segments * strips);
         Division { squad, is_along, chunk, turns, run, is_wide, batches, segments, groups }
+    }
+
+    /// The same, with only the first segment.
+    pub(super) fn first_segment(self) -> Division {
+        Division { segments: 1, groups: self.groups / self.segments, ..self }
     }
 
     /// The outputs of a group.

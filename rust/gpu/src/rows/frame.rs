@@ -9,8 +9,9 @@ use nx_array_core::{Dtype, Result};
 use nx_array_kernel::body::{
     Body, Sure, add, both, cast, div, lt, min, mul, number, position, rem, sub,
 };
-use nx_array_kernel::ir::{Binary, Expr, I32, I64, Position, Type};
-use nx_array_ops::reduced_axes::{INDEX, OUTPUT, ReducedAxes, SIDES};
+use nx_array_kernel::ir::{Binary, Expr, I32, I64, Position, Type, Var};
+use nx_array_ops::reduced_axes::{INDEX, OUTPUT, ReducedAxes};
+use std::ops::Range;
 
 /// One launch.
 pub(super) struct Pass<'a> {
@@ -18,12 +19,29 @@ pub(super) struct Pass<'a> {
     pub division: Division,
     /// In the order of the axes' steps. States from an earlier pass, which the kernel looks up by
     /// itself, take the place of the index.
-    pub sides: [Option<Side<'a>>; SIDES],
+    pub sides: &'a [Option<Side<'a>>],
+    /// Those that are written, besides `OUTPUT`.
+    pub results: Range<usize>,
     /// A reduction's divisor, or the bits of a row kernel's epsilon.
     pub extra: u64,
+    /// Those of a user's map, and their words.
+    pub scalars: (&'a [Var], &'a [u64]),
 }
 
-impl Pass<'_> {
+impl<'a> Pass<'a> {
+    pub(super) fn new(
+        axes: &'a ReducedAxes,
+        division: Division,
+        sides: &'a [Option<Side<'a>>],
+        extra: u64,
+    ) -> Self {
+        Pass { axes, division, sides, results: 0..0, extra, scalars: (&[], &[]) }
+    }
+
+    pub(super) fn is_written(&self, k: usize) -> bool {
+        k == OUTPUT || self.results.contains(&k)
+    }
+
     fn has_vectors(&self, k: usize) -> bool {
         self.sides[k].is_some_and(|side| side.has_vectors(self.axes, k, self.division.chunk))
     }
@@ -31,7 +49,9 @@ impl Pass<'_> {
     /// All that the code depends on, besides the definition.
     pub(super) fn push_key(&self, key: &mut Vec<i64>) {
         key.extend(self.division.key());
-        key.extend([self.axes.kept.len() as i64, self.axes.reduced.len() as i64]);
+        key.extend(
+            [self.axes.kept.len(), self.axes.reduced.len(), self.axes.sides].map(|n| n as i64),
+        );
         for (k, side) in self.sides.iter().enumerate() {
             key.push(i64::from(side.is_some()) + i64::from(self.has_vectors(k)));
             side.inspect(|side| side.push_key(key));
@@ -40,13 +60,14 @@ impl Pass<'_> {
 
     /// In the order in which [`Frame::new`] declares them.
     pub(super) fn words(&self) -> Vec<u64> {
-        let (ReducedAxes { kept, reduced, firsts }, mut words) =
+        let (ReducedAxes { kept, reduced, firsts, sides }, mut words) =
             (self.axes, Vec::with_capacity(48));
         self.sides.iter().flatten().for_each(|side| side.push_words(&mut words));
-        words.extend(firsts.map(|first| first as u64));
-        words.extend(axis_words(kept, SIDES).chain(axis_words(reduced, SIDES)));
+        words.extend(firsts[..*sides].iter().map(|&first| first as u64));
+        words.extend(axis_words(kept, *sides).chain(axis_words(reduced, *sides)));
         words.extend([volume(kept), volume(reduced), self.division.batches].map(|n| n as u64));
         words.push(self.extra);
+        words.extend(self.scalars.1);
         words
     }
 }
@@ -71,6 +92,7 @@ pub(super) struct Frame<'a> {
     batches: Expr,
     /// As an `i64`.
     pub extra: Expr,
+    pub scalars: Vec<Expr>,
     /// The thread's number in its group, in its squad, and its squad's in the group.
     pub local: Expr,
     pub member: Expr,
@@ -94,7 +116,7 @@ fn in_a_vector(dtype: Dtype) -> Dtype {
 }
 
 fn declare(parameters: &mut Parameters, pass: &Pass, k: usize) -> Result<Source> {
-    let mut array = |element| parameters.array(element, k == OUTPUT);
+    let mut array = |element| parameters.array(element, pass.is_written(k));
     Ok(match pass.sides[k] {
         None => Source::Absent,
         Some(Side::States(states)) => {
@@ -120,13 +142,15 @@ impl<'a> Frame<'a> {
         body: &mut Body,
     ) -> Result<Self> {
         let (division, ty) = (&pass.division, &if pass.division.is_wide { I64 } else { I32 });
-        let sources = (0..SIDES).map(|k| declare(parameters, pass, k)).collect::<Result<_>>()?;
-        let firsts = parameters.values("first", ty, SIDES);
-        let kept = parameters.axes(ty, pass.axes.kept.len(), SIDES);
-        let reduced = parameters.axes(ty, pass.axes.reduced.len(), SIDES);
+        let sources =
+            (0..pass.sides.len()).map(|k| declare(parameters, pass, k)).collect::<Result<_>>()?;
+        let firsts = parameters.values("first", ty, pass.axes.sides);
+        let kept = parameters.axes(ty, pass.axes.kept.len(), pass.axes.sides);
+        let reduced = parameters.axes(ty, pass.axes.reduced.len(), pass.axes.sides);
         let [outputs, elements, batches] =
             ["outputs", "elements", "batches"].map(|it| parameters.value(it, ty));
         let extra = parameters.value("extra", &I64);
+        let scalars = pass.scalars.0.iter().map(|it| parameters.value("scalar", &it.ty)).collect();
 
         let n = |value| number(&outputs, value);
         let (local, group) = (position(Position::Local, ty), position(Position::Group, ty));
@@ -151,6 +175,7 @@ impl<'a> Frame<'a> {
             outputs,
             batches,
             extra,
+            scalars,
             local,
             member,
             own,
@@ -190,7 +215,7 @@ impl<'a> Frame<'a> {
         body.each(&first, &add(&first, &self.batches), at)
     }
 
-    fn chunks(&self, body: &mut Body, batch: &Expr) -> Vec<Chunk> {
+    pub(super) fn chunks(&self, body: &mut Body, batch: &Expr) -> Vec<Chunk> {
         let Division { squad, chunk, turns, run, .. } = *self.division();
         let own = mul(&self.member, &self.n(run * chunk));
         let first = body.bind("first", add(&mul(batch, &self.n(squad * turns * chunk)), &own));
@@ -205,7 +230,7 @@ impl<'a> Frame<'a> {
     }
 
     /// The position of each element of the chunk.
-    fn positions(&self, chunk: &Chunk, k: usize) -> Vec<Expr> {
+    pub(super) fn positions(&self, chunk: &Chunk, k: usize) -> Vec<Expr> {
         let step = &self.reduced[self.reduced.len() - 1].steps[k];
         (0..self.division().chunk)
             .map(|i| add(&chunk.positions[k], &mul(step, &self.n(i))))
@@ -233,8 +258,8 @@ impl<'a> Frame<'a> {
     }
 
     /// The place of this output, in an array that has only the kept axes.
-    pub(super) fn result(&self) -> Vec<Expr> {
-        self.places(OUTPUT, &self.corners[OUTPUT])
+    pub(super) fn result(&self, k: usize) -> Vec<Expr> {
+        self.places(k, &self.corners[k])
     }
 
     /// The fields of each element of the chunk. An array's element has one, converted.
@@ -257,18 +282,24 @@ impl<'a> Frame<'a> {
         stored.into_iter().map(|fields| fields.into_iter().map(&mut convert).collect()).collect()
     }
 
-    /// Writes the output's elements of the chunk, if they exist.
-    pub(super) fn store(&self, body: &mut Body, chunk: &Chunk, values: &[Expr]) -> Result<()> {
+    /// Writes a side's elements of the chunk, if they exist.
+    pub(super) fn store(
+        &self,
+        body: &mut Body,
+        chunk: &Chunk,
+        k: usize,
+        values: &[Expr],
+    ) -> Result<()> {
         body.when(&both(&self.has_output, &chunk.is_inside), |body| {
             if let (Source::Vectors(vectors), Some(Side::Array(view, _))) =
-                (&self.sources[OUTPUT], self.side(OUTPUT))
+                (&self.sources[k], self.side(k))
             {
-                let (place, dtype) = (self.vector(vectors, chunk, OUTPUT), view.dtype());
+                let (place, dtype) = (self.vector(vectors, chunk, k), view.dtype());
                 let stored = values.iter().map(|x| cast(&cast(x, dtype), in_a_vector(dtype)));
                 body.set(&place, &Expr::make(&place.ty, 0, stored.collect())?);
             } else {
-                for (position, value) in self.positions(chunk, OUTPUT).iter().zip(values) {
-                    body.set(&self.places(OUTPUT, position)[0], value);
+                for (position, value) in self.positions(chunk, k).iter().zip(values) {
+                    body.set(&self.places(k, position)[0], value);
                 }
             }
             Ok(())

@@ -1,4 +1,5 @@
-//! A GPU's schedule for all that works along axes: reductions, scans and row kernels.
+//! A GPU's schedule for all that works along axes: reductions, scans, row kernels, and users' maps
+//! that are not plain.
 //!
 //! A group's threads are a *squad* for each of several outputs. Each member holds a batch of
 //! elements in its registers, and makes a state of it. The squad's states are joined by a tree in
@@ -8,6 +9,7 @@
 mod batch;
 mod division;
 mod frame;
+mod fused;
 mod passes;
 mod programs;
 mod side;

@@ -12,15 +12,15 @@ use crate::gpu::Gpu;
 use crate::launch::{BuiltIn, in_groups};
 use crate::parameters::Parameters;
 use nx_array_core::axes::{Dim, volume};
-use nx_array_core::{AnyElement, Result, View};
-use nx_array_device::{Command, Queue};
+use nx_array_core::{AnyElement, MAX_OPERANDS, Result, View};
+use nx_array_device::{Command, Queue, Variants};
 use nx_array_kernel::body::Body;
-use nx_array_ops::reduced_axes::{OUTPUT, ReducedAxes, SIDES};
+use nx_array_ops::reduced_axes::{INDEX, OUTPUT, ReducedAxes};
 use nx_array_ops::row_kernel::NO_SCALE_OR_BIAS;
 use nx_array_ops::{Typing, reduction, row_kernel, scan};
 
 /// The passes of one call.
-struct Passes<'a> {
+pub(super) struct Passes<'a> {
     gpu: &'static Gpu,
     /// The start of each kernel's key.
     id: [i64; 3],
@@ -29,27 +29,27 @@ struct Passes<'a> {
 
 /// The axes for reading what a pass over `axes` left. With `is_in_place`, the states are written
 /// too.
-fn over_states(axes: &ReducedAxes, segments: i64, is_in_place: bool) -> ReducedAxes {
-    let (mut kept, mut firsts, mut step) = (axes.kept.clone(), [0; SIDES], 1);
+pub(super) fn over_states(axes: &ReducedAxes, segments: i64, is_in_place: bool) -> ReducedAxes {
+    let (mut kept, mut firsts, mut step) = (axes.kept.clone(), [0; MAX_OPERANDS], 1);
     for dim in kept.iter_mut().rev() {
         *dim = Dim::new(dim.extent, [step, if is_in_place { step } else { dim.steps[OUTPUT] }]);
         step *= dim.extent;
     }
     firsts[OUTPUT] = if is_in_place { 0 } else { axes.firsts[OUTPUT] };
     let reduced = vec![Dim::new(segments, [step, if is_in_place { step } else { 0 }])];
-    ReducedAxes { kept, reduced, firsts }
+    ReducedAxes { kept, reduced, firsts, sides: INDEX + 1 }
 }
 
 fn sides<'a>(
     input: Side<'a>,
     output: Side<'a>,
     states: Option<&'a States>,
-) -> [Option<Side<'a>>; SIDES] {
-    [Some(input), Some(output), states.map(Side::States), None, None]
+) -> [Option<Side<'a>>; INDEX + 1] {
+    [Some(input), Some(output), states.map(Side::States)]
 }
 
 impl<'a> Passes<'a> {
-    fn new(
+    pub(super) fn new(
         gpu: &'static Gpu,
         kind: BuiltIn,
         member: i64,
@@ -59,25 +59,8 @@ impl<'a> Passes<'a> {
         Passes { gpu, id: [kind as i64, member, typing.computed as i64], reducer }
     }
 
-    fn launch(
-        &self,
-        name: &str,
-        pass: Pass,
-        write: &dyn Fn(&Frame, &mut Body) -> Result<()>,
-    ) -> Result<()> {
-        let mut key = Vec::with_capacity(40);
-        key.extend(self.id.into_iter().chain(name.bytes().map(i64::from)));
-        pass.push_key(&mut key);
-        let code = self.gpu.built_ins.get(key, || {
-            let (mut parameters, mut body) = (Parameters::default(), Body::default());
-            write(&Frame::new(&pass, &mut parameters, &mut body)?, &mut body)?;
-            self.gpu.compile(&parameters.program(name, body)?)
-        })?;
-        let touch = |k: usize| pass.sides[k]?.touch(k == OUTPUT);
-        let (words, touches) = (pass.words(), (0..SIDES).filter_map(touch).collect::<Vec<_>>());
-        let launch = Command::Launch(in_groups(&code, pass.division.groups, &words));
-        // SAFETY: the axes walk only the elements of the sides.
-        unsafe { self.gpu.submit(Queue::MAIN, launch, &touches) }
+    fn launch(&self, name: &str, pass: Pass, write: &Write) -> Result<()> {
+        self.gpu.launch_pass((&self.gpu.built_ins, self.id, name), &pass, write, false)
     }
 
     fn reduce_into(
@@ -87,8 +70,8 @@ impl<'a> Passes<'a> {
         [input, output]: [Side; 2],
         divisor: i64,
     ) -> Result<()> {
-        let pass =
-            Pass { axes, division, sides: sides(input, output, None), extra: divisor as u64 };
+        let sides = sides(input, output, None);
+        let pass = Pass::new(axes, division, &sides, divisor as u64);
         self.launch("reduce", pass, &|frame, body| programs::reduce(frame, body, self.reducer))
     }
 
@@ -106,7 +89,13 @@ impl<'a> Passes<'a> {
     }
 
     /// Into an array of results, or into one state for each output.
-    fn reduce(&self, axes: &ReducedAxes, input: Side, output: Side, divisor: i64) -> Result<()> {
+    pub(super) fn reduce(
+        &self,
+        axes: &ReducedAxes,
+        input: Side,
+        output: Side,
+        divisor: i64,
+    ) -> Result<()> {
         let division = Division::of(axes, input, Purpose::Reduction);
         if division.segments == 1 {
             return self.reduce_into(axes, division, [input, output], divisor);
@@ -126,12 +115,46 @@ impl<'a> Passes<'a> {
             let states = Side::States(carries.insert(self.segment_states(axes, division, input)?));
             self.scan(&over_states(axes, division.segments, true), states, states)?;
         }
-        let pass = Pass { axes, division, sides: sides(input, output, carries.as_ref()), extra: 0 };
+        let sides = sides(input, output, carries.as_ref());
+        let pass = Pass::new(axes, division, &sides, 0);
         self.launch("scan", pass, &|frame, body| programs::scan(frame, body, &self.reducer.states))
     }
 }
 
+/// What writes a pass's kernel.
+type Write<'a> = dyn Fn(&Frame, &mut Body) -> Result<()> + 'a;
+
 impl Gpu {
+    /// Its code is kept in `variants`, under a key that starts with `id` and `name`.
+    pub(super) fn launch_pass(
+        &'static self,
+        (variants, id, name): (&Variants<Vec<i64>>, [i64; 3], &str),
+        pass: &Pass,
+        write: &Write,
+        may_fault: bool,
+    ) -> Result<()> {
+        let mut key = Vec::with_capacity(40);
+        key.extend(id.into_iter().chain(name.bytes().map(i64::from)));
+        pass.push_key(&mut key);
+        let generate = || {
+            let (mut parameters, mut body) = (Parameters::default(), Body::default());
+            write(&Frame::new(pass, &mut parameters, &mut body)?, &mut body)?;
+            parameters.program(name, body)
+        };
+        let code = variants.get(key, || self.compile(&generate()?))?;
+        let touch = |k: usize| pass.sides[k]?.touch(pass.is_written(k));
+        let (words, touches) =
+            (pass.words(), (0..pass.sides.len()).filter_map(touch).collect::<Vec<_>>());
+        let call = in_groups(&code, pass.division.groups, &words);
+        // SAFETY: the axes walk only the elements of the sides.
+        unsafe {
+            match may_fault {
+                true => self.run_checked(call, &touches)?.report_in(generate),
+                false => self.submit(Queue::MAIN, Command::Launch(call), &touches),
+            }
+        }
+    }
+
     pub fn reduce(&'static self, request: &reduction::Request, dst: View, src: View) -> Result<()> {
         let reduction::Request { reduction, typing, divisor, .. } = request;
         assert!(dst.is_writable() && dst.dtype() == typing.result && src.numel() > 0);
@@ -185,7 +208,7 @@ impl Gpu {
             scale,
             bias,
         ];
-        let pass = Pass { axes, division, sides, extra: epsilon.to_bits() };
+        let pass = Pass::new(axes, division, &sides, epsilon.to_bits());
         passes.launch("normalise", pass, &|frame, body| programs::normalise(frame, body, &steps))
     }
 }

@@ -1,6 +1,6 @@
 //! The three kernels.
 
-use super::batch::{State, Summary, segment_total, set_all, summarise};
+use super::batch::{State, Summary, input_of, segment_total, set_all, summarise};
 use super::frame::{Chunk, Frame};
 use super::side::Side;
 use crate::definitions::{Monoid, RowSteps, Steps};
@@ -13,13 +13,22 @@ use std::slice::from_ref;
 
 /// Writes each segment's state or, if the output is an array, the result of the only one.
 pub(super) fn reduce(frame: &Frame, body: &mut Body, steps: &Steps) -> Result<()> {
-    let total = segment_total(frame, body, steps)?;
+    let total = segment_total(frame, body, steps, &mut input_of(frame))?;
+    store_total(frame, body, steps, total)
+}
+
+pub(super) fn store_total(
+    frame: &Frame,
+    body: &mut Body,
+    steps: &Steps,
+    total: State,
+) -> Result<()> {
     body.when(&both(&frame.has_output, &eq(&frame.member, &frame.n(0))), |body| {
         if let Some(Side::States(_)) = frame.side(OUTPUT) {
             set_all(body, &frame.state(OUTPUT, &frame.segment), &total);
         } else {
             let result = steps.finish.apply(body, &[&total, from_ref(&frame.extra)]);
-            set_all(body, &frame.result(), &result);
+            set_all(body, &frame.result(OUTPUT), &result);
         }
         Ok(())
     })
@@ -33,12 +42,16 @@ pub(super) fn normalise(frame: &Frame, body: &mut Body, steps: &RowSteps) -> Res
         Some(_) => Some(
             frame.state(INDEX, &frame.n(0)).into_iter().map(|it| body.bind("row", it)).collect(),
         ),
-        None if frame.division().batches > 1 => Some(segment_total(frame, body, &steps.reducer)?),
+        None if frame.division().batches > 1 => {
+            Some(segment_total(frame, body, &steps.reducer, &mut input_of(frame))?)
+        }
         None => None,
     };
     frame.each_batch(body, |body, chunks| {
         // The compiler drops whatever of this is not used.
-        let Summary { state, elements, terms } = summarise(frame, body, &steps.reducer, chunks);
+        let loaded = input_of(frame)(body, chunks)?;
+        let Summary { state, elements, terms } =
+            summarise(frame, body, &steps.reducer, (chunks, loaded));
         let row = match &known {
             Some(row) => row.clone(),
             None => steps.reducer.states.across_squad(frame, body, state.clone())?,
@@ -51,7 +64,7 @@ pub(super) fn normalise(frame: &Frame, body: &mut Body, steps: &RowSteps) -> Res
                 steps.result.value(body, &[&values[i], &factors, &scales[i], &biases[i]])
             };
             let results: Vec<Expr> = (0..values.len()).map(result).collect();
-            frame.store(body, chunk, &results)?;
+            frame.store(body, chunk, OUTPUT, &results)?;
         }
         Ok(())
     })
@@ -151,7 +164,7 @@ fn store_run(
             states.joined(body, carry, &within).remove(0)
         };
         let results: Vec<Expr> = prefixes.iter().map(result).collect();
-        frame.store(body, chunk, &results)?;
+        frame.store(body, chunk, OUTPUT, &results)?;
     }
     Ok(())
 }

@@ -119,27 +119,25 @@ impl Dialect {
         }
     }
 
-    /// The function for an intrinsic at `f32` or `f64`.
+    /// The function for an exact intrinsic at `f32` or `f64`.
     pub(super) fn intrinsic(self, name: &str, ty: &str) -> String {
         let suffix = if ty == "f32" { "f" } else { "" };
         match (self, name) {
-            (Dialect::C, "rsqrt") | (Dialect::Metal, "cbrt" | "hypot" | "expm1" | "log1p") => {
-                format!("nx_{name}_{ty}")
-            }
             (Dialect::C, _) => format!("__builtin_{name}{suffix}"),
             (Dialect::Cuda, _) => format!("{name}{suffix}"),
-            // The plain names are the fast functions, unless the compiler is given an option.
-            (Dialect::Metal, "floor" | "ceil" | "trunc" | "rint" | "fabs" | "copysign" | "fma") => {
-                name.into()
-            }
-            (Dialect::Metal, _) => format!("precise::{name}"),
+            // Their plain names are the fast functions, unless the compiler is given an option.
+            (Dialect::Metal, "sqrt" | "fmod") => format!("precise::{name}"),
+            (Dialect::Metal, _) => name.into(),
         }
     }
 
-    /// A relaxed atomic on the `i32` or `i64` at `cell`, giving its old value.
+    /// A relaxed atomic on the number at `cell`, giving its old value.
     pub(super) fn atomic(self, op: Atomic, ty: &str, cell: &str, values: &[String]) -> String {
         let (name, x) = (op.text(), &values[values.len() - 1]);
+        let is_float = ty.starts_with('f');
         match (self, op) {
+            (_, Atomic::Sub) if is_float => format!("nx_float_add_{ty}(&{cell}, -({x}))"),
+            _ if is_float => format!("nx_float_{name}_{ty}(&{cell}, {x})"),
             (Dialect::C | Dialect::Metal, Atomic::CompareAndSwap) => {
                 format!("nx_compare_and_swap_{ty}(&{cell}, {}, {x})", values[0])
             }

@@ -1,7 +1,6 @@
 //! The emitter's state: names, types, and the lines so far. Its other files add methods to it.
 
 use super::dialect::Dialect;
-use super::interior::Interior;
 use super::scalars;
 use super::source::Checks;
 use super::text::identifier;
@@ -28,6 +27,21 @@ pub(super) struct Resumable {
     pub leave: String,
 }
 
+/// What is special to the copy of a loop that is being emitted. See `c_loops.rs`.
+#[derive(Clone, Default)]
+pub(super) struct LoopCopy {
+    /// The outcomes of comparisons, by their addresses.
+    pub assumed: BTreeMap<usize, bool>,
+    /// Whether it runs only at an edge, so that the loops inside it need no further copies.
+    pub is_at_edge: bool,
+    /// Whether it leaves out its stores.
+    pub is_probe: bool,
+    /// The text of loads that come from an unpacked block, by their numbers.
+    pub unpacked: BTreeMap<usize, String>,
+    /// Where a thread that returns jumps to.
+    pub label: Option<String>,
+}
+
 pub(super) struct Emitter<'a> {
     pub dialect: Dialect,
     pub program: &'a Program,
@@ -45,8 +59,7 @@ pub(super) struct Emitter<'a> {
     pub lines: Vec<String>,
     /// The helper being emitted, if it is not the kernel's body.
     pub helper: Option<&'a str>,
-    /// Only for the C entry of a general kernel.
-    pub interior: Option<Interior>,
+    pub copy: LoopCopy,
     pub frame: Frame,
 }
 
@@ -64,7 +77,7 @@ impl<'a> Emitter<'a> {
             assumed_layouts: BTreeSet::new(),
             lines: Vec::new(),
             helper: None,
-            interior: None,
+            copy: LoopCopy::default(),
             frame: Frame::default(),
         }
     }

@@ -3,6 +3,7 @@
 use super::emitter::Emitter;
 use super::scalars::{self, computed};
 use super::text::{bare, identifier};
+use crate::formula::is_exact;
 use crate::ir::{BOOL, Binary, Expr, Op, Type};
 use nx_array_core::{Dtype, Kind, Result};
 
@@ -69,6 +70,9 @@ impl Emitter<'_> {
         let (args, dialect) = (&expr.args, self.dialect);
         let ty = self.type_name(&expr.ty, expr)?;
         let dtype_of = |expr: &Expr| expr.ty.dtype().expect("a scalar");
+        if let Some(&outcome) = self.copy.assumed.get(&expr.address()) {
+            return Ok(scalars::literal(Dtype::Bool, outcome.into()));
+        }
         Ok(match &expr.op {
             Op::Literal(bits) => scalars::literal(dtype_of(expr), *bits),
             Op::Var(var) => self.name(var),
@@ -98,12 +102,11 @@ impl Emitter<'_> {
             }
             Op::Intrinsic(name) => {
                 computed(dtype_of(expr), &self.operands(args)?, true, |dtype, x| {
-                    let x: Vec<&str> = x.iter().map(|x| bare(x)).collect();
-                    format!(
-                        "{}({})",
-                        dialect.intrinsic(name, scalars::type_name(dtype)),
-                        x.join(", ")
-                    )
+                    let x = x.iter().map(|x| bare(x)).collect::<Vec<_>>().join(", ");
+                    match (is_exact(name), scalars::type_name(dtype)) {
+                        (true, ty) => format!("{}({x})", dialect.intrinsic(name, ty)),
+                        (false, ty) => format!("nx_{name}_{ty}(nx, {x})"),
+                    }
                 })
             }
             Op::Cast => self.cast(expr, dtype_of(&args[0]), dtype_of(expr))?,
@@ -192,8 +195,10 @@ impl Emitter<'_> {
         };
         let mut passed = vec!["nx".to_string()];
         passed.extend(arguments.iter().map(|x| bare(x).to_string()));
-        let helper = self.program.helpers.iter().find(|helper| helper.function == *function);
-        for var in &helper.expect("a helper").captures {
+        // They are in the order in which they were made.
+        let helpers = &self.program.helpers;
+        let found = helpers.binary_search_by(|helper| helper.function.cmp(function));
+        for var in &helpers[found.expect("a helper")].captures {
             passed.extend(self.passed(var));
         }
         let call = format!("{}({})", self.functions[function], passed.join(", "));

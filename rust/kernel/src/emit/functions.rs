@@ -2,7 +2,7 @@
 
 use super::dialect::Dialect;
 use super::emitter::Emitter;
-use crate::ir::{Expr, POSITIONS, Space, Type, Var};
+use crate::ir::{Expr, Op, POSITIONS, Space, Type, Var};
 use crate::program::Helper;
 use nx_array_core::Result;
 
@@ -19,11 +19,10 @@ impl<'a> Emitter<'a> {
         let positions: Vec<String> =
             POSITIONS.iter().map(|position| format!("{}[3]", position.text())).collect();
         let fault = if self.dialect == Dialect::Metal { "" } else { "  i64 *fault;\n" };
-        let interior = if self.interior.is_some() { "  bool is_interior;\n" } else { "" };
         let waiting = if self.has_frames() { "  bool is_waiting;\n" } else { "" };
         format!(
             "typedef struct {{\n  i32 {};\n  bool has_faulted;\n\
-             {fault}{interior}{waiting}}} nx_thread;\n\n",
+             {fault}{waiting}  i32 is_hasty, met_rare;\n}} nx_thread;\n\n",
             positions.join(", ")
         )
     }
@@ -36,20 +35,18 @@ impl<'a> Emitter<'a> {
     }
 
     /// Defines a function, and returns the text of a call that passes variables of the same names.
-    fn define(&mut self, name: &str, vars: &[&Var], body: &Expr) -> Result<String> {
+    pub(super) fn define(
+        &mut self,
+        (qualifier, name): (&str, &str),
+        vars: &[&Var],
+        body: &Expr,
+    ) -> Result<String> {
         let thread =
             format!("{}nx_thread *", self.dialect.address_space(Space::Private { len: 1 }));
         let parameters =
             [vec![(thread, "nx".into())], self.all_parameters(vars.iter().copied())?].concat();
         let result = self.type_name(&body.ty, &"its result")?;
-        // The entry point's loop vectorises only if the kernel's body is inlined into it.
-        let inlined = if self.dialect == Dialect::C && self.helper.is_none() {
-            "__attribute__((always_inline)) "
-        } else {
-            ""
-        };
-        let head =
-            format!("NX_FN {inlined}{result} {name}({})", declarations(&parameters).join(", "));
+        let head = format!("{qualifier} {result} {name}({})", declarations(&parameters).join(", "));
         let emit = |this: &mut Self| {
             if body.ty == Type::Unit { this.statement(body) } else { this.give_back(body) }
         };
@@ -68,8 +65,17 @@ impl<'a> Emitter<'a> {
         let function = &helper.function;
         let name = self.fresh(&function.name);
         self.helper = Some(&function.name);
+        // A loop vectorises only if its calls are inlined. That of helpers which call none cannot
+        // multiply.
+        let is_small = self.program.features.nodes * function.body.size <= 1 << 16;
+        let calls = function.body.find(|part| matches!(part.op, Op::Call(_))).is_some();
+        let qualifier =
+            match self.dialect == Dialect::C && is_small && !calls && !function.body.has_barrier {
+                true => "NX_FN __attribute__((always_inline))",
+                false => "NX_FN",
+            };
         self.define(
-            &name,
+            (qualifier, &name),
             &function.parameters.iter().chain(&helper.captures).collect::<Vec<_>>(),
             &function.body,
         )?;
@@ -82,7 +88,7 @@ impl<'a> Emitter<'a> {
         let program = self.program;
         let vars: Vec<&Var> =
             program.parameters.iter().chain(&program.features.threadgroup_arrays).collect();
-        self.define("nx_body", &vars, &program.body)
+        self.define(("NX_FN", "nx_body"), &vars, &program.body)
     }
 
     /// Declares `nx`, given the text of each position along an axis.

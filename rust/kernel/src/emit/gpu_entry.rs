@@ -41,11 +41,17 @@ impl Emitter<'_> {
 
     pub(super) fn metal_entry(&mut self, name: &str, call: &str) -> Result<Vec<Binding>> {
         let parameters = self.all_parameters(&self.program.parameters)?;
-        let bindings = self.program.parameters.iter().flat_map(|var| match var.ty.as_array() {
-            Some(_) => vec![Binding::Elements(var.name.clone()), Binding::Length(var.name.clone())],
-            None => vec![Binding::Scalar(var.name.clone())],
-        });
-        let bindings: Vec<Binding> = bindings.collect();
+        let mut bindings = Vec::new();
+        for var in &self.program.parameters {
+            let name = || var.name.clone();
+            match var.ty.as_array() {
+                Some(_) => bindings.extend([Binding::Elements(name()), Binding::Length(name())]),
+                None => bindings.push(Binding::Scalar(name())),
+            }
+            let parts = self.layout_names(var);
+            let parts = parts.iter().filter_map(|part| part.split('_').next());
+            bindings.extend(parts.map(|part| Binding::Scalar(format!("{}.{part}", var.name))));
+        }
         if let Some(Binding::Elements(extra) | Binding::Length(extra) | Binding::Scalar(extra)) =
             bindings.get(METAL_SLOTS)
         {

@@ -5,6 +5,7 @@ use super::emitter::Emitter;
 use super::expressions::{from_storage, member_path};
 use super::source::Checks;
 use super::text::bare;
+use crate::access::Access;
 use crate::ir::{ArrayType, Atomic, Expr, I32, I64, Op, Space, Type, Var};
 use nx_array_core::Result;
 use std::fmt::Display;
@@ -34,8 +35,7 @@ fn array_type(var: &Var) -> &ArrayType {
 impl Emitter<'_> {
     pub(super) fn has_checks(&self) -> bool {
         match self.checks {
-            Checks::All => self.program.features.accesses > 0,
-            Checks::Unproved(proved, _) => proved.contains(&false),
+            Checks::Unproved(variant, _) => variant.proved.contains(&false),
             Checks::Private => self.program.features.has_private_array,
         }
     }
@@ -52,7 +52,9 @@ impl Emitter<'_> {
                 self.assume_layout("atomic_int", I32.element_footprint());
                 Ok("atomic_int".into())
             }
-            _ if self.is_atomic(array) => Err(self.unsupported("a 64-bit atomic", &place)),
+            _ if self.is_atomic(array) => {
+                Err(self.unsupported("an atomic on a float or on 64 bits", &place))
+            }
             _ => Ok(stored),
         }
     }
@@ -83,13 +85,50 @@ impl Emitter<'_> {
         }
     }
 
-    /// The names that stand for a variable in a call. A device array has two: its pointer and its
-    /// length.
+    /// The names of a shaped array's offset, of its extents and of its strides.
+    pub(super) fn layout_names(&mut self, var: &Var) -> Vec<String> {
+        let Some(rank) = var.ty.as_array().and_then(|it| it.rank) else { return Vec::new() };
+        let name = self.name(var);
+        let each = |what| (0..rank).map(move |axis| format!("{what}{axis}"));
+        let parts = ["offset".to_string()].into_iter().chain(each("extent")).chain(each("stride"));
+        parts.map(|part| format!("{part}_of_{name}")).collect()
+    }
+
+    /// The names that stand for a variable in a call. A device array has its pointer, its length,
+    /// and then any layout.
     pub(super) fn passed(&mut self, var: &Var) -> Vec<String> {
-        [Some(self.name(var)), var.ty.is_device_array().then(|| self.length(&var.into()))]
-            .into_iter()
-            .flatten()
-            .collect()
+        let length = var.ty.is_device_array().then(|| self.length(&var.into()));
+        [self.name(var)].into_iter().chain(length).chain(self.layout_names(var)).collect()
+    }
+
+    /// The coordinate that is known to step by one element.
+    pub(super) fn unit_axis(&self, array: &Var) -> Option<usize> {
+        let Some(_) = array_type(array).rank else { return Some(0) };
+        let Checks::Unproved(variant, _) = self.checks else { return None };
+        variant.unit_axes[self.program.parameters.iter().position(|it| it == array)?]
+    }
+
+    fn position(&mut self, array: &Var, mut coordinates: Vec<String>) -> String {
+        let (layout, unit) = (self.layout_names(array), self.unit_axis(array));
+        let Some(offset) = layout.first() else { return coordinates.remove(0) };
+        let strides = &layout[1 + coordinates.len()..];
+        let term = |(axis, (index, stride))| match Some(axis) == unit {
+            true => format!(" + (i64){index}"),
+            false => format!(" + (i64){index} * {stride}"),
+        };
+        let terms: String = coordinates.iter().zip(strides).enumerate().map(term).collect();
+        format!("({offset}{terms})")
+    }
+
+    /// The position of a proved access, from the exact forms in 64 bits. Those cannot wrap, which
+    /// is what lets a C compiler vectorise.
+    pub(super) fn exact_position(&mut self, access: &Access) -> Result<String> {
+        let mut coordinates = Vec::new();
+        for coordinate in &access.coordinates {
+            let wide = coordinate.form.as_ref().ok().and_then(|form| form.to_expr(&I64).ok());
+            coordinates.push(self.value(wide.as_ref().unwrap_or(&coordinate.index))?);
+        }
+        Ok(self.position(access.array(), coordinates))
     }
 
     /// The type, ready for a name to follow, and the name of each of [`Emitter::passed`].
@@ -111,7 +150,11 @@ impl Emitter<'_> {
                 )
             }
         };
-        Ok([own, "i64 ".into()].into_iter().zip(self.passed(var)).collect())
+        Ok([own]
+            .into_iter()
+            .chain(std::iter::repeat("i64 ".into()))
+            .zip(self.passed(var))
+            .collect())
     }
 
     /// An index that cannot change between its check and its use, even if it was read from memory
@@ -127,34 +170,41 @@ impl Emitter<'_> {
     /// Evaluates an element's index. `settles` says that statements will run before the access, so
     /// the index must be saved in a variable.
     fn locate(&mut self, element: &Expr, settles: bool) -> Result<Located> {
-        let (Op::Element(number), [array, index]) = (&element.op, &element.args[..]) else {
+        let (Op::Element(number), [array, coordinates @ ..]) = (&element.op, &element.args[..])
+        else {
             unreachable!("an element")
         };
-        let (is_checked, form) = match self.checks {
-            Checks::Unproved(proved, analysis) if proved[*number] => {
-                (false, analysis.accesses[*number].form.as_ref())
+        let var = array.as_var().expect("an array is a variable");
+        let (is_checked, access) = match self.checks {
+            Checks::Unproved(variant, all) => {
+                (!variant.proved[*number], Some(&all.accesses[*number]))
             }
-            Checks::Private => {
-                let space = array.ty.as_array().expect("an array").space;
-                (matches!(space, Space::Private { .. }), None)
-            }
-            _ => (true, None),
+            Checks::Private => (matches!(array_type(var).space, Space::Private { .. }), None),
         };
-        // The exact form, in 64 bits, is what lets a C compiler vectorise: it cannot wrap.
+        let has_effects = coordinates.iter().any(|index| index.has_effects);
         let is_widened = self.dialect == Dialect::C
             && self.helper.is_none()
-            && index.ty == I32
-            && !index.has_effects;
-        let index = match form.filter(|_| is_widened).and_then(|form| form.to_expr(&I64).ok()) {
-            Some(wide) => self.value(&wide)?,
-            None if is_checked && self.dialect == Dialect::C => self.loaded_once(index)?,
-            None if is_checked || settles => self.settled(index)?,
-            None => self.value(index)?,
+            && !(is_checked || has_effects)
+            && coordinates.iter().all(|index| index.ty == I32);
+        let (mut texts, mut guards, layout) = (Vec::new(), Vec::new(), self.layout_names(var));
+        let index = match access.filter(|access| is_widened && access.has_forms()) {
+            Some(access) => self.exact_position(access)?,
+            None => {
+                for (axis, index) in coordinates.iter().enumerate() {
+                    texts.push(match is_checked {
+                        true if self.dialect == Dialect::C => self.loaded_once(index)?,
+                        _ if is_checked || settles || has_effects => self.settled(index)?,
+                        _ => self.value(index)?,
+                    });
+                    let extent =
+                        layout.get(1 + axis).cloned().unwrap_or_else(|| self.length(array));
+                    guards.push(format!("nx_inside(nx, {}, {extent}, {number})", texts[axis]));
+                }
+                self.position(var, texts)
+            }
         };
-        let var = array.as_var().expect("an array is a variable");
         Ok(Located {
-            guard: is_checked
-                .then(|| format!("nx_inside(nx, {index}, {}, {number})", self.length(array))),
+            guard: (is_checked && !guards.is_empty()).then(|| guards.join(" && ")),
             array: self.name(var),
             index,
             is_atomic: self.is_atomic(var),
@@ -178,6 +228,11 @@ impl Emitter<'_> {
     }
 
     pub(super) fn load(&mut self, element: &Expr) -> Result<String> {
+        if let Op::Element(number) = &element.op
+            && let Some(unpacked) = self.copy.unpacked.get(number)
+        {
+            return Ok(from_storage(&element.ty, unpacked.clone()));
+        }
         let at = self.locate(element, false)?;
         let stored = match at.packed_bits {
             Some(bits) => format!("nx_load_packed({}, {}, {bits})", at.array, bare(&at.index)),
@@ -214,6 +269,8 @@ impl Emitter<'_> {
             }
             (None, value) => format!("{}{path} = {value};", at.cell()),
         };
+        // A probe still computes the value, for the sake of the maths in it.
+        let store = if self.copy.is_probe { format!("(void){value};") } else { store };
         self.line(at.guard.map_or(store.clone(), |guard| format!("if ({guard}) {store}")));
         Ok(())
     }

@@ -1,12 +1,13 @@
 //! From a program to source text. Emitting is a pure function of its arguments.
 
 mod c_entry;
+mod c_loops;
 mod dialect;
 mod emitter;
 mod expressions;
 mod functions;
 mod gpu_entry;
-mod interior;
+mod maths;
 mod memory;
 mod prelude;
 mod resumable;
@@ -17,5 +18,5 @@ mod text;
 mod whole;
 
 pub use dialect::{DIALECTS, Dialect};
-pub use source::{Binding, Checks, Source};
-pub use whole::{kernel, run_of_elements};
+pub use source::{Binding, Checks, Source, Variant};
+pub use whole::kernel;

@@ -1,6 +1,6 @@
 //! Picking from `prelude.txt` and `nx_dtype.h` what a source needs.
 
-use super::Dialect;
+use super::{Dialect, maths};
 
 /// The installed header is the one C text of the conversions, for C stubs and for every dialect. It
 /// is reached by a link, so that `cargo package` takes it along.
@@ -42,7 +42,7 @@ fn entry(name: &str, dialect: Dialect) -> Option<String> {
     if let Some(text) = lookup(name) {
         return Some(text.trim_end().into());
     }
-    if let Some(text) = from_header(name) {
+    if let Some(text) = from_header(name).or_else(|| maths::entry(name, dialect)) {
         return Some(text);
     }
     let (stem, ty) = name.rsplit_once('_')?;

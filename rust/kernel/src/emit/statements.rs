@@ -4,7 +4,7 @@ use super::dialect::Dialect;
 use super::emitter::Emitter;
 use super::expressions::{from_storage, member_path};
 use super::text::bare;
-use crate::ir::{Expr, Op, Space, Type, Var};
+use crate::ir::{Expr, I32, Op, Space, Type, Var};
 use nx_array_core::Result;
 
 impl Emitter<'_> {
@@ -52,6 +52,13 @@ impl Emitter<'_> {
 
     fn count(&mut self, var: &Var, expr: &Expr) -> Result<()> {
         let (first, end) = (self.settled(&expr.args[0])?, self.settled(&expr.args[1])?);
+        if self.dialect == Dialect::C
+            && !self.has_frames()
+            && self.helper.is_none()
+            && var.ty == I32
+        {
+            return self.c_loop(Some(var), [&first, &end], &expr.args[2]);
+        }
         let (ty, name) = (self.type_name(&var.ty, expr)?, self.name(var));
         let declaration = format!("{ty} {name}");
         let (start, i) = match self.in_frame(&declaration, &name) {
@@ -70,10 +77,7 @@ impl Emitter<'_> {
             _ if expr.ty != Type::Unit => drop(self.value(expr)?),
             Op::Assign => self.assign(&args[0], &args[1])?,
             Op::If => {
-                let mut condition = self.value(&args[0])?;
-                if self.interior.as_ref().is_some_and(|interior| interior.decides(expr)) {
-                    condition = format!("(nx->is_interior || {condition})");
-                }
+                let condition = self.value(&args[0])?;
                 let (then, ()) = self.apart(|this| this.statement(&args[1]))?;
                 let (otherwise, ()) = self.apart(|this| this.statement(&args[2]))?;
                 self.branch(&condition, then, otherwise);
@@ -95,7 +99,8 @@ impl Emitter<'_> {
     pub(super) fn give_back(&mut self, result: &Expr) -> Result<()> {
         if result.ty == Type::Unit {
             self.statement(result)?;
-            self.line("return;");
+            let label = self.copy.label.as_ref();
+            self.line(label.map_or("return;".into(), |label| format!("goto {label};")));
         } else {
             let value = self.value(result)?;
             self.line(format!("return {};", bare(&value)));

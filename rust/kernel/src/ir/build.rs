@@ -1,43 +1,19 @@
 //! The constructors of expressions, and their typing rules.
 
 use super::{
-    ArrayType, Atomic, BOOL, Binary, Expr, Function, I32, Op, Position, Space, Type, Unique, Var,
+    ArrayType, Atomic, BOOL, Binary, Expr, Function, I32, I64, Op, Position, Space, Type, Unique,
+    Var,
 };
 use nx_array_core::element::{Scalar, f16};
 use nx_array_core::{Dtype, Result, invalid, require};
+use nx_array_ops::{Reduction, Role, computed_as};
 
-/// The functions of floats, and how many arguments each takes.
-pub const INTRINSICS: &[(&str, usize)] = &[
-    ("sqrt", 1),
-    ("rsqrt", 1),
-    ("cbrt", 1),
-    ("exp", 1),
-    ("exp2", 1),
-    ("expm1", 1),
-    ("log", 1),
-    ("log2", 1),
-    ("log10", 1),
-    ("log1p", 1),
-    ("sin", 1),
-    ("cos", 1),
-    ("tan", 1),
-    ("asin", 1),
-    ("acos", 1),
-    ("atan", 1),
-    ("sinh", 1),
-    ("cosh", 1),
-    ("tanh", 1),
-    ("floor", 1),
-    ("ceil", 1),
-    ("trunc", 1),
-    ("rint", 1),
-    ("fabs", 1),
-    ("pow", 2),
-    ("atan2", 2),
-    ("hypot", 2),
-    ("fmod", 2),
-    ("copysign", 2),
-    ("fma", 3),
+/// The names of the functions of floats that take one argument, two and three.
+const INTRINSICS: [&str; 3] = [
+    "sqrt rsqrt cbrt exp exp2 expm1 log log2 log10 log1p sin cos tan asin acos atan sinh cosh tanh \
+     erf sigmoid silu gelu floor ceil trunc rint fabs",
+    "pow atan2 hypot fmod copysign",
+    "fma",
 ];
 
 fn expect(expr: &Expr, ty: &Type) -> Result<()> {
@@ -118,7 +94,7 @@ impl Expr {
 
     pub fn length(&self, ty: &Type) -> Result<Expr> {
         match self.array()?.space {
-            Space::Device { .. } if ty.is_integer() => {
+            Space::Device { .. } if ty.is_integer() && self.array()?.rank.is_none() => {
                 Expr::node(Op::Length, ty.clone(), vec![self.clone()])
             }
             Space::Threadgroup { len } | Space::Private { len } => Expr::integer(ty, len as i64),
@@ -151,8 +127,10 @@ impl Expr {
 
     pub fn intrinsic(name: &str, args: Vec<Expr>) -> Result<Expr> {
         let shown = || args.iter().take(4).map(Expr::to_string).collect::<Vec<_>>().join(", ");
-        let known = INTRINSICS.iter().find(|(known, _)| *known == name);
-        let &(name, arity) = known
+        let known = INTRINSICS.iter().zip(1..).find_map(|(names, arity)| {
+            names.split(' ').find(|known| *known == name).map(|known| (known, arity))
+        });
+        let (name, arity) = known
             .ok_or_else(|| invalid!("there is no intrinsic {name:?}, applied to ({})", shown()))?;
         require!(
             args.len() == arity,
@@ -190,10 +168,38 @@ impl Expr {
         Expr::node(Op::Bitcast, Type::Scalar(to), vec![self.clone()])
     }
 
+    /// The unsigned integer that has its bits.
+    pub fn unsigned(&self) -> Result<Expr> {
+        require!(self.ty == I32 || self.ty == I64, "{self} is {}, not a signed integer", self.ty);
+        self.cast(&Type::Scalar(if self.ty == I32 { Dtype::Uint32 } else { Dtype::Uint64 }))
+    }
+
     pub fn at(&self, index: &Expr) -> Result<Expr> {
-        let array = self.array()?;
-        require!(index.ty.is_integer(), "the index {index} is {}", index.ty);
-        Expr::node(Op::Element(0), array.element.clone(), vec![self.clone(), index.clone()])
+        self.element(std::slice::from_ref(index))
+    }
+
+    pub fn element(&self, coordinates: &[Expr]) -> Result<Expr> {
+        let (array, given) = (self.array()?, coordinates.len());
+        let rank = array.rank.unwrap_or(1);
+        require!(given == rank, "array \"{self}\" has {rank} axes, but {given} coordinates");
+        for index in coordinates {
+            require!(index.ty.is_integer(), "the index {index} is {}", index.ty);
+        }
+        let args = [self].into_iter().chain(coordinates).cloned().collect();
+        Expr::node(Op::Element(0), array.element.clone(), args)
+    }
+
+    /// Of a number. Like every reduction, it computes a narrow float in `f32`.
+    pub fn reduced(&self, reduction: Reduction) -> Result<Expr> {
+        let computed = self.ty.dtype().filter(|_| self.ty.is_integer() || self.ty.is_float());
+        let computed =
+            computed.map(computed_as).filter(|&it| reduction.instance::<()>(it).is_some());
+        let computed =
+            computed.ok_or_else(|| invalid!("{} has no {}", self.ty, reduction.name()))?;
+        let (role, term) = (reduction.result_role(), self.cast(&Type::Scalar(computed))?);
+        let total =
+            Expr::node(Op::Reduce(reduction), Type::Scalar(role.dtype(computed)), vec![term])?;
+        if role == Role::Number { total.cast(&self.ty) } else { Ok(total) }
     }
 
     pub fn field(&self, k: usize) -> Result<Expr> {
@@ -291,11 +297,16 @@ impl Expr {
         self.require_place()?;
         let space =
             self.args.first().and_then(|array| array.ty.as_array()).map(|array| array.space);
+        let is_float = matches!(self.ty.dtype(), Some(Dtype::Float32 | Dtype::Float64));
         require!(
             matches!(space, Some(Space::Device { .. } | Space::Threadgroup { .. }))
-                && matches!(self.ty.dtype(), Some(Dtype::Int32 | Dtype::Int64)),
-            "an atomic needs int32 or int64 elements in device or threadgroup memory, unlike {self}"
+                && (is_float || matches!(self.ty.dtype(), Some(Dtype::Int32 | Dtype::Int64))),
+            "an atomic needs int32, int64, float32 or float64 elements in device or threadgroup \
+             memory, unlike {self}"
         );
+        let is_for_integers =
+            matches!(op, Atomic::And | Atomic::Or | Atomic::Xor | Atomic::CompareAndSwap);
+        require!(!(is_float && is_for_integers), "{} has no atomic {}", self.ty, op.text());
         let arity = if op == Atomic::CompareAndSwap { 2 } else { 1 };
         expect_all(&values, &vec![self.ty.clone(); arity], op.text())?;
         Expr::node(

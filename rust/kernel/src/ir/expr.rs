@@ -1,26 +1,34 @@
 //! The nodes of a tree.
 
-use super::limits::{MAX_DEPTH, MAX_NODES};
-use super::types::Type;
+use super::limits::{SPARE_DEPTH, SPARE_NODES, require_depth, require_size};
+use super::types::{I32, Type};
 use super::unique::Unique;
-use nx_array_core::{Result, require};
+use nx_array_core::Result;
+use nx_array_ops::Reduction;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 pub struct Variable {
     pub name: String,
     pub ty: Type,
     pub is_mutable: bool,
+    /// Whether it stands for the extent that has its name, in whatever kernel uses it.
+    pub is_extent: bool,
 }
 
 pub type Var = Unique<Variable>;
 
 impl Var {
     pub fn named(name: &str, ty: Type) -> Var {
-        Unique::new(Variable { name: name.into(), ty, is_mutable: false })
+        Unique::new(Variable { name: name.into(), ty, is_mutable: false, is_extent: false })
     }
 
     pub fn mutable(name: &str, ty: Type) -> Var {
-        Unique::new(Variable { name: name.into(), ty, is_mutable: true })
+        Unique::new(Variable { name: name.into(), ty, is_mutable: true, is_extent: false })
+    }
+
+    pub fn extent(name: &str) -> Var {
+        Unique::new(Variable { name: name.into(), ty: I32, is_mutable: false, is_extent: true })
     }
 }
 
@@ -80,7 +88,7 @@ pub enum Op {
     Cast,
     /// Between a float and the signed integer that has its bits.
     Bitcast,
-    /// array, index. A program numbers its accesses.
+    /// array, then its index or each of its coordinates. A program numbers its accesses.
     Element(usize),
     Field(usize),
     /// The members of this case of a variant, or of a record.
@@ -104,6 +112,8 @@ pub enum Op {
     Barrier,
     /// element, then the value, or the value seen and the new one
     Atomic(Atomic),
+    /// term. Only in a map, which is cut into stages that have none.
+    Reduce(Reduction),
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -112,7 +122,7 @@ pub struct Node {
     pub ty: Type,
     pub args: Vec<Expr>,
     pub size: usize,
-    depth: usize,
+    pub(crate) depth: usize,
     /// Whether running it may change what another expression gives.
     pub has_effects: bool,
     /// Whether it reaches a barrier, maybe inside a helper.
@@ -169,14 +179,8 @@ impl Expr {
             }
             _ => 1 + args.iter().map(|arg| arg.depth).max().unwrap_or(0),
         };
-        require!(
-            size <= MAX_NODES,
-            "the kernel has more than {MAX_NODES} nodes: name what it repeats, or use a loop"
-        );
-        require!(
-            depth <= MAX_DEPTH,
-            "the kernel nests more than {MAX_DEPTH} deep: name some of its parts"
-        );
+        require_size(size, SPARE_NODES)?;
+        require_depth(depth, SPARE_DEPTH)?;
         let has_effects = matches!(
             op,
             Op::Call(_) | Op::Assign | Op::While | Op::Return | Op::Barrier | Op::Atomic(_)
@@ -189,6 +193,42 @@ impl Expr {
 
     pub(super) fn leaf(op: Op, ty: Type) -> Expr {
         Expr::node(op, ty, Vec::new()).expect("a leaf is within the limits")
+    }
+
+    /// Tells it from an equal expression elsewhere in a program.
+    pub(crate) fn address(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
+    }
+
+    /// The chain of statements that it starts with, and the expression that those lead to.
+    pub fn chain(&self) -> (Vec<&Expr>, &Expr) {
+        let (mut links, mut last) = (Vec::new(), self);
+        while last.is_link() {
+            links.push(last);
+            last = &last.args[1];
+        }
+        (links, last)
+    }
+
+    /// The variables that an expression uses and does not bind, through its helpers too.
+    pub fn free_variables(&self) -> BTreeSet<Var> {
+        let (mut used, mut bound, mut helpers) =
+            (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
+        let mut unvisited = vec![self];
+        while let Some(expr) = unvisited.pop() {
+            match &expr.op {
+                Op::Var(var) => _ = used.insert(var),
+                Op::Let(var) | Op::For(var) => _ = bound.insert(var),
+                Op::Match(binders) => bound.extend(binders.iter().flatten()),
+                Op::Call(function) if helpers.insert(function) => {
+                    bound.extend(&function.parameters);
+                    unvisited.push(&function.body);
+                }
+                _ => {}
+            }
+            unvisited.extend(&expr.args);
+        }
+        used.difference(&bound).map(|&var| var.clone()).collect()
     }
 
     /// The first node, parents before children, that `wanted` holds of. It skips helpers' bodies.

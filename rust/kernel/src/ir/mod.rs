@@ -5,12 +5,11 @@
 
 mod build;
 mod expr;
-mod limits;
+pub(crate) mod limits;
 mod print;
 mod types;
 mod unique;
 
-pub use build::INTRINSICS;
 pub use expr::{
     ATOMICS, Atomic, BINARIES, Binary, Expr, Function, Node, Op, POSITIONS, Position, Var, Variable,
 };

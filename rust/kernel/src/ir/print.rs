@@ -3,8 +3,12 @@
 use super::{BOOL, Binary, Expr, Op, Type};
 use std::fmt::{Display, Formatter, Result};
 
+fn listed(args: &[Expr]) -> String {
+    args.iter().map(Expr::to_string).collect::<Vec<_>>().join(", ")
+}
+
 fn applied(f: &mut Formatter, name: &str, args: &[Expr]) -> Result {
-    write!(f, "{name}({})", args.iter().map(Expr::to_string).collect::<Vec<_>>().join(", "))
+    write!(f, "{name}({})", listed(args))
 }
 
 /// How tightly an infix operator binds.
@@ -54,7 +58,8 @@ impl Display for Expr {
             Op::Intrinsic(name) => applied(f, name, args),
             Op::Cast | Op::Make(_) => applied(f, &self.ty.to_string(), args),
             Op::Bitcast => applied(f, "bitcast", args),
-            Op::Element(_) => write!(f, "{}[{}]", args[0], args[1]),
+            Op::Element(_) => write!(f, "{}[{}]", args[0], listed(&args[1..])),
+            Op::Reduce(reduction) => applied(f, reduction.name(), args),
             Op::Field(k) => match &args[0].ty {
                 Type::Composite(record) => {
                     write!(f, "{}.{}", args[0], record.cases[0].members[*k].0)

@@ -2,6 +2,7 @@
 //! have arithmetic.
 
 use super::{MAX_DEPTH, Unique};
+use nx_array_core::layout::check_rank;
 use nx_array_core::{Dtype, Kind, Result, require};
 use std::sync::Arc;
 
@@ -32,6 +33,8 @@ pub enum Space {
 pub struct ArrayType {
     pub element: Type,
     pub space: Space,
+    /// `None` for a flat array. One with a rank has any strides, and is indexed by coordinates.
+    pub rank: Option<usize>,
 }
 
 pub type Member = (String, Type);
@@ -86,7 +89,14 @@ impl Type {
                 len as i64
             );
         }
-        Ok(Type::Array(Arc::new(ArrayType { element, space })))
+        Ok(Type::Array(Arc::new(ArrayType { element, space, rank: None })))
+    }
+
+    pub fn shaped(element: Type, is_written: bool, rank: usize) -> Result<Type> {
+        require!(element.dtype().is_some(), "a shaped array cannot hold {element}");
+        check_rank(rank)?;
+        let space = Space::Device { is_written };
+        Ok(Type::Array(Arc::new(ArrayType { element, space, rank: Some(rank) })))
     }
 
     pub fn dtype(&self) -> Option<Dtype> {
@@ -107,7 +117,7 @@ impl Type {
 
     /// Whether it has integer arithmetic.
     pub fn is_integer(&self) -> bool {
-        matches!(self.dtype(), Some(Dtype::Int32 | Dtype::Int64 | Dtype::Uint64))
+        matches!(self.dtype(), Some(Dtype::Int32 | Dtype::Uint32 | Dtype::Int64 | Dtype::Uint64))
     }
 
     /// Whether it has float arithmetic.

@@ -3,7 +3,7 @@
 #![forbid(unsafe_code)]
 
 use nx_array::fold;
-use nx_array::{Answer, Any, Dtype, Element, Error, In, Out, Result};
+use nx_array::{Answer, Any, Apart, Dtype, Element, Error, In, Out, Result};
 use nx_array::{Bit, Bool, Complex, F4E2M1, F8E4M3, F8E5M2, F8E8M0, I4, U4, bf16, f16};
 
 nx_array::kernel! {
@@ -17,7 +17,7 @@ nx_array::kernel! {
     }
 
     /// The sum of each interior element's four neighbours, by its own loops.
-    fn example_stencil(y: Out<f32>, x: In<f32>) {
+    fn example_stencil(y: Out<f32>, x: Apart<f32>) {
         let &[rows @ (2..), cols @ (2..)] = x.shape() else {
             return Err(Answer::ShapeMismatch.into());
         };
@@ -37,7 +37,7 @@ nx_array::kernel! {
     }
 
     /// `y[i] = x[i + 1] - x[i]`, by shifted views, in two halves.
-    fn example_difference(y: Out<i32>, x: In<i32>) {
+    fn example_difference(y: Out<i32>, x: Apart<i32>) {
         let (len, mid) = (y.shape()[0], y.shape()[0] / 2);
         let (low, high) = y.split_at(0, mid);
         let step = |(next, this): (i32, i32)| next.wrapping_sub(this);
@@ -57,7 +57,7 @@ nx_array::kernel! {
         }
     }
 
-    fn example_gather(y: Out<I4>, table: In<I4>, indices: In<i64>) {
+    fn example_gather(y: Out<I4>, table: Apart<I4>, indices: In<i64>) {
         for i in 0..indices.numel() {
             let index = indices.get([i]);
             let found = table.try_get([index as usize]);

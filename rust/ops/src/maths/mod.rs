@@ -2,9 +2,10 @@
 //!
 //! Each is written once for `f32` and `f64`. It reduces its argument to a short interval and
 //! evaluates a polynomial there. None branches or reads a table by its argument, so loops over them
-//! vectorise. `derive_coefficients.py` derives the numbers, and `docs/ops.md` lists the errors.
+//! vectorise. `derive_coefficients.py` derives the numbers, and `docs/maths.md` lists the errors.
 
 mod coefficients;
+mod cube_root;
 mod error_function;
 mod exponential;
 mod float_parts;
@@ -16,6 +17,7 @@ mod quarter_turns;
 mod table;
 mod trigonometric;
 
+pub use cube_root::cbrt;
 pub use error_function::{erf, gelu};
 pub use exponential::{exp, exp_of_negative, exp2, expm1, sigmoid, silu};
 pub use float_parts::{is_finite, with_sign_of};

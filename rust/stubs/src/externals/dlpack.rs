@@ -1,6 +1,6 @@
 //! DLPack, for OCaml and for `nx_array.h`.
 
-use crate::ffi::entry::{guarded, raising};
+use crate::ffi::entry::reporting;
 use crate::ffi::{ArrayRef, IntoValue, Root, Runtime, Value, sys};
 use nx_array_core::{Result, invalid};
 use nx_array_dispatch::dlpack::{self, ManagedTensor};
@@ -22,25 +22,6 @@ externals! {
     fn nx_ml_dlpack_import(rt, tensor: i64) as "Dlpack.unsafe_import" -> Root {
         // SAFETY: `unsafe_import`'s contract.
         unsafe { import(rt, tensor as *mut ManagedTensor) }?
-    }
-}
-
-/// Runs `body`. If it fails, the result is `failure` and the exception is left in `exception`, or
-/// is raised if that is null.
-///
-/// # Safety
-/// As for [`raising`], and `exception` is null or writable.
-unsafe fn reporting<T>(
-    name: &'static str,
-    (exception, failure): (*mut Value, T),
-    body: impl FnOnce(&mut Runtime) -> Result<T>,
-) -> T {
-    // SAFETY: the caller's promise.
-    unsafe {
-        if exception.is_null() {
-            return raising(name, body);
-        }
-        guarded(name, body).map_err(|raised| exception.write(raised)).unwrap_or(failure)
     }
 }
 

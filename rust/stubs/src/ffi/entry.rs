@@ -97,6 +97,25 @@ pub(crate) unsafe fn raising<T>(
     }
 }
 
+/// Runs `body`. If it fails, the result is `failure` and the exception is left in `exception`, or
+/// is raised if that is null.
+///
+/// # Safety
+/// As for [`raising`], and `exception` is null or writable.
+pub(crate) unsafe fn reporting<T>(
+    name: &'static str,
+    (exception, failure): (*mut Value, T),
+    body: impl FnOnce(&mut Runtime) -> Result<T>,
+) -> T {
+    // SAFETY: the caller's promise.
+    unsafe {
+        if exception.is_null() {
+            return raising(name, body);
+        }
+        guarded(name, body).map_err(|raised| exception.write(raised)).unwrap_or(failure)
+    }
+}
+
 /// Defines OCaml externals. Each converts its arguments, and its errors start with its name.
 macro_rules! externals {
     ($(

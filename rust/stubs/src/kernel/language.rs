@@ -8,6 +8,7 @@ use nx_array_kernel::ir::{
     Atomic, Binary, Case, Expr, Function, Position, Space, Type, Unique, Var,
 };
 use nx_array_memory::headroom::gather;
+use nx_array_ops::Reduction;
 
 externals! {
     fn nx_ml_type_scalar(rt, dtype: Dtype) as "Nx_array_kernel" -> Type {
@@ -37,6 +38,32 @@ externals! {
             ArraySpace::Private => Space::Private { len },
         };
         Type::array(element, space)?
+    }
+
+    fn nx_ml_type_shaped(rt, is_written: bool, rank: i64, element: Type)
+        as "Nx_array_kernel.Shaped" -> Type {
+        Type::shaped(element, is_written, rank as usize)?
+    }
+
+    fn nx_ml_expr_extent(rt, name: Label) as "Nx_array_kernel.Shaped.extent" -> Expr {
+        Expr::from(&Var::extent(&name.0))
+    }
+
+    fn nx_ml_expr_coordinates(rt, array: &Expr, coordinates: Vec<Expr>)
+        as "Nx_array_kernel.Shaped.at" -> Expr {
+        array.element(&coordinates)?
+    }
+
+    fn nx_ml_expr_bitcast(rt, a: &Expr) as "Nx_array_kernel.Bits" -> Expr {
+        a.bitcast()?
+    }
+
+    fn nx_ml_expr_unsigned(rt, a: &Expr) as "Nx_array_kernel.Bits" -> Expr {
+        a.unsigned()?
+    }
+
+    fn nx_ml_expr_reduce(rt, reduction: Reduction, term: &Expr) as "Nx_array_kernel.Along" -> Expr {
+        term.reduced(reduction)?
     }
 
     /// `None` for unit.

@@ -7,13 +7,14 @@ use crate::ffi::{ArrayRef, Runtime, sys};
 use crate::rooted::Rooted;
 use nx_array_core::fallible::try_collect;
 use nx_array_core::{MAX_OPERANDS, Result};
-use nx_array_device::{Kernel, MAX_PARAMETERS, Map};
+use nx_array_device::{Kernel, MAX_PARAMETERS, Map, Role};
 use nx_array_dispatch::{Caller, kernels};
 use nx_array_kernel::access::{Access, Pattern};
-use nx_array_kernel::emit::{self, Binding, Checks, Dialect};
+use nx_array_kernel::emit::{Binding, Dialect};
 use nx_array_kernel::ir::Expr;
 use nx_array_kernel::{Argument, Geometry};
 use nx_array_memory::door::{Slot, slots};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 /// An OCaml `argument`, with its array if it is one.
@@ -48,22 +49,26 @@ fn describe<'s>(
 ) -> Result<(Rooted<'s>, Vec<Argument>)> {
     let (arguments, mut door) = (arguments_of(&given)?, Rooted::new(slots));
     kernel.check_kinds(&arguments)?;
-    for (array, (_, written)) in given.iter().filter_map(|given| given.1).zip(kernel.arrays()) {
+    for (array, (.., written)) in given.iter().filter_map(|given| given.1).zip(kernel.arrays()) {
         door.push(rt, array, written);
     }
     Ok((door, arguments))
 }
 
 externals! {
-    fn nx_ml_kernel(rt, name: Label, parameters: Vec<Binder>, body: Expr)
+    fn nx_ml_kernel(rt, name: Label, parameters: Vec<Binder>, shapes: Vec<Vec<Expr>>, body: Expr)
         as "Nx_array_kernel.kernel" -> Arc<Kernel> {
-        kernels::define(rt, || Kernel::new(&name.0, &variables(parameters)?, &body))?
+        kernels::define(rt, || Kernel::new(&name.0, &variables(parameters)?, shapes, &body))?
     }
 
-    fn nx_ml_map(rt, name: Label, parameters: Vec<(Binder, bool)>, body: Expr)
+    /// Each parameter says whether it is an element, and its axis if it is an index.
+    fn nx_ml_map(rt, name: Label, parameters: Vec<(Binder, bool, Option<i64>)>, body: Expr)
         as "Nx_array_kernel.map" -> Arc<Map> {
-        let parameters = try_collect(parameters.into_iter().map(|(var, is)| (var.0, is)))?;
-        kernels::define(rt, || Map::new(&name.0, &parameters, &body))?
+        let declared = |(var, is_element, axis): (Binder, bool, Option<i64>)| {
+            (var.0, axis.map_or(if is_element { Role::Element } else { Role::Scalar }, Role::Index))
+        };
+        let parameters = try_collect(parameters.into_iter().map(declared))?;
+        kernels::define(rt, || Map::new(&name.0, parameters, &body))?
     }
 
     fn nx_ml_map_to_kernel(rt, map: Arc<Map>) as "Nx_array_kernel.of_map" -> Arc<Kernel> {
@@ -73,7 +78,7 @@ externals! {
     /// The text, the entry point, the options, and each binding's kind and parameter.
     fn nx_ml_kernel_source(rt, dialect: Dialect, kernel: Arc<Kernel>)
         as "Nx_array_kernel.source" -> (String, String, Vec<String>, Vec<(i64, String)>) {
-        let source = rt.released(|| emit::kernel(&kernel.program, dialect, Checks::All))?;
+        let source = rt.released(|| kernel.source(dialect, &kernel.fully_checked()))?;
         let bindings = source.bindings.into_iter().map(|binding| match binding {
             Binding::Elements(name) => (0, name),
             Binding::Length(name) => (1, name),
@@ -90,7 +95,7 @@ externals! {
             let (kind, stride) = match kernel.analysis.pattern(access) {
                 Pattern::Uniform => (0, String::new()),
                 Pattern::Contiguous => (1, String::new()),
-                Pattern::Strided(stride) => (2, stride.to_string()),
+                Pattern::Strided(stride) => (2, stride),
                 Pattern::Irregular => (3, String::new()),
             };
             (access.element.to_string(), access.is_write, kind, stride)
@@ -106,6 +111,19 @@ externals! {
         kernels::proofs(rt, &mut door, &kernel, geometry, &arguments)?
     }
 
+    fn nx_ml_kernel_obstacles(
+        rt, kernel: Arc<Kernel>, grid: Vec<i64>, group: Option<Vec<i64>>, given: Vec<Given>,
+    ) as "Nx_array_kernel.Bounds.report" -> Vec<Option<String>> {
+        let (geometry, mut slots) = (Geometry::new(&grid, group.as_deref())?, slots_for(&given));
+        let (mut door, arguments) = describe(rt, &mut slots, &kernel, given)?;
+        kernels::obstacles(rt, &mut door, &kernel, geometry, &arguments)?
+    }
+
+    fn nx_ml_compile_ahead(rt, kernels: Vec<Arc<Kernel>>, maps: Vec<Arc<Map>>, path: PathBuf)
+        as "Nx_array_kernel.Ahead.compile" -> () {
+        rt.released(|| nx_array_cpu::ahead::compile(&kernels, &maps, &path))?;
+    }
+
     fn nx_ml_kernel_launch(
         rt, kernel: Arc<Kernel>, grid: Vec<i64>, group: Option<Vec<i64>>, given: Vec<Given>,
     ) as "Nx_array_kernel.launch" -> () {
@@ -114,13 +132,14 @@ externals! {
         kernels::launch(rt, &mut door, &kernel, geometry, &arguments)?;
     }
 
-    fn nx_ml_map_apply(rt, map: Arc<Map>, out: ArrayRef, given: Vec<Given>)
-        as "Nx_array_kernel.apply" -> () {
-        let words = map.words(&arguments_of(&given)?)?;
+    fn nx_ml_map_apply(
+        rt, map: Arc<Map>, axes: Option<Vec<i64>>, outputs: Vec<ArrayRef>, given: Vec<Given>,
+    ) as "Nx_array_kernel.apply" -> () {
+        let words = map.words(outputs.len(), &arguments_of(&given)?)?;
         let mut slots = slots::<MAX_OPERANDS>();
         let mut door = Rooted::new(&mut slots);
-        door.push(rt, out, true);
+        outputs.into_iter().for_each(|array| door.push(rt, array, true));
         given.into_iter().filter_map(|given| given.1).for_each(|array| door.push(rt, array, false));
-        kernels::apply(rt, &mut door, &map, &words)?;
+        kernels::apply(rt, &mut door, &map, &words, axes.as_deref())?;
     }
 }

@@ -5,7 +5,7 @@
 
 #[cfg(target_arch = "x86_64")]
 mod native {
-    use nx_array_loops::Level;
+    use crate::Level;
     use std::arch::x86_64::*;
 
     /// Defines `$name`, which converts by registers of sixteen at AVX-512, and then of eight.
@@ -61,7 +61,7 @@ mod native {
 // The intrinsics for these two instructions are newer than the least Rust that we support.
 #[cfg(target_arch = "aarch64")]
 mod native {
-    use nx_array_loops::Level;
+    use crate::Level;
     use std::arch::{aarch64::*, asm};
 
     pub(crate) unsafe fn widen(_: Level, dst: *mut f32, src: *const u16, len: usize) -> usize {

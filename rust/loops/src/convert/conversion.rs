@@ -1,9 +1,9 @@
 //! Choosing the loops for a pair of dtypes, and running them.
 
 use super::{half_floats, narrowing};
+use crate::Level;
 use nx_array_core::element::{Complex, Scalar};
 use nx_array_core::{Dtype, Kind, with_scalar};
-use nx_array_loops::Level;
 use std::mem::MaybeUninit;
 
 /// Converts `len` elements: (level, destination, source, len).
@@ -124,7 +124,7 @@ impl Conversion {
     }
 
     /// Of the source's elements, and of the destination's.
-    pub(crate) fn widths(&self) -> (usize, usize) {
+    pub fn widths(&self) -> (usize, usize) {
         (self.from.width(), self.to.width())
     }
 

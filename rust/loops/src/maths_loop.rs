@@ -3,14 +3,14 @@
 //! It has no scalar copy for the end of a run, which would be slow and as much code again. The end
 //! is padded to a whole block instead.
 
+use crate::Level;
+use crate::blocks::Inputs;
+use crate::simd::prefetch_bytes;
 use nx_array_core::element::Scalar;
-use nx_array_loops::Level;
-use nx_array_loops::blocks::Inputs;
-use nx_array_loops::simd::prefetch_bytes;
 use std::mem::MaybeUninit;
 
 /// Four registers of AVX-512, whose chains of dependent instructions can then overlap.
-pub(crate) const BLOCK_BYTES: usize = 256;
+pub const BLOCK_BYTES: usize = 256;
 const AHEAD: usize = 2048;
 const MOST_RUNS: usize = 3;
 
@@ -25,7 +25,7 @@ struct Block([MaybeUninit<u8>; BLOCK_BYTES]);
 /// Each run has `blocks` blocks of aligned elements, all as wide as an `O`. The output is an input
 /// or apart from it.
 #[inline(always)]
-pub(crate) unsafe fn whole_blocks<I: Inputs, O: Scalar>(
+pub unsafe fn whole_blocks<I: Inputs, O: Scalar>(
     level: Level,
     runs: &[*mut u8],
     blocks: usize,
@@ -68,7 +68,7 @@ pub(crate) unsafe fn whole_blocks<I: Inputs, O: Scalar>(
 ///
 /// # Safety
 /// As for that function.
-pub(crate) unsafe fn padded(
+pub unsafe fn padded(
     level: Level,
     whole: unsafe fn(Level, &[*mut u8], usize),
     runs: &[*mut u8],

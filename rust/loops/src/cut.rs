@@ -1,11 +1,12 @@
 //! Cutting axes into pieces, and staging one.
 
+use crate::{Axis, Level, Place, move_box};
+use nx_array_core::MAX_OPERANDS;
 use nx_array_core::axes::{Dim, volume};
-use nx_array_loops::{Axis, Level, Place, move_box};
-use nx_array_ops::reduced_axes::SIDES;
 
 /// A piece is a range of one axis, and the whole of each axis inside that one.
-pub(crate) struct Cut {
+#[derive(Clone)]
+pub struct Cut {
     dims: Vec<Dim>,
     axis: usize,
     /// The length of a full range.
@@ -14,58 +15,72 @@ pub(crate) struct Cut {
     ranges: i64,
     /// The elements of the axes inside it.
     inside: i64,
+    /// How many operands have steps.
+    sides: usize,
     /// For each side, the step between a piece's elements, if that is constant.
-    pub steps: [Option<i64>; SIDES],
+    pub steps: [Option<i64>; MAX_OPERANDS],
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Piece {
+pub struct Piece {
+    pub number: i64,
     range: i64,
     pub len: usize,
     /// How far it is from the first piece, on each side.
-    pub moved: [i64; SIDES],
+    pub moved: [i64; MAX_OPERANDS],
 }
 
 impl Cut {
     /// Into pieces of at most so many elements, which lie along one axis unless they `may_span`.
-    pub(crate) fn new(dims: Vec<Dim>, most: i64, may_span: bool) -> Cut {
+    pub fn new(dims: Vec<Dim>, sides: usize, most: i64, may_span: bool) -> Cut {
         let (mut axis, mut inside) = (dims.len() - 1, 1);
         while may_span && axis > 0 && dims[axis].extent <= most / inside / 2 {
             (axis, inside) = (axis - 1, inside * dims[axis].extent);
         }
         let range = (most / inside).clamp(1, dims[axis].extent);
-        let steps = std::array::from_fn(|side| {
+        let mut steps = [None; MAX_OPERANDS];
+        for (side, step) in steps[..sides].iter_mut().enumerate() {
             let continues = |it: &[Dim]| it[0].steps[side] == it[1].steps[side] * it[1].extent;
-            dims[axis..].windows(2).all(continues).then_some(dims[dims.len() - 1].steps[side])
-        });
-        Cut { ranges: (dims[axis].extent - 1) / range + 1, dims, axis, range, inside, steps }
+            let is_constant = dims[axis..].windows(2).all(continues);
+            *step = is_constant.then_some(dims[dims.len() - 1].steps[side]);
+        }
+        Cut { ranges: (dims[axis].extent - 1) / range + 1, dims, axis, range, inside, sides, steps }
     }
 
-    pub(crate) fn pieces(&self) -> i64 {
+    #[inline]
+    pub fn pieces(&self) -> i64 {
         volume(&self.dims[..self.axis]) * self.ranges
     }
 
     /// The elements of the longest piece.
-    pub(crate) fn longest(&self) -> usize {
+    #[inline]
+    pub fn longest(&self) -> usize {
         (self.range * self.inside) as usize
     }
 
-    pub(crate) fn piece(&self, number: i64) -> Piece {
+    #[inline]
+    pub fn piece(&self, number: i64) -> Piece {
         // Dividing takes as long as the rest of a small tile's bookkeeping.
         let split = |n: i64, by: i64| if n < by { (0, n) } else { (n / by, n % by) };
         let ((mut rest, k), own) = (split(number, self.ranges), &self.dims[self.axis]);
-        let mut moved: [i64; SIDES] = std::array::from_fn(|side| k * self.range * own.steps[side]);
+        let mut moved = [0; MAX_OPERANDS];
+        let mut advance = |dim: &Dim, by: i64| {
+            let steps = &dim.steps[..self.sides];
+            moved.iter_mut().zip(steps).for_each(|(moved, step)| *moved += by * step);
+        };
+        advance(own, k * self.range);
         for dim in self.dims[..self.axis].iter().rev() {
             let index;
             (rest, index) = split(rest, dim.extent);
-            moved.iter_mut().zip(dim.steps).for_each(|(moved, step)| *moved += index * step);
+            advance(dim, index);
         }
         let range = self.range.min(own.extent - k * self.range);
-        Piece { range, len: (range * self.inside) as usize, moved }
+        Piece { number, range, len: (range * self.inside) as usize, moved }
     }
 
     /// The extents of a piece, outermost first, each with the side's step.
-    pub(crate) fn axes(&self, piece: &Piece, side: usize) -> impl Iterator<Item = (i64, i64)> {
+    #[inline]
+    pub fn axes(&self, piece: &Piece, side: usize) -> impl Iterator<Item = (i64, i64)> {
         let inside =
             self.dims[self.axis + 1..].iter().map(move |dim| (dim.extent, dim.steps[side]));
         [(piece.range, self.dims[self.axis].steps[side])].into_iter().chain(inside)
@@ -76,7 +91,7 @@ impl Cut {
 ///
 /// # Safety
 /// The axes span `len` elements of the operand from `place`, and the buffer holds as many.
-pub(crate) unsafe fn transfer(
+pub unsafe fn transfer(
     level: Level,
     (place, buffer): (Place, *mut u8),
     (axes, mut len): (impl Iterator<Item = (i64, i64)>, usize),

@@ -1,0 +1,93 @@
+//! Kernels that are compiled when a program is built, and linked into it.
+//!
+//! Each piece of such an object registers its own source text as the program starts. So code is
+//! only ever used for the very text that it was compiled from.
+
+use crate::compiler::{self, Compiled, INSTRUCTION_SETS, best_instruction_set, in_scratch};
+use crate::stage_loop::Which;
+use nx_array_core::{Error, Result};
+use nx_array_device::{Code, Kernel, Launch, Loaded, Map};
+use nx_array_kernel::emit::{Dialect, Source};
+use nx_array_memory::process::Lock;
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::path::Path;
+use std::sync::Arc;
+
+/// Entry points, by their source and their instruction set.
+static LINKED: Lock<BTreeMap<&[u8], BTreeMap<usize, usize>>> = Lock::new(BTreeMap::new());
+static LOADED: Loaded = Loaded::new();
+
+/// # Safety
+/// `entry` is that of `text`, compiled for the instruction set, and is never unloaded.
+pub unsafe fn register(text: &'static [u8], instruction_set: usize, entry: usize) {
+    LINKED.lock().entry(text).or_default().insert(instruction_set, entry);
+}
+
+pub(crate) fn find(source: &Source) -> Option<Code> {
+    let best = best_instruction_set();
+    let entry = *LINKED.lock().get(source.text.as_bytes())?.range(..=best).next_back()?.1;
+    LOADED.get(&source.text, || Ok(Compiled::new(source, entry, None))).ok()
+}
+
+pub(crate) fn find_for(launch: &Launch) -> Option<Code> {
+    (!LINKED.lock().is_empty()).then_some(())?;
+    let variants = launch.kernel.general_variants();
+    let mut fitting = variants.iter().filter(|variant| variant.covers(launch.variant()));
+    fitting.find_map(|variant| find(&launch.kernel.source(Dialect::C, variant).ok()?))
+}
+
+/// The source, with its entry made private, and a constructor that any processor can run.
+fn registering(Source { text, entry, .. }: &Source, instruction_set: usize) -> String {
+    let plain = if cfg!(target_arch = "x86_64") { r#", target("no-avx")"# } else { "" };
+    let bytes: Vec<String> = text.bytes().map(|byte| byte.to_string()).collect();
+    format!(
+        "static void {entry}(const unsigned long long *, const int *, const int *, const int *, \
+         long long *);\n{text}\n\
+         static const u8 nx_text[] = {{{}}};\n\
+         void nx_private_register(const u8 *, u64, u64, void *);\n\
+         __attribute__((constructor{plain})) static void nx_start(void) {{\n  \
+           nx_private_register(nx_text, sizeof nx_text, {instruction_set}, (void *){entry});\n}}\n",
+        bytes.join(",")
+    )
+}
+
+fn sources(kernels: &[Arc<Kernel>], maps: &[Arc<Map>]) -> Result<Vec<Source>> {
+    let mut all = Vec::new();
+    for kernel in kernels {
+        all.extend(kernel.general_variants().iter().map(|it| kernel.source(Dialect::C, it)));
+    }
+    for map in maps {
+        for stage in (0..map.stages.stages.len()).filter(|&k| map.has_loop_for(k)) {
+            all.extend([true, false].map(|is_along| Which { map, stage, is_along }.source()));
+        }
+    }
+    let mut all = all.into_iter().collect::<Result<Vec<_>>>()?;
+    all.sort_by(|a, b| a.text.cmp(&b.text));
+    all.dedup_by(|a, b| a.text == b.text);
+    Ok(all)
+}
+
+/// Writes an object file with all the code that these may need on the host.
+pub fn compile(kernels: &[Arc<Kernel>], maps: &[Arc<Map>], path: &Path) -> Result<()> {
+    let sources = sources(kernels, maps)?;
+    nx_array_core::require!(!sources.is_empty(), "there is no kernel and no map to compile");
+    let object = in_scratch(|folder| {
+        let mut objects = Vec::new();
+        for source in &sources {
+            for set in 0..INSTRUCTION_SETS.len() {
+                let text = compiler::written(&registering(source, set), folder)?;
+                let object = folder.join(format!("{}.o", objects.len()));
+                compiler::run(&compiler::command(&["-O3", "-c"], set), &[text.as_ref()], &object)?;
+                objects.push(object);
+            }
+        }
+        let options = ["-r", "-nostdlib"].map(OsStr::new);
+        let inputs: Vec<&OsStr> =
+            options.into_iter().chain(objects.iter().map(|it| it.as_ref())).collect();
+        let whole = folder.join("all.o");
+        compiler::run(&compiler::compiler(), &inputs, &whole)?;
+        std::fs::read(&whole).map_err(|cause| Error::system(&whole, &cause))
+    })?;
+    std::fs::write(path, object).map_err(|cause| Error::system(path, &cause))
+}

@@ -1,0 +1,62 @@
+(* Racing contestants, and printing the outcome. *)
+
+let timed f () =
+  let start = Unix.gettimeofday () in
+  f ();
+  Unix.gettimeofday () -. start
+
+(* The least time of each, over rounds that take them in turn. *)
+let race contestants =
+  let round best =
+    List.map2 (fun time run -> min time (run ())) best contestants
+  in
+  List.fold_left
+    (fun best () -> round best)
+    (List.map (fun _ -> infinity) contestants)
+    (List.init 15 ignore)
+
+let check name holds = if not holds then failwith (name ^ ": wrong result")
+
+let row case ours against theirs ~most =
+  let ratio = ours /. theirs in
+  let show s =
+    if s < 1e-4 then Printf.sprintf "%.2f us" (s *. 1e6)
+    else Printf.sprintf "%.2f ms" (s *. 1e3)
+  in
+  Printf.printf "%-36s %9s  %-14s %9s %6.2f %7.2f  %s\n%!" case (show ours)
+    against
+    (show theirs) ratio most
+    (if ratio <= most then "met" else "MISSED")
+
+let sample shape seed =
+  let period =
+    Nx_array.init Float32 [| 4096 |] (fun i -> sin (float (seed * i.(0))))
+  in
+  let count = Array.fold_left ( * ) 1 shape in
+  Nx_array.broadcast [| (count / 4096) + 1; 4096 |] period
+  |> Nx_array.copy |> Nx_array.reshape [| -1 |] |> Nx_array.slice ~axis:0 ~stop:count
+  |> Nx_array.reshape shape
+
+let peer =
+  lazy
+    (match List.tl (Array.to_list Sys.argv) with
+    | [] -> None
+    | python :: _ as command ->
+        Some (Unix.open_process_args python (Array.of_list command)))
+
+(* A contestant for each of numpy_peer.py's questions, if there is a NumPy. *)
+let numpy questions =
+  match Lazy.force peer with
+  | None -> []
+  | Some (answers, channel) ->
+      let ask question () =
+        Printf.fprintf channel "%s\n%!" question;
+        float_of_string (input_line answers)
+      in
+      List.map ask questions
+
+(* A short call is timed as a share of several. *)
+let repeated ~elements f () =
+  let calls = max 1 (4_000_000 / elements) in
+  f ();
+  timed (fun () -> for _ = 1 to calls do f () done) () /. float calls

@@ -1,0 +1,67 @@
+(* On the host, a loop is cut at its edge guards and into blocks of packed
+   elements. Neither may change what it computes. *)
+
+module Nx = Nx_array
+module K = Nx_array_kernel
+
+let () =
+  Check.test "a tile with edge guards is proved, and right" @@ fun () ->
+  let tiled =
+    let open K in
+    kernel "tiled" (output "y" i32 @-> input "x" i32 @-> value "m" i32 @-> value "n" i32 @-> nil)
+    @@ fun y x m n ->
+    let* i = global_id Y * int 2 in
+    let* j = global_id X * int 8 in
+    for_ (int 0) (int 2) @@ fun p ->
+    for_ (int 0) (int 8) @@ fun q ->
+    let* at = ((i + p) * n) + j + q in
+    when_ (i + p < m && j + q < n) (y.%(at) <- y.%(at) + x.%(at))
+  in
+  Sample.repeat 200 @@ fun random ->
+  let m = 1 + Random.State.int random 9 and n = 1 + Random.State.int random 70 in
+  let x = Sample.iota Int32 [| m; n |] and y = Nx.zeros Int32 [| m; n |] in
+  let grid = [| (n / 8) + 1; (m / 2) + 1 |] and given = K.[ Array y; Array x; Int m; Int n ] in
+  Check.that "proved" (List.for_all Fun.id (K.proved tiled ~grid given));
+  K.launch tiled ~grid given;
+  Check.that "each element once" (Nx.equal x y)
+
+let () =
+  Check.test "a guard that wraps is still obeyed" @@ fun () ->
+  let guarded =
+    let open K in
+    kernel "guarded" (output "y" i32 @-> value "a" i32 @-> value "b" i32 @-> value "c" i32 @-> nil)
+    @@ fun y a b c -> when_ ((a * global_id X) + b < c) (y.%(global_id X) <- int 1)
+  in
+  Sample.repeat 2000 @@ fun random ->
+  let number () =
+    let centre = Kit.pick random [ 0; 0; 1 lsl 26; 1 lsl 30; 1 lsl 31 ] in
+    Int32.of_int (centre + Random.State.int random 200 - 100)
+  in
+  let a = number () and b = number () and c = number () and y = Kit.zeros 100 in
+  let given = List.map (fun n -> K.Int (Int32.to_int n)) [ a; b; c ] in
+  K.launch guarded ~grid:[| 100 |] (Array y :: given);
+  let holds x = Bool.to_int Int32.(add (mul a (of_int x)) b < c) in
+  Check.ints ~expected:(Array.init 100 holds) (Kit.to_ints y)
+
+let packed (Nx.Dtype.Any dtype as any) =
+  Check.test ("guarded runs of " ^ Nx.Dtype.name dtype) @@ fun () ->
+  let shifted =
+    let open K in
+    let open Shaped in
+    let n = extent "n" in
+    kernel "shifted" (output "y" f32 [ n ] @-> input ~dtype:any "x" f32 [ n ] @-> value "by" i32 @-> nil)
+    @@ fun y x by ->
+    let* k = global_id X + by in
+    y.%{global_id X} <- if_ (k >= int 0 && k < n) x.%{k} (float 99.)
+  in
+  Sample.repeat 100 @@ fun random ->
+  let n = 1 + Random.State.int random 1500 and by = Random.State.int random 1200 - 600 in
+  let x = Sample.array random dtype (Sample.layout random [| n |]) and y = Nx.zeros Float32 [| n |] in
+  K.launch shifted ~grid:[| n |] [ Array y; Array x; Int by ];
+  let values = Arrays.floats x in
+  let expected i = if i + by >= 0 && i + by < n then values.(i + by) else 99. in
+  Check.floats ~expected:(Array.init n expected) (Nx.to_array y)
+
+let () =
+  List.iter packed [ Any Int4; Any Float4_e2m1fn; Any Bit ];
+  Check.run ()

@@ -88,11 +88,13 @@ let affine =
   @@ fun a x b -> Along.sum (a *. x) +. b
 
 let reduced_outputs random =
-  [ (37, 129); (3, 40_000); (2000, 5); (4, 0); (0, 4) ]
+  [ (37, 129); (3, 40_000); (2000, 5); (203, 301); (4, 0); (0, 4) ]
   |> List.iter @@ fun (m, n) ->
      let sample shape = Inputs.small_integers random Float32 (Layout.contiguous shape) in
      let a = sample [| m; n |] and x = sample [| n |] and b = sample [| m; 1 |] in
      let products = Ops.sum ~axes:[ 1 ] ~keep_dims:true Float32 (Ops.mul a x) in
+     [ a; Nx.transpose (Nx.copy (Nx.transpose a)) ]
+     |> List.iter @@ fun a ->
      let y = Twin.up b in
      K.Maps.apply affine ~axes:[ 1 ] ~out:[ Any y ] [ up a; up x; Array y ];
      Twin.same ~rule:(Within (fun _ -> 0.)) ~expected:(Ops.add products b) y

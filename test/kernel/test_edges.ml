@@ -1,5 +1,5 @@
 (* On the host, a loop is cut at its edge guards and into blocks of packed
-   elements. Neither may change what it computes. *)
+   elements, and a large kernel into pieces. None may change its results. *)
 
 module Nx = Nx_array
 module K = Nx_array_kernel
@@ -42,6 +42,48 @@ let () =
   K.launch guarded ~grid:[| 100 |] (Array y :: given);
   let holds x = Bool.to_int Int32.(add (mul a (of_int x)) b < c) in
   Check.ints ~expected:(Array.init 100 holds) (Kit.to_ints y)
+
+let () =
+  Check.test "variables, arrays and returns across a large kernel" @@ fun () ->
+  let steps = 150 in
+  let large =
+    let open K in
+    kernel "large" (output "y" i32 @-> input "x" i32 @-> value "n" i32 @-> nil) @@ fun y x n ->
+    let* i = global_id X + n in
+    let& total = int 0 in
+    private_array "seen" i32 4 @@ fun seen ->
+    let scaled = helper "scaled" (value "v" i32 @-> nil) (fun v -> v * i) in
+    let rec from k round previous =
+      if Stdlib.( = ) k steps then total := !total + previous
+      else
+        let* next = scaled previous + x.%(i + round + int k) in
+        seq
+          [
+            for_ (int 0) (int 4) (fun q -> seen.%(q) <- seen.%(q) + next + x.%(i + q));
+            total := !total lxor seen.%(next land int 3);
+            (if Stdlib.( = ) k 70 then when_ (global_id X = int 2) return else unit);
+            from (Stdlib.succ k) round next;
+          ]
+    in
+    seq [ for_ (int 0) (int 2) (fun round -> from 0 round (int 1)); y.%(global_id X) <- !total ]
+  in
+  let expected thread =
+    let i = thread + 1 and seen = Array.make 4 0 and total = ref 0 in
+    for round = 0 to 1 do
+      let previous = ref 1 in
+      for k = 0 to steps - 1 do
+        previous := (!previous * i) + i + round + k;
+        Array.mapi_inplace (fun q sum -> sum + !previous + i + q) seen;
+        total := !total lxor seen.(!previous land 3)
+      done;
+      total := !total + !previous
+    done;
+    if thread = 2 then 0 else Int32.(to_int (of_int !total))
+  in
+  Check.that "it has pieces" (Check.contains (K.source C large).text "piece_");
+  let y = Kit.zeros 4 in
+  K.launch large ~grid:[| 4 |] [ Array y; Array (Sample.iota Int32 [| 200 |]); Int 1 ];
+  Check.ints ~expected:(Array.init 4 expected) (Kit.to_ints y)
 
 let packed (Nx.Dtype.Any dtype as any) =
   Check.test ("guarded runs of " ^ Nx.Dtype.name dtype) @@ fun () ->

@@ -134,7 +134,7 @@ let () =
   let arm case = on case (fun () -> unit) in
   refuses [ "lost"; "scope" ] (fun () -> of_body (discard escaped));
   refuses [ "out of range" ] (fun () -> int 0x8000_0000);
-  refuses [ "erf" ] (fun () -> intrinsic "erf" [ float 1. ]);
+  refuses [ "gamma" ] (fun () -> intrinsic "gamma" [ float 1. ]);
   refuses [ "pow(1.0)"; "takes 2" ] (fun () -> intrinsic "pow" [ float 1. ]);
   refuses [ "takes 1" ] (fun () -> intrinsic "sin" []);
   refuses [ "0 arms"; "Yes" ] (fun () -> match_ (inject no ()) [ arm no ]);

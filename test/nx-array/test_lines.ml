@@ -96,7 +96,7 @@ let () =
   answers (Error N.Wrong_dtype) (K.unique (Any (N.zeros Int8 [| 1 |])));
   let x = Sample.iota Int4 [| 3; 1; 2 |] in
   same ~expected:(N.permute [| 2; 0; 1 |] x) (N.expect Int4 (Result.get_ok (K.permuted (Any x) [| 2; 0; 1 |])));
-  Check.failure ~saying:[ "axis" ] (fun () -> K.permuted (Any x) [||])
+  Check.failure ~saying:[ "permutation" ] (fun () -> K.permuted (Any x) [||])
 
 let () =
   Check.test "text in, numbers out, and parts of views" @@ fun () ->

@@ -58,8 +58,9 @@ fn sources(kernels: &[Arc<Kernel>], maps: &[Arc<Map>]) -> Result<Vec<Source>> {
         all.extend(kernel.general_variants().iter().map(|it| kernel.source(Dialect::C, it)));
     }
     for map in maps {
-        for stage in (0..map.stages.stages.len()).filter(|&k| map.has_loop_for(k)) {
-            all.extend([true, false].map(|is_along| Which { map, stage, is_along }.source()));
+        for (stage, is_along) in (0..map.stages.stages.len()).flat_map(|k| [(k, true), (k, false)])
+        {
+            all.extend(Which::both(map, stage, is_along).into_iter().flatten().map(Which::source));
         }
     }
     let mut all = all.into_iter().collect::<Result<Vec<_>>>()?;

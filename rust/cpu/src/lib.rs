@@ -13,6 +13,7 @@ mod indexing;
 mod map;
 mod order;
 mod owned;
+mod partial_totals;
 pub mod pool;
 mod progression;
 mod rows;

@@ -14,7 +14,7 @@ const LONGEST_RUN: usize = 1 << 30;
 pub fn map(context: &Context, map: &Map, operands: &[View], words: &[u64]) -> Result<()> {
     assert!(map.is_plain() && operands.len() == 1 + map.operands.len());
     assert!(words.len() == map.scalars.len());
-    let own = StageLoop::new(Which { map, stage: 0, is_along: true })?;
+    let own = StageLoop::new(Which { map, stage: 0, is_along: true, is_partial: false })?;
     let own_dtype = |k: usize| match k {
         0 => map.results[0],
         _ => map.operands[k - 1].0.ty.dtype().expect("a map's types are scalars"),
@@ -26,10 +26,10 @@ pub fn map(context: &Context, map: &Map, operands: &[View], words: &[u64]) -> Re
             let rows = |k: usize| Rows { start: start(k), count: 1, len, pitch: 0 };
             let words = StageLoop::words((1..runs.len()).chain([0]).map(rows), words);
             // SAFETY: each run has those elements, of the map's type for it.
-            unsafe { own.run(&words, [0, 0], [len, 1]) };
+            unsafe { own.run(&words, [len, 1]) };
         }
     };
-    let work = if map.is_heavy { Work::Heavy } else { Work::Light };
+    let work = if map.is_light[0] { Work::Light } else { Work::Heavy };
     own.with_stack(|| {
         each_run_as::<MAX_OPERANDS>((context, work), (operands, 1), own_dtype, &compute)
     })?;

@@ -5,14 +5,15 @@
 
 use crate::compiler::Compiled;
 use crate::host::{Entry, HOST, with_stack_for};
+use crate::partial_totals;
 use crate::rows::Rows;
 use nx_array_core::{Dtype, Result};
 use nx_array_device::{Code, Device, Fault, Map, identity};
-use nx_array_kernel::Program;
 use nx_array_kernel::body::{Body, add, cast, mul};
-use nx_array_kernel::emit::{self, Checks, Dialect, Source};
+use nx_array_kernel::emit::{self, Checks, Dialect, Source, Variant};
 use nx_array_kernel::ir::{Expr, I64, Position, Space, Type, Var};
 use nx_array_kernel::stages::Input;
+use nx_array_kernel::{Program, analyse};
 
 /// Which loop of a map.
 #[derive(Clone, Copy)]
@@ -21,9 +22,20 @@ pub(crate) struct Which<'a> {
     pub stage: usize,
     /// Whether there is a total for each row, and not for each column.
     pub is_along: bool,
+    /// Whether it is the loop of `partial_totals.rs`.
+    pub is_partial: bool,
 }
 
-impl Which<'_> {
+impl<'a> Which<'a> {
+    /// Those of a stage's two loops that it has: the plain one, and the partial one.
+    pub(crate) fn both(map: &'a Map, stage: usize, is_along: bool) -> [Option<Which<'a>>; 2] {
+        let which = |is_partial| Which { map, stage, is_along, is_partial };
+        [
+            map.has_loop_for(stage).then(|| which(false)),
+            partial_totals::join_of(map, stage).map(|_| which(true)),
+        ]
+    }
+
     /// Thread (x, y) does column x of row y. Each input and then each result has an array and a
     /// pitch, and the scalars follow.
     fn program(self) -> Result<Program> {
@@ -56,7 +68,15 @@ impl Which<'_> {
     }
 
     pub(crate) fn source(self) -> Result<Source> {
-        emit::kernel(&self.program()?, Dialect::C, Checks::Private)
+        if !self.is_partial {
+            return emit::kernel(&self.program()?, Dialect::C, Checks::Private);
+        }
+        // A light stage has no private array, so every access is the library's own.
+        let program = partial_totals::program(self.map, self.stage, self.is_along)?;
+        let (proved, unit_axes) =
+            (vec![true; program.features.accesses], vec![None; program.parameters.len()]);
+        let trusted = Variant { proved, unit_axes };
+        emit::kernel(&program, Dialect::C, Checks::Unproved(&trusted, &analyse(&program)))
     }
 }
 
@@ -71,7 +91,12 @@ pub(crate) type Words = smallvec::SmallVec<[u64; 32]>;
 
 impl<'a> StageLoop<'a> {
     pub(crate) fn new(which: Which<'a>) -> Result<StageLoop<'a>> {
-        let key = vec![identity(&HOST), which.stage as i64, which.is_along.into()];
+        let key = vec![
+            identity(&HOST),
+            which.stage as i64,
+            which.is_along.into(),
+            which.is_partial.into(),
+        ];
         let compile = || {
             let source = which.source()?;
             crate::ahead::find(&source).map_or_else(|| HOST.compile(&source), Ok)
@@ -95,23 +120,22 @@ impl<'a> StageLoop<'a> {
     /// `rows` are those of the inputs and then of the results.
     pub(crate) fn words(rows: impl Iterator<Item = Rows>, scalars: &[u64]) -> Words {
         let mut words = Words::new();
-        rows.for_each(|rows| words.extend_from_slice(&[rows.start as u64, 0, rows.pitch as u64]));
-        words.extend_from_slice(scalars);
+        rows.for_each(|rows| words.extend([rows.start as u64, 0, rows.pitch as u64]));
+        words.extend(scalars.iter().copied());
         words
     }
 
-    /// Does the box from `first` up to `end`, which are (column, row).
+    /// Runs a grid of so many threads along x and y.
     ///
     /// # Safety
-    /// The words' rows have that box, in the stage's dtypes. Each result is an input, or is apart
+    /// The words' rows have all that those touch, in the stage's dtypes. Each result is an input, or is apart
     /// from them all.
-    pub(crate) unsafe fn run(&self, words: &[u64], first: [usize; 2], end: [usize; 2]) {
-        let corner = |[x, y]: [usize; 2], z| [x as i32, y as i32, z];
+    pub(crate) unsafe fn run(&self, words: &[u64], [x, y]: [usize; 2]) {
+        let end = [x as i32, y as i32, 1];
         // SAFETY: the caller's promise, and every kernel in C has this signature.
         unsafe {
             let entry = std::mem::transmute::<usize, Entry>(self.code.get::<Compiled>().entry);
-            let (first, end) = (corner(first, 0), corner(end, 1));
-            entry(words.as_ptr(), &[end, [1; 3]], &first, &end, self.fault.address());
+            entry(words.as_ptr(), &[end, [1; 3]], &[0; 3], &end, self.fault.address());
         }
     }
 

@@ -27,14 +27,17 @@ pub struct Map {
     pub stages: Stages,
     /// Whether it has a private array, whose accesses are checked.
     pub may_fault: bool,
-    /// Whether its arithmetic is likely to take longer than its loads and stores.
-    pub is_heavy: bool,
+    /// For each stage, whether it is a few instructions, with no maths, loop or private array.
+    pub is_light: Vec<bool>,
     /// Its compiled code. Each key starts with the device.
     pub variants: Variants<Vec<i64>>,
 }
 
-/// With more nodes than this, a map is heavy.
-const LIGHT_NODES: usize = 32;
+fn is_light(program: &Program) -> bool {
+    const MOST_NODES: usize = 32;
+    let features = &program.features;
+    program.nodes_run() <= MOST_NODES && !(features.has_loop || features.has_private_array)
+}
 
 fn result_count(name: &str, ty: &Type) -> Result<usize> {
     let members = match ty {
@@ -95,9 +98,7 @@ impl Map {
             results,
             stages,
             may_fault: programs.iter().any(|it| it.features.has_private_array),
-            is_heavy: programs
-                .iter()
-                .any(|it| it.features.has_loop || it.nodes_run() > LIGHT_NODES),
+            is_light: programs.iter().map(is_light).collect(),
             variants: Variants::default(),
         };
         let inputs = map.operands.len();

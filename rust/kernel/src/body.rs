@@ -79,6 +79,12 @@ impl Body {
         self.declare(Var::named(name, ty), Expr::unit())
     }
 
+    /// Declares a private array.
+    pub fn private(&mut self, name: &str, element: Type, len: usize) -> Expr {
+        let ty = Type::array(element, Space::Private { len }).expect("a small array");
+        self.declare(Var::named(name, ty), Expr::unit())
+    }
+
     pub fn run(&mut self, statement: Expr) {
         self.0.push((None, statement));
     }
@@ -106,10 +112,7 @@ impl Body {
     pub fn inline(&mut self, function: &Function, arguments: Vec<Expr>) -> Expr {
         self.0.extend(function.parameters.iter().cloned().map(Some).zip(arguments));
         let (links, last) = function.body.chain();
-        for link in links {
-            let var = if let Op::Let(var) = &link.op { Some(var.clone()) } else { None };
-            self.0.push((var, link.args[0].clone()));
-        }
+        self.0.extend(links.iter().map(|link| (link.bound().cloned(), link.args[0].clone())));
         last.clone()
     }
 

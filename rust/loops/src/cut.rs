@@ -78,6 +78,13 @@ impl Cut {
         Piece { number, range, len: (range * self.inside) as usize, moved }
     }
 
+    /// The start of a piece, with at least so many of its elements if it has them.
+    #[inline]
+    pub fn shortened(&self, piece: &Piece, len: usize) -> Piece {
+        let range = piece.range.min((len as i64 - 1) / self.inside + 1);
+        Piece { range, len: (range * self.inside) as usize, ..*piece }
+    }
+
     /// The extents of a piece, outermost first, each with the side's step.
     #[inline]
     pub fn axes(&self, piece: &Piece, side: usize) -> impl Iterator<Item = (i64, i64)> {

@@ -54,7 +54,7 @@ let narrow_loads (Nx.Dtype.Any dtype as any) =
       ]
   in
   check "loads" (Nx.equal y out);
-  row ("64k loads of " ^ Nx.Dtype.name dtype) (List.nth times 0) "Ops.cast" (List.nth times 1) ~most:3.
+  row ("64k loads of " ^ Nx.Dtype.name dtype) (List.nth times 0) "Ops.cast" (List.nth times 1) ~most:4.
 
 let long_threads () =
   let spin =

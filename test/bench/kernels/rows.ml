@@ -32,7 +32,7 @@ let against_ops name map (rows, columns, axis) others theirs =
     race
       [
         repeated ~elements (fun () -> K.Maps.apply map ~axes:[ axis ] ~out:[ Any ours ] (Array x :: others));
-        repeated ~elements (fun () -> ignore (theirs ~out ~axis x));
+        repeated ~elements (fun () -> ignore (theirs ~out ~axis x : _ Nx.t));
       ]
   in
   check name (is_near 1e-4 ours out);
@@ -56,5 +56,5 @@ let run () =
   |> List.iter (fun ((_, columns, _) as shape) ->
          let scale = sample [| columns |] 2 and bias = sample [| columns |] 3 in
          against_ops "layer norm" layer_norm shape [ Array scale; Array bias ] (fun ~out ~axis x ->
-             Ops.layer_norm ~out ~axis ~scale ~bias x));
+             Ops.layer_norm ~out ~axis ~scale ~bias ~epsilon:1e-5 x));
   List.iter product [ (4096, 4096, false); (4096, 4096, true); (1024, 1024, false); (256, 512, false) ]

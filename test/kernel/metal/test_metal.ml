@@ -122,7 +122,7 @@ let ulps ~exact actual =
     Float.abs (actual -. exact)
     /. ldexp 1. (max (snd (frexp exact) - 24) (-149))
 
-let polyfill name () =
+let own_maths name () =
   let _, arity, reference =
     List.find (fun (own, _, _) -> own = name) Arithmetic.intrinsics
   in
@@ -152,7 +152,7 @@ let polyfill name () =
   Nx_array.to_array out
   |> Array.iteri @@ fun i actual ->
      let error = ulps ~exact:(reference [| xs.(i); ys.(i) |]) actual in
-     if not (error <= 3.) then
+     if not (error <= if name = "hypot" then 2. else 1.) then
        Check.fail "at %h, %h, %h is %g ulp out" xs.(i) ys.(i) actual error
 
 let random_kernels () =
@@ -217,7 +217,7 @@ let () =
     Check.test "a tiled transpose" (fun () -> transposes Simulator.launch);
     Check.test "atomics on threadgroup memory" group_histogram;
     List.iter
-      (fun name -> Check.test (name ^ " is within 3 ulp") (polyfill name))
+      (fun name -> Check.test (name ^ ", which Metal lacks") (own_maths name))
       [ "cbrt"; "hypot"; "expm1"; "log1p" ];
     Check.test "random kernels agree with the C" random_kernels;
     Check.test "narrow dtypes" narrow_dtypes;

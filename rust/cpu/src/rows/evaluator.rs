@@ -3,17 +3,15 @@
 use super::plan::{Operand, Plan, Tile};
 use super::scratch::Scratch;
 use super::tiles::{Reader, Rows, Source, Stage, buffers, parts};
-use crate::stage_loop::StageLoop;
+use crate::partial_totals::{LANES, most_rounds};
+use crate::stage_loop::{StageLoop, Words};
 use nx_array_core::Result;
 use nx_array_device::application::{self, Application};
 use nx_array_kernel::stages::{Input, MAX_REDUCTIONS};
-use nx_array_loops::simd::prefetch_bytes;
+use nx_array_loops::simd::READ_AHEAD;
 use nx_array_ops::reduced_axes::OPERANDS;
-use std::cell::{Cell, RefCell};
-
-/// A stage does about so many bytes of a tile at a time. Before each piece, as much of the next
-/// tile is prefetched, so that memory works while the processor does.
-const PIECE_BYTES: usize = 2048;
+use smallvec::SmallVec;
+use std::cell::Cell;
 
 /// What all the tasks share.
 pub(super) struct Prepared<'a> {
@@ -21,8 +19,8 @@ pub(super) struct Prepared<'a> {
     /// For each operand that is an array.
     pub inputs: Vec<Option<Operand<'a>>>,
     pub outputs: Vec<Option<Operand<'a>>>,
-    /// `None` for a term that is just an input.
-    pub loops: Vec<Option<StageLoop<'a>>>,
+    /// For each stage, as `Which::both` gives them.
+    pub loops: Vec<[Option<StageLoop<'a>>; 2]>,
 }
 
 /// Room for each reduction's result for each row of some strips.
@@ -49,9 +47,6 @@ enum Loader<'a> {
     Computed(Scratch),
 }
 
-/// Addresses that are still to be prefetched.
-type Stretch = std::ops::Range<usize>;
-
 pub(super) struct Evaluator<'a> {
     prepared: &'a Prepared<'a>,
     plan: &'a Plan,
@@ -61,16 +56,16 @@ pub(super) struct Evaluator<'a> {
     buffers: Scratch,
     /// The strip and the block of the term in each buffer.
     terms: [Cell<Option<(i64, i64)>>; MAX_REDUCTIONS],
-    /// The tile last seen, and the arrays' parts of the one that is likely to follow it.
-    ahead: RefCell<((i64, i64), Vec<Stretch>)>,
 }
 
-/// The terms of one reduction.
+/// The terms of one reduction, or partial totals of them.
 pub(super) struct Terms<E>(pub E, pub usize);
 
 impl<'a, E: std::borrow::Borrow<Evaluator<'a>>> Source for Terms<E> {
     fn rows(&self, tile: &Tile) -> Rows {
-        self.0.borrow().rows(Input::Term(self.1), tile)
+        let Terms(evaluator, k) = self;
+        let partial = evaluator.borrow().partial_totals(*k, tile);
+        partial.unwrap_or_else(|| evaluator.borrow().rows(Input::Term(*k), tile))
     }
 }
 
@@ -98,7 +93,6 @@ impl<'a> Evaluator<'a> {
             loaders: prepared.inputs.iter().map(loader).collect::<Result<_>>()?,
             buffers: buffers(plan, 2 * prepared.outputs.len() + totals.reductions)?,
             terms: Default::default(),
-            ahead: RefCell::new(((-1, -1), Vec::new())),
         })
     }
 
@@ -154,20 +148,77 @@ impl<'a> Evaluator<'a> {
         terms
     }
 
+    /// An input's rows, the step along them, and how many bytes ahead to prefetch. One that is the
+    /// same all along a row gets only enough copies for a round.
+    fn in_rounds(&self, input: Input, tile: &Tile) -> (Rows, usize, usize) {
+        let (plan, ((_, _), (inner, row))) = (self.plan, parts(self.plan, tile));
+        match input {
+            Input::Operand(k) if inner.steps[OPERANDS + k] == Some(0) => {
+                let few = inner.shortened(row, LANES);
+                let tile = if plan.is_along {
+                    Tile { block: few, ..*tile }
+                } else {
+                    Tile { strip: few, ..*tile }
+                };
+                (self.operand(k, &tile), 0, 0)
+            }
+            Input::Operand(k) => {
+                let is_streamed =
+                    matches!(&self.loaders[k], Loader::Array(it) if it.stage.is_streamed(tile));
+                let ahead = if plan.is_along { READ_AHEAD } else { 2 * LANES * plan.width };
+                (self.operand(k, tile), 1, usize::from(is_streamed) * ahead)
+            }
+            _ => (self.rows(input, tile), 1, 0),
+        }
+    }
+
+    /// Fewer rows, or shorter ones, that have the same totals as the tile's terms.
+    fn partial_totals(&self, k: usize, tile: &Tile) -> Option<Rows> {
+        let Prepared { application, loops, .. } = self.prepared;
+        let room = self.buffers.piece(2 * application.outputs.len() + k);
+        let (whole @ Rows { count, len, .. }, is_along) =
+            (Rows::of_tile(self.plan, tile, room), self.plan.is_along);
+        let (rounds, stage) =
+            (if is_along { len / LANES } else { count }, &application.map.stages.stages[k]);
+        let ([Some(plain), Some(partial)], true) = (&loops[k], len >= LANES && rounds >= 2) else {
+            return None;
+        };
+        let (sets, done) = (rounds.div_ceil(most_rounds(is_along)), len / LANES * LANES);
+        let (totals, end) = match is_along {
+            true => {
+                (Rows { len: sets * LANES + len - done, ..whole }.dense_at(room), [sets, count])
+            }
+            false => (Rows { count: sets, ..whole }, [len.div_ceil(LANES), sets]),
+        };
+        let (mut words, mut rest) = (Words::new(), SmallVec::<[Rows; 4]>::new());
+        for (&input, dtype) in stage.inputs.iter().zip(stage.dtypes()) {
+            let (rows, step, ahead) = self.in_rounds(input, tile);
+            words.extend(
+                [rows.start as usize, 0, rows.pitch as usize, step, ahead / dtype.width()]
+                    .map(|n| n as u64),
+            );
+            let skipped = if let Input::Total(_) = input { 0 } else { done * step * dtype.width() };
+            rest.push(Rows { start: rows.start.wrapping_add(skipped), ..rows });
+        }
+        words.extend([room as usize, 0, totals.len, 1, 0, count, len].map(|n| n as u64));
+        words.extend(application.words.iter().copied());
+        // SAFETY: the inputs are the tile's rows, and the totals are fewer than its elements.
+        unsafe {
+            partial.run(&words, end);
+            // The terms after the last whole round follow each row's totals.
+            if is_along && done < len {
+                let start =
+                    room.add(sets * LANES * application.reductions[k].typing.computed.width());
+                let rows = rest.into_iter().chain([Rows { start, ..totals }]);
+                plain.run(&StageLoop::words(rows, application.words), [len - done, count]);
+            }
+        }
+        Some(totals)
+    }
+
     fn output(&self, k: usize) -> Option<Stage<'a>> {
         let output = self.prepared.outputs[k].as_ref()?;
         Some(Stage::new(self.plan, output, &self.buffers, k))
-    }
-
-    /// Tiles that are runs in memory mostly follow each other there.
-    fn guess_next(&self, tile: &Tile) -> Vec<Stretch> {
-        let readers = self.loaders.iter().filter_map(|loader| match loader {
-            Loader::Array(reader) => reader.stage.following(tile),
-            Loader::Computed(_) => None,
-        });
-        let outputs =
-            (0..self.prepared.outputs.len()).filter_map(|k| self.output(k)?.following(tile));
-        readers.chain(outputs).collect()
     }
 
     fn run(&self, stage: usize, tile: &Tile, results: &[Rows]) {
@@ -175,26 +226,11 @@ impl<'a> Evaluator<'a> {
         let inputs =
             application.map.stages.stages[stage].inputs.iter().map(|&it| self.rows(it, tile));
         let words = StageLoop::words(inputs.chain(results.iter().copied()), application.words);
-        let (own, Rows { count, len, .. }) = (loops[stage].as_ref().expect("compiled"), results[0]);
-        let ((seen, ahead), key) =
-            (&mut *self.ahead.borrow_mut(), (tile.strip.number, tile.block.number));
-        if std::mem::replace(seen, key) != key {
-            *ahead = self.guess_next(tile);
-        }
-        let piece = PIECE_BYTES / self.plan.width;
-        let (rows, columns) = ((piece / len).max(1), if len < 2 * piece { len } else { piece });
-        for y in (0..count).step_by(rows) {
-            for x in (0..len).step_by(columns) {
-                for stretch in ahead.iter_mut() {
-                    let bytes = stretch.len().min(rows * columns * self.plan.width);
-                    prefetch_bytes(std::ptr::without_provenance(stretch.start), bytes);
-                    stretch.start += bytes;
-                }
-                // SAFETY: all are the tile's rows, in the stage's dtypes. The door has seen that an
-                // output is an input, or is apart from it.
-                unsafe { own.run(&words, [x, y], [len.min(x + columns), count.min(y + rows)]) };
-            }
-        }
+        let (own, Rows { count, len, .. }) =
+            (loops[stage][0].as_ref().expect("compiled"), results[0]);
+        // SAFETY: all are the tile's rows, in the stage's dtypes. The door has seen that an output is
+        // an input, or is apart from it.
+        unsafe { own.run(&words, [len, count]) };
     }
 
     /// Computes the results, and stores those whose outputs are reduced, or else the others.
@@ -208,8 +244,7 @@ impl<'a> Evaluator<'a> {
             Some(stage) => stage.target(tile),
             None => Rows::of_tile(self.plan, tile, self.buffers.piece(2 * k)),
         };
-        let targets: smallvec::SmallVec<[Rows; 2]> =
-            (0..application.outputs.len()).map(target).collect();
+        let targets: SmallVec<[Rows; 2]> = (0..application.outputs.len()).map(target).collect();
         self.run(application.reductions.len(), tile, &targets);
         // SAFETY: they have just been written.
         (0..targets.len()).filter_map(stage).for_each(|stage| unsafe { stage.flush(tile) });

@@ -8,6 +8,7 @@ use super::plan::{Operand, Plan, Tile, Traffic, Use};
 use super::reducer_loops::ReducerLoops;
 use super::state::Vector;
 use super::worker::Job;
+use crate::partial_totals::join_of;
 use crate::stage_loop::{StageLoop, Which};
 use nx_array_core::{AnyElement, Dtype, Result};
 use nx_array_device::application::{self, Application};
@@ -21,6 +22,7 @@ fn plan(context: &Context, application: &Application) -> Plan {
     let Application { map, reductions, axes, lead, operands, outputs, .. } = application;
     let is_indexed = reductions.iter().any(|it| it.uses_index);
     let usage = match (application.is_one_pass(), is_indexed) {
+        (true, false) if !map.has_loop_for(0) || join_of(map, 0).is_some() => Use::ReadOnce,
         (true, false) => Use::ReadTwice,
         (true, true) => Use::Indexed,
         (false, false) => Use::Normalised,
@@ -37,7 +39,8 @@ fn plan(context: &Context, application: &Application) -> Plan {
         stored: lead.dtype(),
         computed: reductions.first().map_or(map.results[0], |it| it.typing.computed),
         widest: stored.chain(own).chain(others).map(Dtype::width).max().expect("some"),
-        weight: if map.is_heavy { 2 } else { 1 },
+        enlargement: 4,
+        weight: if map.is_light.contains(&false) { 2 } else { 1 },
     };
     Plan::new(context, axes, usage, traffic)
 }
@@ -59,9 +62,11 @@ fn prepare<'a>(application: &'a Application, is_along: bool) -> Result<Prepared<
         let view = application.outputs[k]?.view;
         Some(Operand::output(view, application.side_of_output(k), map.results[k]))
     };
-    let compile = |stage| StageLoop::new(Which { map, stage, is_along });
-    let loops =
-        (0..map.stages.stages.len()).map(|k| map.has_loop_for(k).then(|| compile(k)).transpose());
+    let compile = |stage| {
+        let [plain, partial] = Which::both(map, stage, is_along).map(|it| it.map(StageLoop::new));
+        Ok([plain.transpose()?, partial.transpose()?])
+    };
+    let loops = (0..map.stages.stages.len()).map(compile);
     Ok(Prepared {
         application,
         inputs: application.operands.iter().enumerate().map(input).collect(),
@@ -190,7 +195,7 @@ pub fn fused(context: &Context, application: &Application) -> Result<()> {
         first_elements: application.has_outputs(true).then(|| plan.of_first_elements()),
         reducers: application.reductions.iter().map(|request| request.code()).collect(),
     };
-    let deepest = prepared.loops.iter().flatten().max_by_key(|it| it.stack_bytes());
+    let deepest = prepared.loops.iter().flatten().flatten().max_by_key(|it| it.stack_bytes());
     deepest.expect("the last stage has a loop").with_stack(|| fused.run(context))?;
-    prepared.loops.into_iter().flatten().try_for_each(StageLoop::finish)
+    prepared.loops.into_iter().flatten().flatten().try_for_each(StageLoop::finish)
 }

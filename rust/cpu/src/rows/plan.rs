@@ -57,13 +57,15 @@ pub(super) struct Traffic {
     pub widest: usize,
     /// The time for an element, as a multiple of one pass's.
     pub weight: usize,
+    /// How many times larger than usual a tile is, to make up for more bookkeeping.
+    pub enlargement: i64,
 }
 
 impl Traffic {
     pub(super) fn of(typing: &Typing, src: View) -> Traffic {
         let (stored, Typing { computed, result, .. }) = (src.dtype(), *typing);
         let widest = stored.width().max(computed.width()).max(result.width());
-        Traffic { stored, computed, widest, weight: 1 }
+        Traffic { stored, computed, widest, weight: 1, enlargement: 1 }
     }
 }
 
@@ -128,12 +130,12 @@ impl Plan {
             && !spans
             && (if is_along { r } else { k }).steps[INPUT] == 1;
         let elements_in = |bytes: i64| bytes / width as i64;
-        let (small, large) = (elements_in(SMALL_TILE_BYTES), elements_in(LARGE_TILE_BYTES));
+        let (small, large) = [SMALL_TILE_BYTES, LARGE_TILE_BYTES].map(|bytes| elements_in(traffic.enlargement * bytes)).into();
         // Rows that are interleaved in memory are best read together.
         let together = if reduced_is_finer { 1 } else { k.extent.min(lanes) };
         let is_one_block = matches!(usage, Use::Normalised | Use::NormalisedByIndex)
             && r.extent
-                <= elements_in(WHOLE_ROW_BYTES) / if is_along { together } else { 4 * lanes };
+                <= elements_in(traffic.enlargement * WHOLE_ROW_BYTES) / if is_along { together } else { 4 * lanes };
         let (block, strip) = if is_along {
             // Each row leaves a register of lanes, which for short rows is as large as the tile.
             let is_large =

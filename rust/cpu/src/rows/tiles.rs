@@ -137,13 +137,10 @@ impl<'a> Stage<'a> {
         (own.count == 1 || own.pitch == own.len as isize).then_some(own.start)
     }
 
-    /// The addresses of as many bytes as the tile has, just after it, if it is one run and is not
-    /// the same in every strip.
-    pub(super) fn following(&self, tile: &Tile) -> Option<std::ops::Range<usize>> {
-        let (cut, Operand { view, side, .. }) = (&self.plan.strips, self.operand);
-        let start = self.run(tile).filter(|_| cut.steps[*side] != Some(0) || cut.pieces() == 1)?;
-        let bytes = tile.strip.len * tile.block.len * view.dtype().width();
-        Some(start.addr() + bytes..start.addr() + 2 * bytes)
+    /// Whether the tile is read where it is, and is not the same in every strip.
+    pub(super) fn is_streamed(&self, tile: &Tile) -> bool {
+        let (cut, side) = (&self.plan.strips, self.operand.side);
+        (cut.steps[side] != Some(0) || cut.pieces() == 1) && self.in_place(tile).is_some()
     }
 
     /// An input's rows. They last until the next call. With `must_copy`, they are never in place.

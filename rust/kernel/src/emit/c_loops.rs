@@ -12,7 +12,7 @@ use nx_array_core::Result;
 use std::collections::BTreeSet;
 
 /// A larger kernel has one copy of each loop, to keep it quick to compile.
-const MOST_COPIED_NODES: usize = 4096;
+pub(super) const MOST_COPIED_NODES: usize = 4096;
 /// The rounds that are unpacked, or probed, together.
 const BLOCK: usize = 512;
 const MOST_UNPACKED: usize = 8;

@@ -61,6 +61,9 @@ pub(super) struct Emitter<'a> {
     pub helper: Option<&'a str>,
     pub copy: LoopCopy,
     pub frame: Frame,
+    /// Those of the function being emitted. See `pieces.rs`.
+    pub pieces: Vec<String>,
+    pub is_in_piece: bool,
 }
 
 impl<'a> Emitter<'a> {
@@ -79,6 +82,8 @@ impl<'a> Emitter<'a> {
             helper: None,
             copy: LoopCopy::default(),
             frame: Frame::default(),
+            pieces: Vec::new(),
+            is_in_piece: false,
         }
     }
 

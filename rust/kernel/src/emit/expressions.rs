@@ -66,7 +66,7 @@ impl Emitter<'_> {
     }
 
     pub(super) fn value(&mut self, expr: &Expr) -> Result<String> {
-        let expr = self.leading_statements(expr)?;
+        let expr = &self.leading_statements(expr)?;
         let (args, dialect) = (&expr.args, self.dialect);
         let ty = self.type_name(&expr.ty, expr)?;
         let dtype_of = |expr: &Expr| expr.ty.dtype().expect("a scalar");

@@ -9,6 +9,7 @@ mod functions;
 mod gpu_entry;
 mod maths;
 mod memory;
+mod pieces;
 mod prelude;
 mod resumable;
 mod scalars;

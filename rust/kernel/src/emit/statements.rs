@@ -3,31 +3,38 @@
 use super::dialect::Dialect;
 use super::emitter::Emitter;
 use super::expressions::{from_storage, member_path};
+use super::pieces::{Link, may_move};
 use super::text::bare;
 use crate::ir::{Expr, I32, Op, Space, Type, Var};
 use nx_array_core::Result;
 
 impl Emitter<'_> {
-    /// Emits a chain of statements, and returns the expression that it ends in.
-    pub(super) fn leading_statements<'e>(&mut self, mut expr: &'e Expr) -> Result<&'e Expr> {
-        while expr.is_link() {
-            match &expr.op {
-                Op::Let(var) if var.ty.is_storable() => {
-                    let value = self.value(&expr.args[0])?;
-                    self.declare(var, &value)?;
-                }
-                Op::Let(var) if var.ty != Type::Unit => {
-                    // A threadgroup array is declared at the kernel's top, as Metal requires.
-                    if let Some(Space::Private { .. }) = var.ty.as_array().map(|array| array.space)
-                    {
-                        self.declare_private_array(var)?;
-                    }
-                }
-                _ => self.statement(&expr.args[0])?,
+    pub(super) fn link(&mut self, (var, first): Link) -> Result<()> {
+        match var {
+            Some(var) if var.ty.is_storable() => {
+                let value = self.value(first)?;
+                self.declare(var, &value)
             }
-            expr = &expr.args[1];
+            Some(var) if var.ty != Type::Unit => match var.ty.as_array().map(|array| array.space) {
+                Some(Space::Private { .. }) => self.declare_private_array(var),
+                // A threadgroup array is declared at the kernel's top, as Metal requires.
+                _ => Ok(()),
+            },
+            _ => self.statement(first),
         }
-        Ok(expr)
+    }
+
+    /// Emits a chain of statements, and returns the expression that is left to emit.
+    pub(super) fn leading_statements(&mut self, expr: &Expr) -> Result<Expr> {
+        let (chain, last) = expr.chain();
+        let mut links: Vec<Link> = chain.iter().map(|it| (it.bound(), &it.args[0])).collect();
+        if !self.is_cut(expr) {
+            return links.into_iter().try_for_each(|link| self.link(link)).map(|()| last.clone());
+        }
+        let is_moved = last.ty == Type::Unit && may_move(&(None, last));
+        links.extend(is_moved.then_some((None, last)));
+        let rest = if is_moved { Expr::unit() } else { last.clone() };
+        self.in_pieces(&links, &rest).map(|()| rest)
     }
 
     fn declare(&mut self, var: &Var, value: &str) -> Result<()> {
@@ -71,7 +78,7 @@ impl Emitter<'_> {
     }
 
     pub(super) fn statement(&mut self, expr: &Expr) -> Result<()> {
-        let expr = self.leading_statements(expr)?;
+        let expr = &self.leading_statements(expr)?;
         let args = &expr.args;
         match &expr.op {
             _ if expr.ty != Type::Unit => drop(self.value(expr)?),
@@ -86,6 +93,10 @@ impl Emitter<'_> {
             Op::While => self.repeat(&args[0], &args[1])?,
             Op::For(var) => self.count(var, expr)?,
             Op::Return => self.give_back(&args[0])?,
+            Op::Prefetch if self.dialect == Dialect::C => {
+                let (array, index) = (self.value(&args[0])?, self.value(&args[1])?);
+                self.line(format!("__builtin_prefetch({array} + {index});"));
+            }
             Op::Barrier => self.barrier(),
             Op::Call(_) => self.call(expr, |this, call| {
                 this.line(format!("{call};"));

@@ -30,8 +30,11 @@ impl Emitter<'_> {
     fn finish(mut self) -> Result<Source> {
         let (program, entry) = (self.program, identifier(&self.program.name, 0));
         let bindings = stack::for_trees(|| {
-            program.helpers.iter().try_for_each(|helper| self.define_helper(helper))?;
-            self.define_entry(&entry)
+            program
+                .helpers
+                .iter()
+                .try_for_each(|it| self.after_its_pieces(|this| this.define_helper(it)))?;
+            self.after_its_pieces(|this| this.define_entry(&entry))
         })?;
         // A launch passes 64-bit words and 32-bit sizes, and reads a fault as 64-bit integers.
         self.assume_layout("i32", (4, 4));

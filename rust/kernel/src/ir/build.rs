@@ -174,6 +174,11 @@ impl Expr {
         self.cast(&Type::Scalar(if self.ty == I32 { Dtype::Uint32 } else { Dtype::Uint64 }))
     }
 
+    pub fn prefetch(&self, index: &Expr) -> Result<Expr> {
+        self.array().and(expect(index, &I64))?;
+        Expr::node(Op::Prefetch, Type::Unit, vec![self.clone(), index.clone()])
+    }
+
     pub fn at(&self, index: &Expr) -> Result<Expr> {
         self.element(std::slice::from_ref(index))
     }

@@ -112,6 +112,8 @@ pub enum Op {
     Barrier,
     /// element, then the value, or the value seen and the new one
     Atomic(Atomic),
+    /// array, index. A hint to the host, which touches nothing.
+    Prefetch,
     /// term. Only in a map, which is cut into stages that have none.
     Reduce(Reduction),
 }
@@ -144,6 +146,11 @@ impl Node {
     /// Whether its last argument continues a chain of statements.
     pub fn is_link(&self) -> bool {
         matches!(self.op, Op::Let(_) | Op::Then)
+    }
+
+    /// The variable of a `Let`.
+    pub fn bound(&self) -> Option<&Var> {
+        if let Op::Let(var) = &self.op { Some(var) } else { None }
     }
 
     pub fn as_literal(&self) -> Option<i64> {

@@ -50,7 +50,9 @@ let cases =
 
 let rows (shape, axes) =
   let listed a = String.concat "," (List.map string_of_int a) in
-  Target.sampled (Printf.sprintf "rows of %s along %s" (listed (Array.to_list shape)) (listed axes))
+  Target.sampled
+    (Printf.sprintf "rows of %s along %s" (listed (Array.to_list shape))
+    (listed axes))
   @@ fun random ->
   let run dtype layout =
     let x = Inputs.small_integers random dtype (layout shape) in
@@ -58,8 +60,10 @@ let rows (shape, axes) =
     let w = Inputs.small_integers random Int4 (layout last) in
     let values, places = expected_of_centred ~axes (single x) (single w) in
     let before = Sample.array random Float32 (Inputs.writable (layout shape)) in
-    let out = Twin.up before and at = Nx.zeros ~device Int64 (Nx.shape places) in
-    K.Maps.apply centred ~axes ~out:[ Any out; Any at ] [ up x; up w; Float 2. ];
+    let out = Twin.up before
+    and at = Nx.zeros ~device Int64 (Nx.shape places) in
+    K.Maps.apply centred ~axes ~out:[ Any out; Any at ]
+      [ up x; up w; Float 2. ];
     Twin.written ~rule:(Within (fun _ -> 0.)) ~before ~expected:values out;
     Twin.same ~expected:places at
   in
@@ -80,7 +84,8 @@ let softmax_in_place random =
      let x = Inputs.between random (-9.) 9. Float32 (Layout.contiguous shape) in
      let y = Twin.up x in
      K.Maps.apply softmax ~axes:[ axis ] ~out:[ Any y ] [ Array y ];
-     Twin.same ~rule:(Within (fun x -> 1e-5 *. x.re)) ~expected:(Ops.softmax ~axis x) y
+     Twin.same ~rule:(Within (fun x -> 1e-5 *. x.re))
+       ~expected:(Ops.softmax ~axis x) y
 
 let affine =
   let open K in
@@ -90,8 +95,11 @@ let affine =
 let reduced_outputs random =
   [ (37, 129); (3, 40_000); (2000, 5); (203, 301); (4, 0); (0, 4) ]
   |> List.iter @@ fun (m, n) ->
-     let sample shape = Inputs.small_integers random Float32 (Layout.contiguous shape) in
-     let a = sample [| m; n |] and x = sample [| n |] and b = sample [| m; 1 |] in
+     let sample shape =
+       Inputs.small_integers random Float32 (Layout.contiguous shape)
+     in
+     let a = sample [| m; n |] and x = sample [| n |]
+     and b = sample [| m; 1 |] in
      let products = Ops.sum ~axes:[ 1 ] ~keep_dims:true Float32 (Ops.mul a x) in
      [ a; Nx.transpose (Nx.copy (Nx.transpose a)) ]
      |> List.iter @@ fun a ->
@@ -100,26 +108,31 @@ let reduced_outputs random =
      Twin.same ~rule:(Within (fun _ -> 0.)) ~expected:(Ops.add products b) y
 
 let every_reduction random =
-  let x = Inputs.small_integers random Float64 (Layout.contiguous [| 19; 23 |]) in
+  let x =
+    Inputs.small_integers random Float64 (Layout.contiguous [| 19; 23 |])
+  in
   let axes = [ 1 ] in
   let check name term expected =
     let map = K.(map name (element "x" f64 @-> nil)) term in
     let out = Nx.zeros ~device Float64 [| 19 |] in
     K.Maps.apply map ~axes ~out:[ Any out ] [ up x ];
-    Twin.same ~rule:(Within (fun _ -> 0.)) ~expected:(Ops.cast Float64 expected) out
+    Twin.same ~rule:(Within (fun _ -> 0.)) ~expected:(Ops.cast Float64 expected)
+      out
   in
   check "prod" K.Along.prod (Ops.prod ~axes Float64 x);
   check "min" K.Along.min (Ops.min ~axes x);
   check "mean" K.Along.mean (Ops.mean ~axes x);
   check "argmin" K.Along.argmin (Ops.argmin ~axis:1 x);
-  check "integers" (fun x -> K.(Along.sum (cast i32 x))) (Ops.sum ~axes Int32 x);
+  check "integers" (fun x ->
+      K.(Along.sum (cast i32 x))) (Ops.sum ~axes Int32 x);
   check "halves" (fun x -> K.(Along.sum (cast f16 x))) (Ops.sum ~axes Float16 x)
 
 let indices random =
   let coordinates =
     let open K in
     map "coordinates"
-      (Maps.index ~axis:0 "i" @-> element "x" i32 @-> Maps.index ~axis:(-1) "k" @-> nil)
+      (Maps.index ~axis:0 "i" @-> element "x" i32 @-> Maps.index ~axis:(-1) "k"
+       @-> nil)
     @@ fun i x k -> Maps.pair ((int 1000 * i) + k + x) (i < k)
   in
   [ [| 5; 3; 7 |]; [| 300; 1; 700 |]; [| 1; 1; 1 |]; [| 2; 0; 3 |] ]
@@ -135,13 +148,17 @@ let indices random =
 let causal_sum _ =
   let sum =
     let open K in
-    map "causal" (element "x" i32 @-> Maps.index ~axis:0 "i" @-> Maps.index ~axis:1 "j" @-> nil)
+    map "causal"
+      (element "x" i32 @-> Maps.index ~axis:0 "i" @-> Maps.index ~axis:1 "j"
+      @-> nil)
     @@ fun x i j -> Along.sum (if_ (j <= i) x (int 0))
   in
   let x = Nx.slice ~axis:1 ~step:(-1) (Nx.full Int32 [| 50; 50 |] 2l) in
   let out = Nx.zeros ~device Int32 [| 50 |] in
   K.Maps.apply sum ~axes:[ 1 ] ~out:[ Any out ] [ up x ];
-  Twin.same ~expected:(Nx.init Int32 [| 50 |] (fun i -> Int32.of_int (2 * (i.(0) + 1)))) out
+  Twin.same
+    ~expected:(Nx.init Int32 [| 50 |] (fun i -> Int32.of_int (2 * (i.(0) + 1))))
+    out
 
 let private_fault _ =
   let lookup =
@@ -149,7 +166,10 @@ let private_fault _ =
     map "lookup" (element "i" i32 @-> nil) @@ fun i ->
     Along.sum (private_array "table" i32 4 (fun table -> table.%(i)))
   in
-  let run i = K.apply lookup ~out:(Nx.zeros ~device Int32 [||]) [ up (Nx.of_array Int32 [| 2 |] [| 0l; i |]) ] in
+  let run i =
+    K.apply lookup ~out:(Nx.zeros ~device Int32 [||])
+      [ up (Nx.of_array Int32 [| 2 |] [| 0l; i |]) ]
+  in
   run 3l;
   Check.invalid ~saying:[ "table"; "index 4" ] (fun () -> run 4l)
 

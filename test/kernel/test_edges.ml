@@ -8,7 +8,9 @@ let () =
   Check.test "a tile with edge guards is proved, and right" @@ fun () ->
   let tiled =
     let open K in
-    kernel "tiled" (output "y" i32 @-> input "x" i32 @-> value "m" i32 @-> value "n" i32 @-> nil)
+    kernel "tiled"
+      (output "y" i32 @-> input "x" i32 @-> value "m" i32 @-> value "n" i32
+      @-> nil)
     @@ fun y x m n ->
     let* i = global_id Y * int 2 in
     let* j = global_id X * int 8 in
@@ -18,9 +20,11 @@ let () =
     when_ (i + p < m && j + q < n) (y.%(at) <- y.%(at) + x.%(at))
   in
   Sample.repeat 200 @@ fun random ->
-  let m = 1 + Random.State.int random 9 and n = 1 + Random.State.int random 70 in
+  let m = 1 + Random.State.int random 9
+  and n = 1 + Random.State.int random 70 in
   let x = Sample.iota Int32 [| m; n |] and y = Nx.zeros Int32 [| m; n |] in
-  let grid = [| (n / 8) + 1; (m / 2) + 1 |] and given = K.[ Array y; Array x; Int m; Int n ] in
+  let grid = [| (n / 8) + 1; (m / 2) + 1 |]
+  and given = K.[ Array y; Array x; Int m; Int n ] in
   Check.that "proved" (List.for_all Fun.id (K.proved tiled ~grid given));
   K.launch tiled ~grid given;
   Check.that "each element once" (Nx.equal x y)
@@ -29,8 +33,11 @@ let () =
   Check.test "a guard that wraps is still obeyed" @@ fun () ->
   let guarded =
     let open K in
-    kernel "guarded" (output "y" i32 @-> value "a" i32 @-> value "b" i32 @-> value "c" i32 @-> nil)
-    @@ fun y a b c -> when_ ((a * global_id X) + b < c) (y.%(global_id X) <- int 1)
+    kernel "guarded"
+      (output "y" i32 @-> value "a" i32 @-> value "b" i32 @-> value "c" i32
+      @-> nil)
+    @@ fun y a b c -> when_ ((a * global_id X) + b < c)
+      (y.%(global_id X) <- int 1)
   in
   Sample.repeat 2000 @@ fun random ->
   let number () =
@@ -48,7 +55,8 @@ let () =
   let steps = 150 in
   let large =
     let open K in
-    kernel "large" (output "y" i32 @-> input "x" i32 @-> value "n" i32 @-> nil) @@ fun y x n ->
+    kernel "large" (output "y" i32 @-> input "x" i32 @-> value "n" i32 @-> nil)
+    @@ fun y x n ->
     let* i = global_id X + n in
     let& total = int 0 in
     private_array "seen" i32 4 @@ fun seen ->
@@ -59,13 +67,16 @@ let () =
         let* next = scaled previous + x.%(i + round + int k) in
         seq
           [
-            for_ (int 0) (int 4) (fun q -> seen.%(q) <- seen.%(q) + next + x.%(i + q));
+            for_ (int 0) (int 4) (fun q ->
+                seen.%(q) <- seen.%(q) + next + x.%(i + q));
             total := !total lxor seen.%(next land int 3);
-            (if Stdlib.( = ) k 70 then when_ (global_id X = int 2) return else unit);
+            (if Stdlib.( = ) k 70 then when_ (global_id X = int 2) return else
+              unit);
             from (Stdlib.succ k) round next;
           ]
     in
-    seq [ for_ (int 0) (int 2) (fun round -> from 0 round (int 1)); y.%(global_id X) <- !total ]
+    seq [ for_ (int 0) (int 2) (fun round -> from 0 round (int 1));
+      y.%(global_id X) <- !total ]
   in
   let expected thread =
     let i = thread + 1 and seen = Array.make 4 0 and total = ref 0 in
@@ -82,7 +93,8 @@ let () =
   in
   Check.that "it has pieces" (Check.contains (K.source C large).text "piece_");
   let y = Kit.zeros 4 in
-  K.launch large ~grid:[| 4 |] [ Array y; Array (Sample.iota Int32 [| 200 |]); Int 1 ];
+  K.launch large ~grid:[| 4 |]
+    [ Array y; Array (Sample.iota Int32 [| 200 |]); Int 1 ];
   Check.ints ~expected:(Array.init 4 expected) (Kit.to_ints y)
 
 let packed (Nx.Dtype.Any dtype as any) =
@@ -91,14 +103,18 @@ let packed (Nx.Dtype.Any dtype as any) =
     let open K in
     let open Shaped in
     let n = extent "n" in
-    kernel "shifted" (output "y" f32 [ n ] @-> input ~dtype:any "x" f32 [ n ] @-> value "by" i32 @-> nil)
+    kernel "shifted"
+      (output "y" f32 [ n ] @-> input ~dtype:any "x" f32 [ n ]
+      @-> value "by" i32 @-> nil)
     @@ fun y x by ->
     let* k = global_id X + by in
     y.%{global_id X} <- if_ (k >= int 0 && k < n) x.%{k} (float 99.)
   in
   Sample.repeat 100 @@ fun random ->
-  let n = 1 + Random.State.int random 1500 and by = Random.State.int random 1200 - 600 in
-  let x = Sample.array random dtype (Sample.layout random [| n |]) and y = Nx.zeros Float32 [| n |] in
+  let n = 1 + Random.State.int random 1500
+  and by = Random.State.int random 1200 - 600 in
+  let x = Sample.array random dtype (Sample.layout random [| n |])
+  and y = Nx.zeros Float32 [| n |] in
   K.launch shifted ~grid:[| n |] [ Array y; Array x; Int by ];
   let values = Arrays.floats x in
   let expected i = if i + by >= 0 && i + by < n then values.(i + by) else 99. in

@@ -34,9 +34,12 @@ let () =
   K.launch kernel ~grid:[| 1 |] [ Array out; Float x; Float y ];
   let expected = Array.of_list (List.map snd cases) in
   let actual = Nx_array.to_array out and count = List.length exact in
-  Kit.same_floats ~expected:(Array.sub expected 0 count) (Array.sub actual 0 count);
+  Kit.same_floats ~expected:(Array.sub expected 0 count)
+    (Array.sub actual 0 count);
   (* The C library's maths may round the other way. *)
-  let is_near x y = compare x y = 0 || Float.abs (x -. y) <= 0x1p-51 *. Float.abs x in
+  let is_near x y =
+    compare x y = 0 || Float.abs (x -. y) <= 0x1p-51 *. Float.abs x
+  in
   Check.that "the intrinsics" (Array.for_all2 is_near expected actual)
 
 let () =

@@ -15,19 +15,27 @@ let dot =
 
 let () =
   Check.test "the bits do not depend on the thread count" @@ fun () ->
-  [ ([| 3_000_001 |], 0); ([| 3; 400_000 |], 1); ([| 50_000; 40 |], 0); ([| 900; 1100 |], 1) ]
+  [
+    ([| 3_000_001 |], 0);
+    ([| 3; 400_000 |], 1);
+    ([| 50_000; 40 |], 0);
+    ([| 900; 1100 |], 1);
+  ]
   |> List.iter @@ fun (shape, axis) ->
      let x = Arrays.noise ~seed:1 shape in
      let run threads =
        let y = zeros shape in
-       Arrays.with_threads threads (fun () -> K.Maps.apply share ~axes:[ axis ] ~out:[ Any y ] [ Array x ]);
+       Arrays.with_threads threads (fun () ->
+           K.Maps.apply share ~axes:[ axis ] ~out:[ Any y ] [ Array x ]);
        y
      in
-     List.iter (fun n -> Check.that "the same" (Nx.equal (run 1) (run n))) [ 2; 7 ]
+     List.iter (fun n ->
+         Check.that "the same" (Nx.equal (run 1) (run n))) [ 2; 7 ]
 
 let () =
   Check.test "a long sum is as accurate as that of Ops" @@ fun () ->
-  let out = zeros [||] and tenths = Arrays.repeated Float32 [| 50_000_000 |] 0.1 in
+  let out = zeros [||]
+  and tenths = Arrays.repeated Float32 [| 50_000_000 |] 0.1 in
   K.apply total ~out [ Array tenths ];
   Check.that "within 1e-6" (Float.abs ((Nx.get out [||] /. 5e6) -. 1.) < 1e-6)
 
@@ -35,10 +43,12 @@ let () =
   Check.test "empty rows" @@ fun () ->
   let run body =
     let out = Nx.full Float32 [| 2 |] 7. in
-    K.Maps.apply (of_x "empty" body) ~axes:[ 1 ] ~out:[ Any out ] [ Array (zeros [| 2; 0 |]) ];
+    K.Maps.apply (of_x "empty" body) ~axes:[ 1 ] ~out:[ Any out ]
+      [ Array (zeros [| 2; 0 |]) ];
     Nx.to_array out
   in
-  Check.floats ~expected:[| 1.; 1. |] (run K.(fun x -> Along.sum x +. Along.prod x));
+  Check.floats ~expected:[| 1.; 1. |]
+    (run K.(fun x -> Along.sum x +. Along.prod x));
   Check.floats ~expected:[| nan; nan |] (run K.Along.mean);
   Check.invalid ~saying:[ "no element" ] (fun () -> run K.Along.max)
 
@@ -46,30 +56,38 @@ let () =
   Check.test "what is wrong with an application" @@ fun () ->
   let x = zeros [| 3; 3 |] in
   let apply ?(axes = [ 1 ]) map out inputs () =
-    K.Maps.apply map ~axes ~out:(List.map (fun a -> Nx.Any a) out) (List.map (fun a -> K.Array a) inputs)
+    K.Maps.apply map ~axes ~out:(List.map (fun a -> Nx.Any a) out)
+      (List.map (fun a -> K.Array a) inputs)
   in
   let mismatch saying = Check.refused ~saying Shape_mismatch in
-  mismatch [ {|uses "x" outside any reduction|} ] (apply share [ zeros [| 3 |] ] [ x ]);
+  mismatch [ {|uses "x" outside any reduction|} ]
+    (apply share [ zeros [| 3 |] ] [ x ]);
   mismatch [ "must have [3; 3] or [3]" ] (apply total [ zeros [| 4 |] ] [ x ]);
-  mismatch [ "[3; 3] and [2]" ] (apply dot [ zeros [| 3 |] ] [ x; zeros [| 2 |] ]);
+  mismatch [ "[3; 3] and [2]" ]
+    (apply dot [ zeros [| 3 |] ] [ x; zeros [| 2 |] ]);
   let y = zeros [| 3 |] in
-  Check.refused ~saying:[ {|its input "x"|} ] Overlapping (apply dot [ y ] [ x; y ]);
+  Check.refused ~saying:[ {|its input "x"|} ] Overlapping
+    (apply dot [ y ] [ x; y ]);
   Check.invalid ~saying:[ "axis 2" ] (apply ~axes:[ 2 ] total [ y ] [ x ]);
   Check.invalid ~saying:[ "1 outputs, not 0" ] (apply total [] [ x ]);
   Check.invalid ~saying:[ "no ~axes" ] (apply (of_x "plain" Fun.id) [ x ] [ x ])
 
 let () =
   Check.test "what is wrong with a definition" @@ fun () ->
-  let invalid saying body = Check.invalid ~saying (fun () -> of_x "wrong" body) in
+  let invalid saying body =
+    Check.invalid ~saying (fun () -> of_x "wrong" body)
+  in
   let open K in
   invalid [ {|depends on "k"|} ] (fun x ->
       let& k = named "k" x in
       Along.sum !k);
-  invalid [ "not in a helper" ] (helper "inner" (value "x" f32 @-> nil) Along.sum);
+  invalid [ "not in a helper" ]
+    (helper "inner" (value "x" f32 @-> nil) Along.sum);
   invalid [ "more than 8 reductions" ] (fun x ->
       List.fold_left (fun y _ -> x +. Along.sum y) x (List.init 9 Fun.id));
   Check.invalid ~saying:[ "body of a map" ] (fun () ->
-      kernel "k" (output "y" f32 @-> nil) (fun y -> y.%(int 0) <- Along.sum (float 1.)));
+      kernel "k" (output "y" f32 @-> nil) (fun y ->
+          y.%(int 0) <- Along.sum (float 1.)));
   Check.invalid ~saying:[ "has a reduction" ] (fun () -> of_map total)
 
 let () =

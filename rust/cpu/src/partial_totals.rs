@@ -43,8 +43,8 @@ struct Operand {
     ahead: Expr,
 }
 
-/// Its parameters are an [`Operand`] for each input and for the totals; the tile's count of rows and
-/// their length; and the scalars.
+/// Its parameters are an [`Operand`] for each input and for the totals; the tile's count of rows
+/// and their length; and the scalars.
 ///
 /// Along rows, thread (x, y) makes set x of totals for row y, from whole rounds. Down columns, each
 /// row is a round, and it makes set y for columns from `LANES` x on.

@@ -128,8 +128,8 @@ impl<'a> StageLoop<'a> {
     /// Runs a grid of so many threads along x and y.
     ///
     /// # Safety
-    /// The words' rows have all that those touch, in the stage's dtypes. Each result is an input, or is apart
-    /// from them all.
+    /// The words' rows have all that those touch, in the stage's dtypes. Each result is an input,
+    /// or is apart from them all.
     pub(crate) unsafe fn run(&self, words: &[u64], [x, y]: [usize; 2]) {
         let end = [x as i32, y as i32, 1];
         // SAFETY: the caller's promise, and every kernel in C has this signature.

@@ -5,7 +5,7 @@
 
 use crate::convert::Conversion;
 use crate::cut::{Cut, Piece};
-use crate::simd::CACHE_LINE;
+use crate::simd::{CACHE_LINE, READ_AHEAD, one_round_at_a_time, prefetch_bytes};
 use crate::{Axis, Context, Level, Place, move_box};
 use nx_array_core::axes::{Dim, order_axes, volume};
 use nx_array_core::panics::lock;
@@ -13,8 +13,8 @@ use nx_array_core::{Dtype, MAX_OPERANDS, View};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
-/// The lines that are staged together stay in the first cache.
-const TILE_BYTES: usize = 16 << 10;
+/// The lines that are staged together stay in the first cache, beside their originals.
+const TILE_BYTES: usize = 8 << 10;
 /// Lines that cross memory are staged with their neighbours, up to a run this long...
 const CROSSING_RUN_BYTES: usize = 256;
 /// ... while they fit the second cache. They fill a cache line unless that takes far more.
@@ -73,6 +73,33 @@ fn pitch(len: usize, width: usize) -> usize {
     }
 }
 
+/// Copies so many runs, each of a cache line or more, given the start and the pitch of the
+/// destination and of the source. Unlike `memcpy`, it has the next tile fetched meanwhile.
+///
+/// # Safety
+/// The runs are valid, and apart.
+unsafe fn copy_runs(level: Level, sides: [(*mut u8, isize); 2], (count, bytes): (usize, usize)) {
+    type Line = [u8; CACHE_LINE];
+    level.run(
+        #[inline(always)]
+        move || {
+            for run in 0..count as isize {
+                let [to, from] = sides.map(|(start, pitch)| start.wrapping_offset(run * pitch));
+                // SAFETY: the caller's promise. The last line steps back to stay inside the run.
+                let copy = |at| unsafe {
+                    to.add(at).cast::<Line>().write(from.add(at).cast::<Line>().read())
+                };
+                for at in (0..(bytes - 1) / CACHE_LINE).map(|k| k * CACHE_LINE) {
+                    one_round_at_a_time();
+                    prefetch_bytes(from.wrapping_add(at + READ_AHEAD), 1);
+                    copy(at);
+                }
+                copy(bytes - CACHE_LINE);
+            }
+        },
+    );
+}
+
 impl Job<'_> {
     /// Copies a tile between operand k and a buffer.
     ///
@@ -83,6 +110,24 @@ impl Job<'_> {
         let position = self.firsts[k] + tile.moved[k];
         let own = Place { base: view.base(), position, dtype: view.dtype() };
         let buffer = Place::staging(lines.start, view.dtype());
+        if let Some(step) = self.tiles.steps[k]
+            && view.strides()[self.axis] == 1
+            && !view.dtype().is_packed()
+        {
+            let (width, is_one_run) =
+                (view.dtype().width(), step == lines.len as i64 && lines.pitch == lines.len);
+            let count = if lines.pitch == 0 || is_one_run { 1 } else { tile.len };
+            let bytes = lines.len * width * if is_one_run { tile.len } else { 1 };
+            if bytes >= CACHE_LINE {
+                let mut sides = [
+                    (lines.start, (lines.pitch * width) as isize),
+                    (own.address(), step as isize * width as isize),
+                ];
+                sides.rotate_left(is_store.into());
+                // SAFETY: those runs are the tile's lines on both sides.
+                return unsafe { copy_runs(self.level, sides, (count, bytes)) };
+            }
+        }
         let across = self.tiles.axes(tile, k).filter(|_| lines.pitch > 0).map(|(extent, step)| {
             inside /= extent as usize;
             (extent as usize, step, inside * lines.pitch)

@@ -1,5 +1,5 @@
 (* The kernel language's speed targets, on one thread. The arguments, if any,
-   are the command that times NumPy. *)
+   are the command that times NumPy, or else "cuda" for the rows on a GPU. *)
 
 open Timing
 module K = Nx_array_kernel
@@ -97,9 +97,10 @@ let () =
   Nx_array.set_threads 1;
   Printf.printf "%-36s %9s  %-24s %6s %7s\n" "case" "ours" "against" "ratio"
     "at most";
-  fused ();
-  stencil 4096;
-  stencil 1024;
-  launches ();
-  Rows.run ();
-  Cliffs.run ()
+  if is_host then (
+    fused ();
+    stencil 4096;
+    stencil 1024;
+    launches ();
+    Cliffs.run ());
+  Rows.run ()

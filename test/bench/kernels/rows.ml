@@ -13,7 +13,8 @@ let softmax =
 
 let layer_norm =
   let open K in
-  map "layer_norm" (element "x" f32 @-> element "scale" f32 @-> element "bias" f32 @-> nil)
+  map "layer_norm"
+    (element "x" f32 @-> element "scale" f32 @-> element "bias" f32 @-> nil)
   @@ fun x scale bias ->
   let* d = x -. Along.mean x in
   (d /. sqrt (Along.mean (d *. d) +. float 1e-5) *. scale) +. bias
@@ -22,7 +23,10 @@ let matvec =
   K.(map "matvec" (element "a" f32 @-> element "x" f32 @-> nil))
     K.(fun a x -> Along.sum (a *. x))
 
-let is_near bound a b = Nx.get Ops.(max (abs (sub a b))) [||] <= bound
+let is_near bound a b =
+  Nx.get (Nx.to_device Nx.Device.host Ops.(max (abs (sub a b)))) [||] <= bound
+
+let sample shape seed = Nx.to_device device (sample shape seed)
 
 let against_ops name map (rows, columns, axis) others theirs =
   let name = Printf.sprintf "%s, %dx%d, axis %d" name rows columns axis in
@@ -31,7 +35,9 @@ let against_ops name map (rows, columns, axis) others theirs =
   let times =
     race
       [
-        repeated ~elements (fun () -> K.Maps.apply map ~axes:[ axis ] ~out:[ Any ours ] (Array x :: others));
+        repeated ~elements (fun () ->
+            K.Maps.apply map ~axes:[ axis ] ~out:[ Any ours ]
+              (Array x :: others));
         repeated ~elements (fun () -> ignore (theirs ~out ~axis x : _ Nx.t));
       ]
   in
@@ -39,22 +45,60 @@ let against_ops name map (rows, columns, axis) others theirs =
   row name (List.nth times 0) "Ops" (List.nth times 1) ~most:1.3
 
 let product (rows, columns, is_transposed) =
-  let name = Printf.sprintf "matvec, %dx%d%s" rows columns (if is_transposed then ", transposed" else "") in
-  let a = if is_transposed then Nx.transpose (sample [| columns; rows |] 1) else sample [| rows; columns |] 1 in
-  let x = sample [| columns |] 2 and y = Nx.zeros Float32 [| rows |] in
-  let ours () = K.Maps.apply matvec ~axes:[ 1 ] ~out:[ Any y ] [ Array a; Array x ] in
-  let question = Printf.sprintf "matvec %d %d %d" rows columns (Bool.to_int is_transposed) in
-  let times = race (repeated ~elements:(rows * columns) ours :: numpy [ question ]) in
+  let name =
+    Printf.sprintf "matvec, %dx%d%s" rows columns
+      (if is_transposed then ", transposed" else "")
+  in
+  let a =
+    if is_transposed then
+      Nx.transpose (sample [| columns; rows |] 1) else sample
+        [| rows; columns |] 1
+  in
+  let x = sample [| columns |] 2 and y = Nx.zeros ~device Float32 [| rows |] in
+  let ours () =
+    K.Maps.apply matvec ~axes:[ 1 ] ~out:[ Any y ] [ Array a; Array x ]
+  in
+  let question =
+    Printf.sprintf "matvec %d %d %d" rows columns (Bool.to_int is_transposed)
+  in
+  let elements = rows * columns and sums = Nx.copy y in
+  let against, theirs =
+    if is_host then ("NumPy", numpy [ question ])
+    else
+      ("Ops.sum",
+      [ repeated ~elements
+      (fun () -> ignore (Ops.sum ~out:sums ~axes:[ 1 ] Float32 a)) ])
+  in
+  let times = race (repeated ~elements ours :: theirs) in
   check name (is_near 1e-3 y (Ops.sum ~axes:[ 1 ] Float32 (Ops.mul a x)));
-  List.iter (fun time -> row name (List.hd times) "NumPy" time ~most:1.) (List.tl times)
+  let most = if is_host then 1. else 1.3 in
+  List.iter (fun time ->
+      row name (List.hd times) against time ~most) (List.tl times)
 
 let run () =
-  let shapes = [ (128, 512, 1); (4096, 1024, 1); (65536, 64, 1); (64, 50257, 1); (1024, 4096, 0) ] in
+  let shapes =
+    [
+      (128, 512, 1);
+      (4096, 1024, 1);
+      (65536, 64, 1);
+      (64, 50257, 1);
+      (1024, 4096, 0);
+    ]
+  in
   shapes
-  |> List.iter (fun shape -> against_ops "softmax" softmax shape [] (fun ~out ~axis x -> Ops.softmax ~out ~axis x));
+  |> List.iter (fun shape ->
+      against_ops "softmax" softmax shape [] (fun ~out ~axis x ->
+          Ops.softmax ~out ~axis x));
   shapes
   |> List.iter (fun ((_, columns, _) as shape) ->
          let scale = sample [| columns |] 2 and bias = sample [| columns |] 3 in
-         against_ops "layer norm" layer_norm shape [ Array scale; Array bias ] (fun ~out ~axis x ->
+         against_ops "layer norm" layer_norm shape [ Array scale; Array bias ]
+           (fun ~out ~axis x ->
              Ops.layer_norm ~out ~axis ~scale ~bias ~epsilon:1e-5 x));
-  List.iter product [ (4096, 4096, false); (4096, 4096, true); (1024, 1024, false); (256, 512, false) ]
+  List.iter product
+    [
+      (4096, 4096, false);
+      (4096, 4096, true);
+      (1024, 1024, false);
+      (256, 512, false);
+    ]

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # The kernel language against memmove, Ops, NumPy and hand-written C.
+# With the argument cuda, it times the maps with reductions on a GPU.
 set -euo pipefail
 cd "$(dirname "$0")/../../.."
 
@@ -13,4 +14,5 @@ fi
 
 export OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
 env -u CARGO_INCREMENTAL dune build --profile release test/bench/kernels/bench.exe
+[ $# -eq 0 ] || peer=("$@")
 exec _build/default/test/bench/kernels/bench.exe ${peer[@]+"${peer[@]}"}

@@ -1,8 +1,18 @@
 (* Racing contestants, and printing the outcome. *)
 
+let is_host = Sys.argv <> [| Sys.argv.(0); "cuda" |]
+let device = Nx_array.Device.(if is_host then host else cuda 0)
+
+(* A GPU runs its kernels in order, so this waits for them all. *)
+let finish () =
+  if not is_host then
+    Nx_array.(ignore (to_device Device.host (full ~device Int32 [| 1 |] 1l)))
+
 let timed f () =
+  finish ();
   let start = Unix.gettimeofday () in
   f ();
+  finish ();
   Unix.gettimeofday () -. start
 
 (* The least time of each, over rounds that take them in turn. *)
@@ -30,11 +40,12 @@ let row case ours against theirs ~most =
 
 let sample shape seed =
   let period =
-    Nx_array.init Float32 [| 4096 |] (fun i -> sin (float (seed * i.(0))))
+    Nx_array.init Float32 [| 4099 |] (fun i -> sin (float (seed * i.(0))))
   in
   let count = Array.fold_left ( * ) 1 shape in
-  Nx_array.broadcast [| (count / 4096) + 1; 4096 |] period
-  |> Nx_array.copy |> Nx_array.reshape [| -1 |] |> Nx_array.slice ~axis:0 ~stop:count
+  Nx_array.broadcast [| (count / 4099) + 1; 4099 |] period
+  |> Nx_array.copy |> Nx_array.reshape [| -1 |]
+  |> Nx_array.slice ~axis:0 ~stop:count
   |> Nx_array.reshape shape
 
 let peer =
@@ -57,6 +68,6 @@ let numpy questions =
 
 (* A short call is timed as a share of several. *)
 let repeated ~elements f () =
-  let calls = max 1 (4_000_000 / elements) in
+  let calls = if is_host then max 1 (4_000_000 / elements) else 50 in
   f ();
   timed (fun () -> for _ = 1 to calls do f () done) () /. float calls

@@ -10,6 +10,8 @@ let gather =
 let shift =
   let open Shaped in
   let n = extent "n" in
-  kernel "shift" (output "y" f32 [ n ] @-> input "x" f32 [ n ] @-> nil) @@ fun y x ->
+  kernel "shift" (output "y" f32 [ n ] @-> input "x" f32 [ n ] @-> nil)
+  @@ fun y x ->
   let* here = x.%{global_id X} in
-  when_ (here > float 0. && grid_size X > int 0) (y.%{global_id X + int 1} <- here)
+  when_ (here > float 0. && grid_size X > int 0)
+    (y.%{global_id X + int 1} <- here)

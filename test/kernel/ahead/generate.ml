@@ -1,3 +1,4 @@
 let () =
   let open Ahead_kernels in
-  Nx_array_kernel.Ahead.compile ~kernels:[ gather; shift ] ~maps:[ scale; share ] Sys.argv.(1)
+  Nx_array_kernel.Ahead.compile ~kernels:[ gather; shift ]
+    ~maps:[ scale; share ] Sys.argv.(1)

@@ -12,8 +12,11 @@ let () =
 
 let () =
   Check.test "maps, along either axis" @@ fun () ->
-  let x = Nx.full Float16 [| 64; 128 |] 3. and y = Nx.zeros Float32 [| 64; 128 |] in
-  let is_all value = Check.that "the value" (Nx.equal y (Nx.full Float32 [| 64; 128 |] value)) in
+  let x = Nx.full Float16 [| 64; 128 |] 3.
+  and y = Nx.zeros Float32 [| 64; 128 |] in
+  let is_all value =
+    Check.that "the value" (Nx.equal y (Nx.full Float32 [| 64; 128 |] value))
+  in
   K.apply scale ~out:y [ Float 2.; Array x ];
   is_all 6.;
   K.Maps.apply share ~axes:[ 0 ] ~out:[ Any y ] [ Array x ];
@@ -32,9 +35,13 @@ let () =
   Check.floats ~expected:[| 0.; 1.; 2. |] (run 2 x);
   Check.floats ~expected:[| 0.; 0.; 2. |] (run 2 (Arrays.reverse x));
   Check.floats ~expected:[| 0.; 1.; 2. |] (run 3 x);
-  Check.invalid ~saying:[ "out of bounds" ] (fun () -> run 3 (Arrays.reverse x));
+  Check.invalid ~saying:[ "out of bounds" ] (fun () ->
+      run 3 (Arrays.reverse x));
   let y = floats [| 0. |] in
-  let take at = K.launch gather ~grid:[| 1 |] [ Array y; Array x; Array (Arrays.vector Int32 [| at |]) ] in
+  let take at =
+    K.launch gather ~grid:[| 1 |]
+      [ Array y; Array x; Array (Arrays.vector Int32 [| at |]) ]
+  in
   take 1l;
   Check.floats ~expected:[| 2. |] (Nx.to_array y);
   Check.invalid ~saying:[ "at index 3" ] (fun () -> take 3l)

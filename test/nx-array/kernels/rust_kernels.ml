@@ -30,6 +30,8 @@ external reverse_and_least : any -> any -> any -> int -> answer
   = "example_reverse_and_least"
 
 external unique : any -> (any, answer) result = "example_unique"
-external permuted : any -> int array -> (any, answer) result = "example_permuted"
-external statistic : any -> string -> (float, answer) result = "example_statistic"
+external permuted : any -> int array -> (any, answer) result
+  = "example_permuted"
+external statistic : any -> string -> (float, answer) result
+  = "example_statistic"
 external set_row : any -> any -> int -> (int, answer) result = "example_set_row"

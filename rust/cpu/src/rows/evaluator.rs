@@ -228,8 +228,8 @@ impl<'a> Evaluator<'a> {
         let words = StageLoop::words(inputs.chain(results.iter().copied()), application.words);
         let (own, Rows { count, len, .. }) =
             (loops[stage][0].as_ref().expect("compiled"), results[0]);
-        // SAFETY: all are the tile's rows, in the stage's dtypes. The door has seen that an output is
-        // an input, or is apart from it.
+        // SAFETY: all are the tile's rows, in the stage's dtypes. The door has seen that an output
+        // is an input, or is apart from it.
         unsafe { own.run(&words, [len, count]) };
     }
 

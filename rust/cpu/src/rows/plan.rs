@@ -130,12 +130,17 @@ impl Plan {
             && !spans
             && (if is_along { r } else { k }).steps[INPUT] == 1;
         let elements_in = |bytes: i64| bytes / width as i64;
-        let (small, large) = [SMALL_TILE_BYTES, LARGE_TILE_BYTES].map(|bytes| elements_in(traffic.enlargement * bytes)).into();
+        let (small, large) = [SMALL_TILE_BYTES, LARGE_TILE_BYTES]
+            .map(|bytes| elements_in(traffic.enlargement * bytes))
+            .into();
         // Rows that are interleaved in memory are best read together.
         let together = if reduced_is_finer { 1 } else { k.extent.min(lanes) };
         let is_one_block = matches!(usage, Use::Normalised | Use::NormalisedByIndex)
             && r.extent
-                <= elements_in(traffic.enlargement * WHOLE_ROW_BYTES) / if is_along { together } else { 4 * lanes };
+                <= match is_along {
+                    true => elements_in(traffic.enlargement * WHOLE_ROW_BYTES) / together,
+                    false => elements_in(WHOLE_ROW_BYTES) / (4 * lanes),
+                };
         let (block, strip) = if is_along {
             // Each row leaves a register of lanes, which for short rows is as large as the tile.
             let is_large =

@@ -83,7 +83,8 @@ impl Emitter<'_> {
         })
     }
 
-    /// It works on copies of the mutable variables, and stores those and the `kept` ones at its end.
+    /// It works on copies of the mutable variables, and stores those and the `kept` ones at its
+    /// end.
     fn piece(&mut self, links: &[Link], given: &BTreeSet<Var>, kept: &BTreeSet<Var>) -> Result<()> {
         let (changed, fixed): (Vec<&Var>, Vec<&Var>) =
             given.iter().partition(|var| var.is_mutable && var.ty.is_storable());

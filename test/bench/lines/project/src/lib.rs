@@ -16,7 +16,8 @@ fn softmax(y: &mut [f32], x: &[f32]) {
 
 #[inline(always)]
 fn argmax(y: &mut [i64], x: &[f32]) {
-    let greater = |best: (usize, f32), (i, &x): (usize, &f32)| if x > best.1 { (i, x) } else { best };
+    let greater =
+        |best: (usize, f32), (i, &x): (usize, &f32)| if x > best.1 { (i, x) } else { best };
     y[0] = x.iter().enumerate().fold((0, f32::NEG_INFINITY), greater).0 as i64;
 }
 

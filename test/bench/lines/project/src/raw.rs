@@ -15,7 +15,8 @@ fn by_columns<Y: Copy + Default, X: Copy + Default>(
     let (y_len, x_len) = (y.len() / columns, x.len() / columns);
     // Padded, so that the lines fall in different sets of the cache.
     let (y_pitch, x_pitch) = (y_len + 16, x_len + 16);
-    let (mut ys, mut xs) = (vec![Y::default(); PANEL * y_pitch], vec![X::default(); PANEL * x_pitch]);
+    let (mut ys, mut xs) =
+        (vec![Y::default(); PANEL * y_pitch], vec![X::default(); PANEL * x_pitch]);
     for first in (0..columns).step_by(PANEL) {
         for (i, row) in x.chunks_exact(columns).enumerate() {
             (0..PANEL).for_each(|k| xs[k * x_pitch + i] = row[first + k]);
@@ -37,7 +38,10 @@ pub fn each_line<Y: Element + Default, X: Element + Default>(
     let (rows, columns) = (x.shape()[0], x.shape()[1]);
     // SAFETY: the benchmark passes contiguous arrays that are apart, and has one thread.
     let (y, x) = unsafe {
-        (slice::from_raw_parts_mut(y.as_mut_ptr(), y.numel()), slice::from_raw_parts(x.as_ptr(), x.numel()))
+        (
+            slice::from_raw_parts_mut(y.as_mut_ptr(), y.numel()),
+            slice::from_raw_parts(x.as_ptr(), x.numel()),
+        )
     };
     vectorised(
         #[inline(always)]

@@ -6,7 +6,8 @@ let device = Nx_array.Device.(if is_host then host else cuda 0)
 (* A GPU runs its kernels in order, so this waits for them all. *)
 let finish () =
   if not is_host then
-    Nx_array.(ignore (to_device Device.host (full ~device Int32 [| 1 |] 1l)))
+    let mark = Nx_array.full ~device Int32 [| 1 |] 1l in
+    ignore (Nx_array.to_device Nx_array.Device.host mark)
 
 let timed f () =
   finish ();

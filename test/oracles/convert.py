@@ -153,7 +153,8 @@ def check_other_layouts(folder):
     yield
     np.savez(folder / "mixed.npz", good=np.ones(2), text=np.array("a"), wide=np.array(1j))
     run = convert(folder, "mixed.npz")
-    assert run.returncode == 0 and re.findall(r'"(\w+)" is left out', run.stderr) == ["text", "wide"]
+    assert run.returncode == 0
+    assert re.findall(r'"(\w+)" is left out', run.stderr) == ["text", "wide"]
     assert read(folder / "mixed.bfloat16.safetensors")[0].keys() == {"good"}
     yield
 

@@ -1,41 +1,13 @@
-//! Kernels that are compiled when a program is built, and linked into it.
-//!
-//! Each piece of such an object registers its own source text as the program starts. So code is
-//! only ever used for the very text that it was compiled from.
+//! Compiling kernels into an object for a program to link. See `linked.rs`.
 
-use crate::compiler::{self, Compiled, INSTRUCTION_SETS, best_instruction_set, in_scratch};
+use crate::compiler::{self, INSTRUCTION_SETS, in_scratch};
 use crate::stage_loop::Which;
-use nx_array_core::{Error, Result};
-use nx_array_device::{Code, Kernel, Launch, Loaded, Map};
+use nx_array_core::{Error, Result, require};
+use nx_array_device::{Kernel, Map};
 use nx_array_kernel::emit::{Dialect, Source};
-use nx_array_memory::process::Lock;
-use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::path::Path;
 use std::sync::Arc;
-
-/// Entry points, by their source and their instruction set.
-static LINKED: Lock<BTreeMap<&[u8], BTreeMap<usize, usize>>> = Lock::new(BTreeMap::new());
-static LOADED: Loaded = Loaded::new();
-
-/// # Safety
-/// `entry` is that of `text`, compiled for the instruction set, and is never unloaded.
-pub unsafe fn register(text: &'static [u8], instruction_set: usize, entry: usize) {
-    LINKED.lock().entry(text).or_default().insert(instruction_set, entry);
-}
-
-pub(crate) fn find(source: &Source) -> Option<Code> {
-    let best = best_instruction_set();
-    let entry = *LINKED.lock().get(source.text.as_bytes())?.range(..=best).next_back()?.1;
-    LOADED.get(&source.text, || Ok(Compiled::new(source, entry, None))).ok()
-}
-
-pub(crate) fn find_for(launch: &Launch) -> Option<Code> {
-    (!LINKED.lock().is_empty()).then_some(())?;
-    let variants = launch.kernel.general_variants();
-    let mut fitting = variants.iter().filter(|variant| variant.covers(launch.variant()));
-    fitting.find_map(|variant| find(&launch.kernel.source(Dialect::C, variant).ok()?))
-}
 
 /// The source, with its entry made private, and a constructor that any processor can run.
 fn registering(Source { text, entry, .. }: &Source, instruction_set: usize) -> String {
@@ -72,7 +44,7 @@ fn sources(kernels: &[Arc<Kernel>], maps: &[Arc<Map>]) -> Result<Vec<Source>> {
 /// Writes an object file with all the code that these may need on the host.
 pub fn compile(kernels: &[Arc<Kernel>], maps: &[Arc<Map>], path: &Path) -> Result<()> {
     let sources = sources(kernels, maps)?;
-    nx_array_core::require!(!sources.is_empty(), "there is no kernel and no map to compile");
+    require!(!sources.is_empty(), "there is no kernel and no map to compile");
     let object = in_scratch(|folder| {
         let mut objects = Vec::new();
         for source in &sources {

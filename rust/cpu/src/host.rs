@@ -1,7 +1,7 @@
 //! The host as a device. Each command has run by the time that `submit` returns.
 
-use crate::ahead;
 use crate::compiler::{self, Compiled};
+use crate::linked;
 use crate::pool::context;
 use nx_array_core::{Error, Result, Shape, require};
 use nx_array_device::{ALIGNMENT, Call, Code, Command, Device, Fault, Launch, Queue};
@@ -133,7 +133,7 @@ unsafe fn run(call: Call, nodes: usize) -> Result<()> {
 
 /// Runs a user's kernel. Its arrays are on the host, and its grid is not empty.
 pub fn launch(launch: &Launch) -> Result<()> {
-    let (fault, code) = (Fault::default(), launch.code(&HOST, || ahead::find_for(launch))?);
+    let (fault, code) = (Fault::default(), launch.code(&HOST, || linked::find_for(launch))?);
     let call = Call { fault: fault.address(), ..launch.call(&code) };
     // SAFETY: the words are the claimed arrays', and each access was proved or is checked.
     unsafe { run(call, launch.nodes()) }?;

@@ -10,6 +10,7 @@ mod compiler;
 mod elementwise;
 mod host;
 mod indexing;
+pub mod linked;
 mod map;
 mod order;
 mod owned;

@@ -99,7 +99,7 @@ impl<'a> StageLoop<'a> {
         ];
         let compile = || {
             let source = which.source()?;
-            crate::ahead::find(&source).map_or_else(|| HOST.compile(&source), Ok)
+            crate::linked::find(&source).map_or_else(|| HOST.compile(&source), Ok)
         };
         Ok(StageLoop {
             which,

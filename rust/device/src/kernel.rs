@@ -1,6 +1,6 @@
 //! A user's general kernel.
 
-use crate::launch::Checked;
+use crate::checked::Checked;
 use crate::shapes::Shapes;
 use crate::variants::Variants;
 use nx_array_core::{Dtype, Result, require};
@@ -12,7 +12,7 @@ use nx_array_memory::process::Lock;
 use std::sync::Arc;
 
 pub const MAX_PARAMETERS: usize = 128;
-/// CUDA passes 4 KiB of arguments, and a launch adds a few of its own.
+/// A GPU passes 4 KiB of arguments, and a launch adds a few of its own.
 const MAX_WORDS: usize = 480;
 
 pub struct Kernel {

@@ -1,5 +1,6 @@
 //! The check of each launch of a user's kernel.
 
+use crate::checked::{Checked, Facts};
 use crate::code::Code;
 use crate::device::{Call, Device};
 use crate::fault::Fault;
@@ -13,23 +14,6 @@ use std::sync::Arc;
 
 /// A `while` may run for any time, so each thread that has one is worth a task.
 const NODES_OF_A_WHILE: usize = 1 << 18;
-
-/// All that the check of a launch depends on.
-#[derive(PartialEq)]
-struct Facts {
-    geometry: Geometry,
-    /// Each parameter's value if it is an `i32`, its length, or its extents.
-    numbers: Vec<i64>,
-    unit_axes: Vec<Option<usize>>,
-    /// The parameters of each input and output that are one array, if either is shaped.
-    in_place: Vec<(usize, usize)>,
-}
-
-pub(crate) struct Checked {
-    facts: Facts,
-    variant: Arc<Variant>,
-    nodes_per_thread: usize,
-}
 
 /// A launch that has been checked.
 pub struct Launch<'a> {

@@ -3,6 +3,7 @@
 //! This crate is **unstable**. Its interface is the OCaml library.
 
 pub mod application;
+mod checked;
 mod code;
 mod device;
 pub mod disk_cache;

@@ -81,7 +81,11 @@ macro_rules! tuples {
             }
 
             #[inline(always)]
-            unsafe fn slices<'l>(staged: &[Staged], next: &mut usize, i: usize) -> Self::Slices<'l> {
+            unsafe fn slices<'l>(
+                staged: &[Staged],
+                next: &mut usize,
+                i: usize,
+            ) -> Self::Slices<'l> {
                 // SAFETY: the caller's promise.
                 unsafe { ($($T::slices(staged, next, i),)*) }
             }

@@ -12,7 +12,8 @@ use ocaml_interop::{OCamlRuntime, RawOCaml};
 ///
 /// | parameter | OCaml type |
 /// | --- | --- |
-/// | [`In<T>`](crate::In), [`Apart<T>`](crate::Apart), [`Out<T>`](crate::Out) | `Nx_array.t` or `.any` |
+/// | [`In<T>`](crate::In), [`Out<T>`](crate::Out) | `Nx_array.t` or `.any` |
+/// | [`Apart<T>`](crate::Apart) | the same |
 /// | a `Vec` of one of those | an OCaml `array` of any number of them |
 /// | `f64`, `f32` | `float` |
 /// | `i64` | `int` |

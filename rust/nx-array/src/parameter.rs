@@ -121,7 +121,8 @@ parameters! {
     [] f32 => Copied<f32>, "a float", |cr, value|
         if f64::fits(value) => Copied(Cell::new(f64::stage(cr, value).0.get() as f32));
     [] i64 => Copied<i64>, "an int", |cr, value|
-        if ocaml_sys::is_long(value) => Copied(Cell::new(OCaml::<OCamlInt>::new(cr, value).to_i64()));
+        if ocaml_sys::is_long(value)
+        => Copied(Cell::new(OCaml::<OCamlInt>::new(cr, value).to_i64()));
     [] bool => Copied<bool>, "a bool", |cr, value|
         if [ocaml_sys::FALSE, ocaml_sys::TRUE].contains(&value)
         => Copied(Cell::new(OCaml::<bool>::new(cr, value).to_bool()));

@@ -6,7 +6,7 @@ use crate::ffi::{IntoValue, Runtime, Value, sys};
 use crate::rooted::touch;
 use nx_array_core::layout::check_rank;
 use nx_array_core::{Dtype, LayoutBuf, View, invalid};
-use nx_array_cpu::{ahead, pool};
+use nx_array_cpu::{linked, pool};
 use nx_array_dispatch::{Caller, before_allocating, ops};
 use nx_array_loops::Workers;
 use nx_array_memory::host::{Counted, LARGE};
@@ -150,7 +150,7 @@ unsafe extern "C" fn nx_private_register(
 ) {
     // SAFETY: the object passes its own constants.
     unsafe {
-        ahead::register(
+        linked::register(
             std::slice::from_raw_parts(text, len as usize),
             set as usize,
             entry as usize,

@@ -1,4 +1,4 @@
-"""Answers each line of input, a function's name and its arguments, with the seconds that it took."""
+"""Answers each line of input, a function's name and its arguments, with a time in seconds."""
 
 import sys
 import time

@@ -2,7 +2,7 @@
 
 #![forbid(unsafe_code)]
 
-use nx_array::{Apart, Error, In, Out};
+use nx_array::{Apart, Error, I4, In, Out};
 
 nx_array::kernel! {
     pub fn example_unique(x: In<i32>) -> Result<Vec<i32>> {
@@ -13,7 +13,7 @@ nx_array::kernel! {
         Ok(values)
     }
 
-    fn example_permuted(x: In<nx_array::I4>, axes: Vec<i64>) -> Result<(Vec<usize>, Vec<nx_array::I4>)> {
+    fn example_permuted(x: In<I4>, axes: Vec<i64>) -> Result<(Vec<usize>, Vec<I4>)> {
         let x = x.permute(axes.iter().map(|&axis| axis as usize).collect::<Vec<_>>());
         let mut values = vec![bytemuck::Zeroable::zeroed(); x.numel()];
         x.copy_to_slice(&mut values)?;

@@ -24,7 +24,7 @@ fn argmax(y: &mut [i64], x: &[f32]) {
 nx_array::kernel! {
     fn lines_softmax(y: Out<f32>, x: In<f32>, axis: i64, is_safe: bool) {
         if !is_safe {
-            return raw::each_line(axis, &y, &x, #[inline(always)] |y, x| softmax(y, x));
+            return raw::each_line(axis, &y, &x, softmax);
         }
         along(axis, (&y, &x), |(y, x)| {
             softmax(y, x);
@@ -34,7 +34,7 @@ nx_array::kernel! {
 
     fn lines_argmax(y: Out<i64>, x: In<f32>, axis: i64, is_safe: bool) {
         if !is_safe {
-            return raw::each_line(axis, &y, &x, #[inline(always)] |y, x| argmax(y, x));
+            return raw::each_line(axis, &y, &x, argmax);
         }
         along(axis, (&y, &x), |(y, x)| {
             argmax(y, x);

@@ -322,8 +322,8 @@ val cumprod :
 (** {1 Row kernels}
 
     Each works along [axis], the last by default. [scale] and [bias] broadcast
-    to the input's shape, whatever [axis] is. A negative [epsilon] is
-    [Invalid_argument]. *)
+    to the input's shape, whatever [axis] is: for axis 0 of a matrix, give them
+    the shape [[|n; 1|]]. A negative [epsilon] is [Invalid_argument]. *)
 
 val softmax : ?axis:int -> (float, 's) unary
 (** [softmax a] is [exp a] over its sum, without overflow. A row of

@@ -10,9 +10,10 @@
     ]}
 
     They mean what those of [Nx_array.Ops] mean, and run on the same schedules,
-    so the bits do not depend on the thread count or the instruction set. A term
-    is computed for every element, even if its reduction is inside an [if_]. It
-    may use the map's parameters, other reductions, and what [let*] has named.
+    so the bits do not depend on the thread count or the instruction set, though
+    a sum's last ones may differ from those of [Ops]. A term is computed for
+    every element, even if its reduction is inside an [if_]. It may use the
+    map's parameters, other reductions, and what [let*] has named.
 
     [map] raises [Invalid_argument] if a term uses a mutable variable or a
     loop's counter from around it, if a reduction is in a helper, or if there

@@ -11,8 +11,8 @@ val pair :
   ([< scalar ] as 'a) expr ->
   ([< scalar ] as 'b) expr ->
   ('a expr * 'b expr) record expr
-(** [pair a b], as the last expression of a map, gives it two outputs. A map
-    that gives any other [record] has an output for each member too. *)
+(** [pair a b], as the value of a map, gives it two outputs. A map that
+    gives any other [record] has an output for each member too. *)
 
 val apply :
   map -> ?axes:int list -> out:Nx_array.any list -> Run.argument list -> unit

@@ -17,12 +17,8 @@ type source = {
 }
 
 module Stubs = struct
-  external apply :
-    Language.map ->
-    int array option ->
-    Nx_array.any array ->
-    argument array ->
-    unit = "nx_ml_map_apply"
+  external apply : Language.map -> _ Nx_array.t -> argument array -> unit
+    = "nx_ml_map_apply"
 
   external launch :
     Language.kernel -> int array -> int array option -> argument array -> unit
@@ -46,8 +42,7 @@ end
 
 external of_map : Language.map -> Language.kernel = "nx_ml_map_to_kernel"
 
-let apply map ~out arguments =
-  Stubs.apply map None [| Any out |] (Array.of_list arguments)
+let apply map ~out arguments = Stubs.apply map out (Array.of_list arguments)
 
 let launch kernel ~grid ?group arguments =
   Stubs.launch kernel grid group (Array.of_list arguments)

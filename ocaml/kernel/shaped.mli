@@ -18,8 +18,8 @@
     Each coordinate is proved, or checked, against its own axis.
 
     One array may be both an input and an output only if it is proved that each
-    thread reads just what it alone writes, and reads it first. Otherwise the
-    launch is refused with [Overlapping]. *)
+    thread reads, through the input, just what it alone writes, and reads it
+    first. Otherwise the launch is refused with [Overlapping]. *)
 
 open Language
 

@@ -40,6 +40,22 @@ let () =
   Check.that "within 1e-6" (Float.abs ((Nx.get out [||] /. 5e6) -. 1.) < 1e-6)
 
 let () =
+  Check.test "pairs in branches, and with a name" @@ fun () ->
+  let signed =
+    let open K in
+    of_x "signed" @@ fun x ->
+    let* total = Along.sum x in
+    let* both =
+      if_ (total < float 0.) (Maps.pair (neg x) (neg total)) (Maps.pair x total)
+    in
+    both
+  in
+  let x = Kit.floats [| 1.; -3. |] and y = zeros [| 2 |] and sum = zeros [||] in
+  K.Maps.apply signed ~out:[ Any y; Any sum ] [ Array x ];
+  Check.floats ~expected:[| -1.; 3. |] (Nx.to_array y);
+  Check.floats ~expected:[| 2. |] (Nx.to_array sum)
+
+let () =
   Check.test "empty rows" @@ fun () ->
   let run body =
     let out = Nx.full Float32 [| 2 |] 7. in
@@ -69,7 +85,7 @@ let () =
   Check.refused ~saying:[ {|its input "x"|} ] Overlapping
     (apply dot [ y ] [ x; y ]);
   Check.invalid ~saying:[ "axis 2" ] (apply ~axes:[ 2 ] total [ y ] [ x ]);
-  Check.invalid ~saying:[ "1 outputs, not 0" ] (apply total [] [ x ]);
+  Check.invalid ~saying:[ "~out has 0 arrays" ] (apply total [] [ x ]);
   Check.invalid ~saying:[ "no ~axes" ] (apply (of_x "plain" Fun.id) [ x ] [ x ])
 
 let () =

@@ -136,6 +136,8 @@ let () =
       each (fun k -> y.%{i; k} <- x.%{i; n - int 1 - k}));
   refused "a read after a write" [| 8; 8 |] (fun y x ->
       seq [ y.%{i; j} <- float 1.; y.%{i; j} <- x.%{i; j} ]);
+  refused "a write inside an index" [| 8; 8 |] (fun y x ->
+      y.%{(let* _ = y.%{i; j} <- float 9. in i); j} <- x.%{i; j});
   refused "two threads on an element" [| 8; 2 |] (fun y x ->
       y.%{i; i} <- x.%{i; i} +. float 1.)
 

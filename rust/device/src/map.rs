@@ -132,7 +132,7 @@ impl Map {
     pub fn words(&self, outputs: usize, arguments: &[Argument]) -> Result<Vec<u64>> {
         let given = self.declared.iter().filter(|(_, role)| !matches!(role, Role::Index(_)));
         let (name, count, results) = (&self.name, given.clone().count(), self.results.len());
-        require!(outputs == results, "map {name:?} has {results} outputs, not {outputs}");
+        require!(outputs == results, "~out has {outputs} arrays, but map {name:?} gives {results}");
         require!(
             arguments.len() == count,
             "map {name:?} takes {count} arguments, not {}",

@@ -158,8 +158,19 @@ impl Cutter {
 /// `body`'s statements, followed by only its result `k`, if that can be told apart.
 fn projected(body: &Expr, k: usize) -> Result<Expr> {
     let (links, last) = body.chain();
-    let own =
-        if last.op == Op::Make(0) && last.ty.dtype().is_none() { &last.args[k] } else { last };
+    let named = |var| links.iter().find(|link| link.bound() == Some(var) && !var.is_mutable);
+    let own = match &last.op {
+        _ if last.ty.dtype().is_some() => last.clone(),
+        Op::Make(_) => last.args[k].clone(),
+        Op::If => {
+            last.args[0].select(&projected(&last.args[1], k)?, &projected(&last.args[2], k)?)?
+        }
+        Op::Var(var) => match named(var) {
+            Some(link) => projected(&link.args[0], k)?,
+            None => last.field(k)?,
+        },
+        _ => last.field(k)?,
+    };
     links.iter().try_rfold(own.clone(), |rest, link| {
         Expr::node(link.op.clone(), own.ty.clone(), vec![link.args[0].clone(), rest])
     })

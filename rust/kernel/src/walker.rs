@@ -25,6 +25,7 @@ struct Walker {
     /// The addresses of the conditions that have been looked at for edges.
     considered: BTreeSet<usize>,
     may_have_returned: bool,
+    turns: usize,
 }
 
 pub fn analyse(program: &Program) -> Analysis {
@@ -160,7 +161,8 @@ impl Walker {
         let coordinates = element.args[1..].iter().map(coordinate).collect();
         let is_guarded = context.is_guarded || self.may_have_returned;
         let context = Context { is_guarded, ..context.clone() };
-        Access { element: element.clone(), is_write, coordinates, context, turn: self.found.len() }
+        self.turns += 1;
+        Access { element: element.clone(), is_write, coordinates, context, turn: self.turns }
     }
 
     fn walk_if(&mut self, expr: &Expr, context: &Context) {
@@ -221,8 +223,19 @@ impl Walker {
             }
             Op::For(var) => self.walk_loop(var, args, context),
             Op::Assign | Op::Atomic(_) => {
-                args[1..].iter().for_each(|value| self.walk(value, context, false));
                 self.walk(&args[0], context, true);
+                args[1..].iter().for_each(|value| self.walk(value, context, false));
+                // The place's index is computed first, but the write comes last.
+                let mut root = &args[0];
+                while let Op::Field(_) = root.op {
+                    root = &root.args[0];
+                }
+                if let Op::Element(number) = root.op {
+                    self.turns += 1;
+                    let write = self.found.get_mut(&number).expect("just walked");
+                    write.turn = self.turns;
+                    write.context.is_guarded |= self.may_have_returned;
+                }
             }
             op => {
                 let is_write = is_write && matches!(op, Op::Field(_));

@@ -1,11 +1,10 @@
 //! Kernels over whole lines.
 
-use crate::element::Seen;
 use crate::elements::Elements;
+use crate::seen::Seen;
 use crate::threads::context;
-use crate::{Answer, Apart, Dtype, Error, In, Out, Result};
+use crate::{Answer, Apart, Dtype, Element, Error, In, InAs, Out, OutAs, Result};
 use nx_array_core::MAX_OPERANDS;
-use nx_array_core::element::Scalar;
 use nx_array_core::layout::resolve_axis;
 use nx_array_core::moves::broadcast_shapes;
 use nx_array_loops::Level;
@@ -13,10 +12,15 @@ use nx_array_loops::convert::Conversion;
 use nx_array_loops::lines::{Failure, Kernel, Operand, Staged};
 use std::slice;
 
-/// What [`along`] takes: an `&In<T>`, `&Apart<T>` or `&Out<T>`, or a tuple of up to eight of them.
+/// What [`along`] takes: a reference to an [`Input`](crate::Input) or an [`Output`](crate::Output),
+/// or a tuple of up to eight of them.
 ///
 /// # Safety
 /// Only this crate implements it.
+#[diagnostic::on_unimplemented(
+    message = "`along` cannot take `{Self}`",
+    note = "pass references to views, as in `(&y, &x)`; cast one of `Any` first, by `x.cast::<T>()`"
+)]
 pub unsafe trait Lines {
     /// The same structure, with `&[T]` for each input and `&mut [T]` for each output.
     type Slices<'l>;
@@ -42,13 +46,13 @@ pub struct Listed<'a> {
 macro_rules! views {
     ($($view:ident $written:literal $slice:ty = $from_parts:ident;)*) => {$(
         // SAFETY: it lists one operand, whose lines are converted to the slice's type if need be.
-        unsafe impl<T: Seen> Lines for &$view<'_, T> {
+        unsafe impl<T: Element> Lines for &$view<'_, T> {
             type Slices<'l> = $slice;
 
             fn list<'a>(&'a self, listed: &mut Vec<Listed<'a>>) {
-                let (elements, seen_as) = (self.elements().clone(), T::Element::DTYPE);
+                let (elements, seen_as) = (self.elements().clone(), T::DTYPE);
                 let own = elements.dtype;
-                let conversions = (T::CONVERTS && own != seen_as)
+                let conversions = (<$view<T>>::CONVERTS && own != seen_as)
                     .then(|| [Conversion::new(own, seen_as), Conversion::new(seen_as, own)]);
                 listed.push(Listed { elements, is_written: $written, seen_as, conversions });
             }
@@ -58,16 +62,18 @@ macro_rules! views {
                 let Staged { start, len, pitch } = staged[*next];
                 *next += 1;
                 // SAFETY: the caller's promise.
-                unsafe { slice::$from_parts(start.cast::<T::Element>().add(i * pitch), len) }
+                unsafe { slice::$from_parts(start.cast::<T>().add(i * pitch), len) }
             }
         }
     )*};
 }
 
 views! {
-    In false &'l [T::Element] = from_raw_parts;
-    Apart false &'l [T::Element] = from_raw_parts;
-    Out true &'l mut [T::Element] = from_raw_parts_mut;
+    In false &'l [T] = from_raw_parts;
+    Apart false &'l [T] = from_raw_parts;
+    InAs false &'l [T] = from_raw_parts;
+    OutAs true &'l mut [T] = from_raw_parts_mut;
+    Out true &'l mut [T] = from_raw_parts_mut;
 }
 
 macro_rules! tuples {
@@ -158,25 +164,27 @@ fn run<'k>(
 /// counts from the last.
 ///
 /// ```no_run
-/// use nx_array::{In, Out, along, slices};
+/// use nx_array::{Answer, Any, In, Out, along, slices, with_float};
 ///
 /// nx_array::kernel! {
-///     fn my_softmax(y: Out<f32>, x: In<f32>, axis: i64) {
-///         along(axis, (&y, &x), |(y, x)| {
+///     fn my_softmax(y: Out<Any>, x: In<Any>, axis: i64) {
+///         if y.shape() != x.shape() { return Err(Answer::ShapeMismatch.into()); }
+///         with_float!(x.dtype(), T => along(axis, (&y.cast::<T>(), &x.cast::<T>()), |(y, x)| {
 ///             let top = slices::max(x);
 ///             y.iter_mut().zip(x).for_each(|(y, x)| *y = x - top);
 ///             slices::exp(y);
 ///             let scale = 1.0 / slices::sum(y);
 ///             y.iter_mut().for_each(|y| *y *= scale);
 ///             Ok(())
-///         })
+///         }))
 ///     }
 /// }
 /// # fn main() {}
 /// ```
 ///
-/// Each operand has its own length along the axis. Along the others, the inputs broadcast to the
-/// outputs. An output may lack the axis, and its lines then have one element.
+/// Each operand has its own length along the axis, so compare the shapes if `f` needs them equal.
+/// Along the others, the inputs broadcast to the outputs. An output may lack the axis, and its
+/// lines then have one element.
 ///
 /// The slices are copies that only `f` can reach. So the arrays may have any layouts, and an output
 /// may be an input. An output's line starts with the elements that it has, and is stored once `f`

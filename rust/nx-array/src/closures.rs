@@ -1,9 +1,8 @@
 //! Closures over loops that the library owns.
 
-use crate::element::Seen;
 use crate::elements::Elements;
 use crate::threads::context;
-use crate::{Answer, As, Dtype, Element, Error, In, Out, Result};
+use crate::{Answer, Dtype, Element, Error, In, Input, Out, OutAs, Output, Result};
 use nx_array_core::View;
 use nx_array_core::element::Scalar;
 use nx_array_core::moves::broadcasts_to;
@@ -11,8 +10,8 @@ use nx_array_loops::blocks::{self, LANES};
 use nx_array_loops::staged::each_run_as;
 use nx_array_loops::{Body, Level, Work};
 
-/// A tuple of one to eight `&In<T>`, whose elements a closure gets as a tuple of `T`. For
-/// an `&In<As<T>>` it gets a `T` too.
+/// A tuple of references to one to eight [`Input`]s, such as `(&x, &y)`. A closure gets a tuple of
+/// their elements.
 ///
 /// # Safety
 /// Only this crate implements it.
@@ -36,18 +35,18 @@ macro_rules! tuples {
     ($(($($T:ident $k:tt),*))*) => {$(
         // SAFETY: it lists one view for each type of `Item`, in order. That is the view's own type
         // unless it converts.
-        unsafe impl<$($T: Seen),*> Inputs for ($(&In<'_, $T>,)*) {
+        unsafe impl<$($T: Input),*> Inputs for ($(&$T,)*) {
             type Item = ($($T::Element,)*);
             const DTYPES: &'static [Dtype] = &[$($T::Element::DTYPE),*];
             const CONVERTS: bool = $($T::CONVERTS)||*;
 
             fn list<'a>(&'a self, views: &mut Vec<View<'a>>) {
                 // SAFETY: not writable.
-                views.extend(unsafe { [$(self.$k.0.view(false)),*] });
+                views.extend(unsafe { [$(self.$k.elements().view(false)),*] });
             }
 
             fn clash_with(&self, output: &Elements) -> bool {
-                $(self.$k.0.clashes_with(output))||*
+                $(self.$k.elements().clashes_with(output))||*
             }
         }
     )*};
@@ -92,15 +91,15 @@ fn each_run<I: Inputs>(
 }
 
 #[inline]
-fn zip<T: Seen, I: Inputs>(
-    output: &Out<T>,
+fn zip<T: Output, I: Inputs>(
+    output: &T,
     inputs: I,
     f: impl Fn(I::Item) -> T::Element + Sync,
 ) -> Result<()> {
     let level = Level::best();
     // SAFETY: the runs have the types that the views are seen as.
     let body = |runs: &[*mut u8], len| unsafe { blocks::map(level, runs, len, &f) };
-    each_run(&[(&output.0, T::Element::DTYPE)], &inputs, T::CONVERTS || I::CONVERTS, &body)
+    each_run(&[(output.elements(), T::Element::DTYPE)], &inputs, T::CONVERTS || I::CONVERTS, &body)
 }
 
 /// [`Out::zip`] for two outputs of one shape.
@@ -119,22 +118,22 @@ fn zip<T: Seen, I: Inputs>(
 /// # Errors
 /// As for `zip`.
 #[inline]
-pub fn zip2<A: Seen, B: Seen, I: Inputs>(
-    (first, second): (&Out<A>, &Out<B>),
+pub fn zip2<A: Output, B: Output, I: Inputs>(
+    (first, second): (&A, &B),
     inputs: I,
     f: impl Fn(I::Item) -> (A::Element, B::Element) + Sync,
 ) -> Result<()> {
     let level = Level::best();
     // SAFETY: the runs have the types that the views are seen as.
     let body = |runs: &[*mut u8], len| unsafe { blocks::map_to_two(level, runs, len, &f) };
-    let outputs = [(&first.0, A::Element::DTYPE), (&second.0, B::Element::DTYPE)];
+    let outputs = [(first.elements(), A::Element::DTYPE), (second.elements(), B::Element::DTYPE)];
     each_run(&outputs, &inputs, A::CONVERTS || B::CONVERTS || I::CONVERTS, &body)
 }
 
-impl<T: Element> Out<'_, As<T>> {
+impl<T: Element> OutAs<'_, T> {
     /// As for an `Out<T>`.
     #[inline]
-    pub fn map<A: Seen>(&self, input: &In<A>, f: impl Fn(A::Element) -> T + Sync) -> Result<()> {
+    pub fn map<A: Input>(&self, input: &A, f: impl Fn(A::Element) -> T + Sync) -> Result<()> {
         self.zip(
             (input,),
             #[inline(always)]
@@ -206,7 +205,7 @@ pub fn fold<I: Inputs, A: Copy + Send + Sync>(
     step: impl Fn(A, I::Item) -> A + Sync,
     merge: impl Fn(A, A) -> A,
 ) -> Result<A> {
-    const { assert!(!I::CONVERTS, "`fold` takes no view of `As<T>`: use `along`") };
+    const { assert!(!I::CONVERTS, "`fold` takes no `InAs`: use `along`") };
     let mut views = Vec::new();
     inputs.list(&mut views);
     check_shapes(&views)?;

@@ -1,6 +1,5 @@
 use crate::Dtype;
 use nx_array_core::element::Scalar;
-use std::marker::PhantomData;
 
 /// The Rust type of a dtype's elements. Each admits every bit pattern.
 ///
@@ -68,17 +67,10 @@ impl<T: Scalar> Element for T {}
 /// ```
 pub enum Any {}
 
-/// Stands for elements of any dtype that a kernel sees as `T`. They are converted as OCaml's
-/// `Ops.cast` does, a block at a time.
-///
-/// [`Out::map`](crate::Out::map), [`Out::zip`](crate::Out::zip), [`zip2`](crate::zip2) and
-/// [`along`](crate::along()) take such views. One comes from [`In::cast`](crate::In::cast), or is a
-/// kernel's parameter.
-pub struct As<T>(PhantomData<T>);
-
 /// Evaluates an expression with a name for the type that `Ops` computes a float dtype in: `f64` for
 /// `Float64`, and `f32` for all the others. For any other dtype it is
-/// [`Answer::WrongDtype`](crate::Answer::WrongDtype). See [`Any`] for an example.
+/// [`Answer::WrongDtype`](crate::Answer::WrongDtype). Only that dtype is looked at. See [`Any`] and
+/// [`along`](crate::along()) for examples.
 #[macro_export]
 macro_rules! with_float {
     ($dtype:expr, $T:ident => $body:expr) => {
@@ -96,24 +88,7 @@ macro_rules! with_float {
     };
 }
 
-/// An [`Element`] or an [`As`], and the type that a closure gets for it.
-#[doc(hidden)]
-pub trait Seen: crate::sealed::Sealed {
-    type Element: Element;
-    const CONVERTS: bool;
-}
-
-impl<T: Element> Seen for T {
-    type Element = T;
-    const CONVERTS: bool = false;
-}
-
-impl<T: Element> Seen for As<T> {
-    type Element = T;
-    const CONVERTS: bool = true;
-}
-
-/// An [`Element`], [`Any`] or [`As`].
+/// An [`Element`], or [`Any`].
 pub trait ElementOrAny: crate::sealed::Sealed + 'static {
     #[doc(hidden)]
     const REQUIRED: Option<Dtype>;
@@ -126,10 +101,5 @@ impl<T: Element> ElementOrAny for T {
 
 impl crate::sealed::Sealed for Any {}
 impl ElementOrAny for Any {
-    const REQUIRED: Option<Dtype> = None;
-}
-
-impl<T: Element> crate::sealed::Sealed for As<T> {}
-impl<T: Element> ElementOrAny for As<T> {
     const REQUIRED: Option<Dtype> = None;
 }

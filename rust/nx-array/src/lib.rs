@@ -78,6 +78,7 @@ pub mod maths;
 mod operand;
 mod parameter;
 mod returned;
+mod seen;
 pub mod slices;
 mod sys;
 mod threads;
@@ -89,7 +90,7 @@ pub use arena::Arena;
 pub use atomic::{Atomic, Integer, Real};
 pub use claim::{Claim, claim};
 pub use closures::{Inputs, fold, zip2};
-pub use element::{Any, As, Element, ElementOrAny};
+pub use element::{Any, Element, ElementOrAny};
 pub use error::{Error, Exception, Result, catch};
 pub use nx_array_core::element::{
     Bit, Bool, Complex, F4E2M1, F8E4M3, F8E5M2, F8E8M0, I4, U4, bf16, f16,
@@ -100,6 +101,7 @@ pub use operand::{
 };
 pub use parameter::Parameter;
 pub use returned::Returned;
+pub use seen::{InAs, Input, OutAs, Output};
 pub use threads::{parallel_for, threads};
 pub use view::{Apart, In, Out};
 

@@ -2,7 +2,7 @@
 
 use crate::elements::Elements;
 use crate::threads::{context, parallel_for};
-use crate::{Answer, Any, As, Dtype, Element, ElementOrAny, Error, Result};
+use crate::{Answer, Any, Dtype, Element, ElementOrAny, Error, Result};
 use nx_array_core::abi::OpaqueDescriptor;
 use nx_array_core::view::{load, store};
 use std::cell::Cell;
@@ -114,10 +114,6 @@ macro_rules! views {
         }
 
         impl<'c, T> $view<'c, T> {
-            pub(crate) fn elements(&self) -> &Elements<'c> {
-                &self.0
-            }
-
             /// The format of the elements.
             pub fn dtype(&self) -> Dtype {
                 self.0.dtype
@@ -228,11 +224,6 @@ impl<'c, T> In<'c, T> {
     pub fn broadcast(&self, shape: impl AsRef<[usize]>) -> Result<In<'c, T>> {
         self.0.broadcast(&signed(shape.as_ref())).map(|all| In(all, PhantomData))
     }
-
-    /// The same elements, seen as `U`.
-    pub fn cast<U: Element>(&self) -> In<'c, As<U>> {
-        In(self.0.clone(), PhantomData)
-    }
 }
 
 impl<T: Element> In<'_, T> {
@@ -264,11 +255,6 @@ impl<'c, T> Out<'c, T> {
     #[track_caller]
     pub fn permute(self, axes: impl AsRef<[usize]>) -> Out<'c, T> {
         Out(self.0.moved(|layout| layout.permute(&signed(axes.as_ref()))), PhantomData)
-    }
-
-    /// The same elements, seen as `U`.
-    pub fn cast<U: Element>(self) -> Out<'c, As<U>> {
-        Out(self.0, PhantomData)
     }
 
     /// The parts before `mid` and from it on, along `axis`. Each may go to a thread.

@@ -130,8 +130,13 @@ impl Expr {
         let known = INTRINSICS.iter().zip(1..).find_map(|(names, arity)| {
             names.split(' ').find(|known| *known == name).map(|known| (known, arity))
         });
-        let (name, arity) = known
-            .ok_or_else(|| invalid!("there is no intrinsic {name:?}, applied to ({})", shown()))?;
+        let (name, arity) = known.ok_or_else(|| {
+            invalid!(
+                "there is no intrinsic {name:?}, applied to ({}). There are: {}",
+                shown(),
+                INTRINSICS.join(" ")
+            )
+        })?;
         require!(
             args.len() == arity,
             "{name}({}) has {} arguments, but takes {arity}",

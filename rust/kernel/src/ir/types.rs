@@ -2,9 +2,10 @@
 //! have arithmetic.
 
 use super::{MAX_DEPTH, Unique};
+use nx_array_core::dtype::DTYPES;
 use nx_array_core::layout::check_rank;
-use nx_array_core::{Dtype, Kind, Result, require};
-use std::sync::Arc;
+use nx_array_core::{Dtype, Kind, Result, invalid, require};
+use std::sync::{Arc, OnceLock};
 
 const MAX_COMPOSITE_BYTES: usize = 4096;
 const MAX_MEMBERS: usize = 1024;
@@ -67,6 +68,18 @@ fn struct_footprint(members: impl Iterator<Item = (usize, usize)>) -> (usize, us
 impl Type {
     pub fn composite(name: &str, is_variant: bool, cases: Vec<Case>) -> Result<Type> {
         Ok(Type::Composite(Unique::new(Composite::new(name, is_variant, cases)?)))
+    }
+
+    /// The record of two scalars. It is the same type each time.
+    pub fn pair(first: &Type, second: &Type) -> Result<Type> {
+        const COUNT: usize = DTYPES.len();
+        static PAIRS: [[OnceLock<Type>; COUNT]; COUNT] =
+            [const { [const { OnceLock::new() }; COUNT] }; COUNT];
+        let scalars = first.dtype().zip(second.dtype());
+        let (a, b) = scalars.ok_or_else(|| invalid!("a pair cannot hold {first} and {second}"))?;
+        let members = vec![("first".into(), first.clone()), ("second".into(), second.clone())];
+        let made = Type::composite("pair", false, vec![Case { name: String::new(), members }])?;
+        Ok(PAIRS[a as usize][b as usize].get_or_init(|| made).clone())
     }
 
     /// A record of `len` elements, where that is a power of two.

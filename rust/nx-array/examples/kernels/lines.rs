@@ -2,10 +2,13 @@
 
 #![forbid(unsafe_code)]
 
-use nx_array::{Any, As, Error, In, Out, along, along_with, maths, slices, with_float, zip2};
+use nx_array::{Answer, Any, Error, In, Out, along, along_with, maths, slices, with_float, zip2};
 
 nx_array::kernel! {
     fn example_softmax(y: Out<Any>, x: In<Any>, axis: i64) {
+        if y.shape() != x.shape() {
+            return Err(Answer::ShapeMismatch.into());
+        }
         with_float!(x.dtype(), T => along(axis, (&y.cast::<T>(), &x.cast::<T>()), |(y, x)| {
             let top = slices::max(x);
             y.iter_mut().zip(x).for_each(|(y, x)| *y = x - top);
@@ -17,8 +20,8 @@ nx_array::kernel! {
     }
 
     /// Each line reversed, and its least element. A NaN is an error.
-    fn example_reverse_and_least(y: Out<As<f32>>, least: Out<f32>, x: In<As<f32>>, axis: i64) {
-        along(axis, (&y, &least, &x), |(y, least, x)| {
+    fn example_reverse_and_least(y: Out<Any>, least: Out<f32>, x: In<Any>, axis: i64) {
+        along(axis, (&y.cast::<f32>(), &least, &x.cast::<f32>()), |(y, least, x)| {
             least[0] = slices::min(x);
             if least[0].is_nan() {
                 return Err(Error::Invalid(format!("a line that starts with {} has a NaN", x[0])));
@@ -36,7 +39,7 @@ nx_array::kernel! {
         })
     }
 
-    fn example_sin_and_gelu(sines: Out<f32>, gelus: Out<As<f32>>, x: In<f32>) {
-        zip2((&sines, &gelus), (&x,), #[inline(always)] |(x,)| (maths::sin(x), maths::gelu(x)))
+    fn example_sin_and_gelu(sines: Out<f32>, gelus: Out<Any>, x: In<f32>) {
+        zip2((&sines, &gelus.cast()), (&x,), #[inline(always)] |(x,)| (maths::sin(x), maths::gelu(x)))
     }
 }

@@ -53,6 +53,8 @@ nx_array::kernel! {
         }
         match x.dtype() {
             Dtype::Int4 => shift::<I4>(y.typed()?, x.typed()?, by as usize),
+            // The element types are inferred, one from the closure.
+            _ if by == 0 => y.typed()?.zip((&x.typed()?,), |(x,): (f32,)| x),
             _ => shift::<f32>(y.typed()?, x.typed()?, by as usize),
         }
     }

@@ -54,6 +54,10 @@ externals! {
         array.element(&coordinates)?
     }
 
+    fn nx_ml_expr_pair(rt, a: Expr, b: Expr) as "Nx_array_kernel.Maps.pair" -> Expr {
+        Expr::make(&Type::pair(&a.ty, &b.ty)?, 0, vec![a, b])?
+    }
+
     fn nx_ml_expr_bitcast(rt, a: &Expr) as "Nx_array_kernel.Bits" -> Expr {
         a.bitcast()?
     }

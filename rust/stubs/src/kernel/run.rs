@@ -55,6 +55,20 @@ fn describe<'s>(
     Ok((door, arguments))
 }
 
+/// Roots a map's outputs and then its inputs, and gives its scalars' words.
+fn describe_map<'s>(
+    rt: &Runtime,
+    slots: &'s mut [Slot],
+    map: &Map,
+    outputs: &[ArrayRef],
+    given: Vec<Given>,
+) -> Result<(Rooted<'s>, Vec<u64>)> {
+    let (words, mut door) = (map.words(outputs.len(), &arguments_of(&given)?)?, Rooted::new(slots));
+    outputs.iter().for_each(|&array| door.push(rt, array, true));
+    given.into_iter().filter_map(|given| given.1).for_each(|array| door.push(rt, array, false));
+    Ok((door, words))
+}
+
 externals! {
     fn nx_ml_kernel(rt, name: Label, parameters: Vec<Binder>, shapes: Vec<Vec<Expr>>, body: Expr)
         as "Nx_array_kernel.kernel" -> Arc<Kernel> {
@@ -132,14 +146,18 @@ externals! {
         kernels::launch(rt, &mut door, &kernel, geometry, &arguments)?;
     }
 
-    fn nx_ml_map_apply(
-        rt, map: Arc<Map>, axes: Option<Vec<i64>>, outputs: Vec<ArrayRef>, given: Vec<Given>,
-    ) as "Nx_array_kernel.apply" -> () {
-        let words = map.words(outputs.len(), &arguments_of(&given)?)?;
+    fn nx_ml_map_apply(rt, map: Arc<Map>, out: ArrayRef, given: Vec<Given>)
+        as "Nx_array_kernel.apply" -> () {
         let mut slots = slots::<MAX_OPERANDS>();
-        let mut door = Rooted::new(&mut slots);
-        outputs.into_iter().for_each(|array| door.push(rt, array, true));
-        given.into_iter().filter_map(|given| given.1).for_each(|array| door.push(rt, array, false));
+        let (mut door, words) = describe_map(rt, &mut slots, &map, &[out], given)?;
+        kernels::apply(rt, &mut door, &map, &words, None)?;
+    }
+
+    fn nx_ml_maps_apply(
+        rt, map: Arc<Map>, axes: Option<Vec<i64>>, outputs: Vec<ArrayRef>, given: Vec<Given>,
+    ) as "Nx_array_kernel.Maps.apply" -> () {
+        let mut slots = slots::<MAX_OPERANDS>();
+        let (mut door, words) = describe_map(rt, &mut slots, &map, &outputs, given)?;
         kernels::apply(rt, &mut door, &map, &words, axes.as_deref())?;
     }
 }

@@ -110,6 +110,14 @@ module Stubs = struct
     (float, 's) t ->
     (float, 's) t option = "nx_ml_row_kernel"
 
+  external matmul :
+    ('w, 'r) t option ->
+    Strided.any option * Strided.any option ->
+    ('w, 'r) Dtype.t ->
+    ('a, 's) t ->
+    ('b, 'u) t ->
+    ('w, 'r) t option = "nx_ml_matmul"
+
   external concat : has_out:bool -> int -> ('v, 's) t array -> ('v, 's) t option
     = "nx_ml_concat"
 
@@ -307,6 +315,9 @@ let top_k ?(axis = -1) ?(largest = true) k a = Stubs.top_k (axis, largest) k a
 let search_sorted ?out ?(side = `Left) ~sorted values =
   result out (Stubs.search_sorted out (side = `Right) sorted values)
 
+let matmul ?out ?scales ?zero_points dtype a b =
+  result out (Stubs.matmul out (scales, zero_points) dtype a b)
+
 module Infix = struct
   let ( + ) a b = add a b
   let ( - ) a b = sub a b
@@ -318,4 +329,5 @@ module Infix = struct
   let ( -$ ) a x = a - like a x
   let ( *$ ) a x = a * like a x
   let ( /$ ) a x = a / like a x
+  let ( *@ ) a b = matmul (Strided.dtype a) a b
 end

@@ -430,6 +430,34 @@ val search_sorted :
     1. If it does not ascend, each result is some number from 0 to its extent.
 *)
 
+(** {1 Products} *)
+
+val matmul :
+  ?out:('w, 'r) t ->
+  ?scales:Strided.any ->
+  ?zero_points:Strided.any ->
+  ('w, 'r) Dtype.t ->
+  ('a, 's) t ->
+  ('b, 'u) t ->
+  ('w, 'r) t
+(** [matmul dtype a b] is the matrix product, with NumPy's shapes: batch axes
+    broadcast, and a vector is a row on the left and a column on the right.
+
+    As in {!sum}, elements of any dtype are converted as they are read, to
+    [Float32] if [dtype] is a narrower float. No converted copy of an operand is
+    made. Each product of floats is fused into its sum.
+
+    For quantised weights, an element of [b] stands for [(b - zero_point) *
+    scale]. Both arrays have [b]'s rank and any real dtype. Each of their
+    extents divides [b]'s, and an entry covers that block. For an [[out; in]]
+    tensor, transpose all three.
+
+    @raise Nx_array.Refused
+      with [Shape_mismatch] if the shapes do not fit, and with [Overlapping] if
+      [out] shares memory with an input. *)
+
+(** {1 Operators} *)
+
 (** Operators. Open it locally, since it hides integer arithmetic. *)
 module Infix : sig
   val ( + ) : ('v, 's) t -> ('v, 's) t -> ('v, 's) t
@@ -458,4 +486,7 @@ module Infix : sig
 
   val ( /$ ) : ('v, 's) t -> 'v -> ('v, 's) t
   (** [a /$ x] is [a / scalar (dtype a) x]. *)
+
+  val ( *@ ) : ('v, 's) t -> ('b, 'u) t -> ('v, 's) t
+  (** [a *@ b] is {!matmul}, in [a]'s dtype. *)
 end

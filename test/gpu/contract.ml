@@ -25,6 +25,7 @@ let () =
   Copies.register ();
   Operations.register ();
   Along_axes.register ();
+  Products.register ();
   By_data.register ();
   User_kernels.register ();
   Fused_maps.register ();

@@ -10,6 +10,7 @@ use nx_array_gpu::Gpu;
 use nx_array_memory::door::Reach;
 use nx_array_memory::{Descriptor, Door, Location};
 use nx_array_ops::Op;
+use nx_array_ops::product::Product;
 use nx_array_ops::progression::Progression;
 use nx_array_ops::{reduction, row_kernel, scan};
 
@@ -180,6 +181,13 @@ impl Backend {
             _ if dst.numel() == 0 => Ok(()),
             Backend::Host => cpu::row_kernel(&context(), request, dst, src, affine),
             Backend::Gpu(gpu) => gpu.row_kernel(request, dst, src, affine),
+        }
+    }
+
+    pub(crate) fn matmul(self, product: Product) -> Result<()> {
+        match self {
+            Backend::Host => cpu::matmul(&context(), product),
+            Backend::Gpu(gpu) => gpu.matmul(product),
         }
     }
 

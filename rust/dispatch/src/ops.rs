@@ -9,6 +9,7 @@ use nx_array_core::moves::broadcasts_to;
 use nx_array_core::{AnyElement, Dtype, Error, MAX_NUMEL, Result, Shape, View, invalid, require};
 use nx_array_memory::{Array, Descriptor, Door, Location};
 use nx_array_ops::elementwise::MAX_INPUTS;
+use nx_array_ops::product::{self, Product};
 use nx_array_ops::progression::Progression;
 use nx_array_ops::{Op, Reduction, RowKernel, Scan};
 
@@ -124,6 +125,28 @@ pub fn row_kernel(
     let affine = affine.map(|operand| operand.map(Descriptor::view));
     let run = |dst: View| call.backend.row_kernel(&request, dst, src, affine);
     call.produce(caller, (src.dtype(), src.shape()), 0, run)
+}
+
+/// After the two matrices come the scales and the zero points, each only if `has` says so.
+pub fn matmul(
+    caller: &mut impl Caller,
+    door: &mut Door,
+    dtype: Dtype,
+    has: [bool; 2],
+) -> Result<Option<Array>> {
+    let call = Call::admit_apart(caller, door)?;
+    let (factors, mut others) = ([0, 1].map(|k| call.inputs[k].view()), call.inputs[2..].iter());
+    let blockwise = has.map(|has| has.then(|| others.next()).flatten().map(Descriptor::view));
+    let shape = product::shape(dtype, factors, blockwise)?;
+    let depth = factors[0].shape()[factors[0].shape().len() - 1];
+    // A kernel does many products in the time that another takes for an element.
+    let products = shape.iter().fold(depth, |all, &extent| all.saturating_mul(extent));
+    let elements = (products / 8).max(factors[0].numel()).max(factors[1].numel());
+    call.produce(caller, (dtype, &shape), elements, |dst| match (dst.numel(), depth) {
+        (0, _) => Ok(()),
+        (_, 0) => call.backend.fill(dst, AnyElement::of_float(dtype, 0.0)),
+        _ => call.backend.matmul(Product::new(dst, factors, blockwise)),
+    })
 }
 
 pub fn concat(caller: &mut impl Caller, door: &mut Door, axis: i64) -> Result<Option<Array>> {

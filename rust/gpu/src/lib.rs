@@ -18,6 +18,7 @@ mod gpu;
 mod host_scalar;
 mod indexing;
 mod launch;
+mod matmul;
 mod order;
 mod parameters;
 mod progression;

@@ -116,6 +116,18 @@ pub fn prefetch(address: *const u8) {
     let _ = address;
 }
 
+/// [`prefetch`], into the first cache.
+#[inline(always)]
+pub fn prefetch_near(address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults, and SSE is part of x86-64.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    prefetch(address);
+}
+
 pub const CACHE_LINE: usize = 64;
 /// How far ahead of a sequential read to prefetch. Memory then stays busy through a short pause in
 /// the reading.

@@ -16,6 +16,7 @@ pub mod maths;
 pub mod native;
 pub mod number;
 pub mod order;
+pub mod product;
 pub mod progression;
 pub mod reduced_axes;
 pub mod reduction;

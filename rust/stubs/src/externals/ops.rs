@@ -79,6 +79,20 @@ externals! {
         ops::row_kernel(rt, &mut door, kernel, options, has)?
     }
 
+    /// `blockwise` is the scales and the zero points.
+    fn nx_ml_matmul(
+        rt, out: Option<ArrayRef>, blockwise: (Option<ArrayRef>, Option<ArrayRef>), dtype: Dtype,
+        a: ArrayRef, b: ArrayRef,
+    ) as "Ops.matmul" -> Option<Array> {
+        let (has, mut slots) = ([blockwise.0.is_some(), blockwise.1.is_some()], slots::<5>());
+        let mut door = Rooted::new(&mut slots);
+        door.push_output(rt, out);
+        for input in [Some(a), Some(b), blockwise.0, blockwise.1].into_iter().flatten() {
+            door.push(rt, input, false);
+        }
+        ops::matmul(rt, &mut door, dtype, has)?
+    }
+
     /// The operands are the output, if `has_out`, and then the pieces.
     fn nx_ml_concat(rt, has_out: bool, axis: i64, operands: Arrays)
         as "Ops.concat" -> Option<Array> {

@@ -1,0 +1,173 @@
+//! Loading a *chunk* of narrow weights straight into registers. Each gives what `Ops.cast` gives.
+
+use super::register::Register;
+use nx_array_core::element::Scalar;
+
+/// 64 bytes of floats, in however many registers that takes.
+pub(super) trait Chunk: Register {
+    /// Chunk `i` of a line.
+    ///
+    /// # Safety
+    /// The processor has the registers, and the line has the chunk. `W` is the element's own type,
+    /// or one that this has code for.
+    #[inline(always)]
+    unsafe fn decode<W: Scalar>(line: *const u8, i: usize) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe { Self::load(line.cast::<Self::Element>().add(i * Self::LANES)) }
+    }
+}
+
+impl Chunk for [super::register::Fused<f32>; 16] {}
+impl Chunk for [super::register::Fused<f64>; 8] {}
+
+#[cfg(target_arch = "aarch64")]
+impl Chunk for [std::arch::aarch64::float32x4_t; 4] {}
+#[cfg(target_arch = "aarch64")]
+impl Chunk for [std::arch::aarch64::float64x2_t; 4] {}
+
+#[cfg(target_arch = "x86_64")]
+mod x86 {
+    use super::{Chunk, Register, Scalar};
+    use nx_array_core::Dtype;
+    use std::arch::x86_64::*;
+
+    impl Chunk for __m512d {}
+    impl Chunk for [__m256d; 2] {}
+
+    const E2M1: [f32; 16] =
+        [0., 0.5, 1., 1.5, 2., 3., 4., 6., -0., -0.5, -1., -1.5, -2., -3., -4., -6.];
+    const INT4: [f32; 16] =
+        [0., 1., 2., 3., 4., 5., 6., 7., -8., -7., -6., -5., -4., -3., -2., -1.];
+    const UINT4: [f32; 16] = [0., 1., 2., 3., 4., 5., 6., 7., 8., 9., 10., 11., 12., 13., 14., 15.];
+
+    /// What an e4m3fn is multiplied by, after its bits have been read as a float16's.
+    const E4M3_FACTOR: f32 = 256.0;
+
+    /// 16 elements of a float16 or a float8, as float16s.
+    #[inline(always)]
+    unsafe fn halves<W: Scalar>(from: *const u8) -> __m256i {
+        // SAFETY: the caller's chunk.
+        unsafe {
+            let bytes = || _mm_loadu_si128(from.cast());
+            match W::DTYPE {
+                Dtype::Float16 => _mm256_loadu_si256(from.cast()),
+                Dtype::Float8E5m2 => _mm256_slli_epi16::<8>(_mm256_cvtepu8_epi16(bytes())),
+                _ => {
+                    // Bit 14 has a copy of the sign. It must be set just for the NaN, whose seven
+                    // ones are the only code that carries into it.
+                    let moved = _mm256_slli_epi16::<7>(_mm256_cvtepi8_epi16(bytes()));
+                    let carried = _mm256_add_epi16(moved, _mm256_set1_epi16(0x80));
+                    _mm256_xor_si256(moved, _mm256_and_si256(carried, _mm256_set1_epi16(0x4000)))
+                }
+            }
+        }
+    }
+
+    impl Chunk for __m512 {
+        #[inline(always)]
+        unsafe fn decode<W: Scalar>(line: *const u8, i: usize) -> __m512 {
+            // SAFETY: the caller's promise.
+            unsafe {
+                let from = line.add(i * 2 * W::DTYPE.bits());
+                match W::DTYPE {
+                    Dtype::Float32 => Self::load(from.cast()),
+                    Dtype::Bfloat16 => {
+                        let codes = _mm512_cvtepu16_epi32(_mm256_loadu_si256(from.cast()));
+                        _mm512_castsi512_ps(_mm512_slli_epi32::<16>(codes))
+                    }
+                    Dtype::Int8 => {
+                        _mm512_cvtepi32_ps(_mm512_cvtepi8_epi32(_mm_loadu_si128(from.cast())))
+                    }
+                    Dtype::Uint8 => {
+                        _mm512_cvtepi32_ps(_mm512_cvtepu8_epi32(_mm_loadu_si128(from.cast())))
+                    }
+                    Dtype::Float16 | Dtype::Float8E5m2 => _mm512_cvtph_ps(halves::<W>(from)),
+                    Dtype::Float8E4m3fn => {
+                        _mm512_cvtph_ps(halves::<W>(from)).times(Self::splat(E4M3_FACTOR))
+                    }
+                    _ => {
+                        // Each lane gets the word that has its code, and looks up its low four bits.
+                        let word = |k: usize| from.cast::<i32>().add(k).read_unaligned();
+                        let words =
+                            _mm512_mask_set1_epi32(_mm512_set1_epi32(word(0)), 0xFF00, word(1));
+                        let shifts = _mm512_setr_epi32(
+                            0, 4, 8, 12, 16, 20, 24, 28, 0, 4, 8, 12, 16, 20, 24, 28,
+                        );
+                        let table = match W::DTYPE {
+                            Dtype::Int4 => &INT4,
+                            Dtype::Uint4 => &UINT4,
+                            _ => &E2M1,
+                        };
+                        _mm512_permutexvar_ps(
+                            _mm512_srlv_epi32(words, shifts),
+                            Self::load(table.as_ptr()),
+                        )
+                    }
+                }
+            }
+        }
+    }
+
+    /// Eight elements, of any dtype but float16 and the float8s.
+    #[inline(always)]
+    unsafe fn eight<W: Scalar>(from: *const u8) -> __m256 {
+        // SAFETY: the caller's chunk.
+        unsafe {
+            match W::DTYPE {
+                Dtype::Float32 => __m256::load(from.cast()),
+                Dtype::Bfloat16 => {
+                    let codes = _mm256_cvtepu16_epi32(_mm_loadu_si128(from.cast()));
+                    _mm256_castsi256_ps(_mm256_slli_epi32::<16>(codes))
+                }
+                Dtype::Int8 => {
+                    _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(_mm_loadl_epi64(from.cast())))
+                }
+                Dtype::Uint8 => {
+                    _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(_mm_loadl_epi64(from.cast())))
+                }
+                _ => {
+                    let word = _mm256_set1_epi32(from.cast::<i32>().read_unaligned());
+                    let on_top =
+                        _mm256_sllv_epi32(word, _mm256_setr_epi32(28, 24, 20, 16, 12, 8, 4, 0));
+                    match W::DTYPE {
+                        Dtype::Int4 => _mm256_cvtepi32_ps(_mm256_srai_epi32::<28>(on_top)),
+                        Dtype::Uint4 => _mm256_cvtepi32_ps(_mm256_srli_epi32::<28>(on_top)),
+                        _ => {
+                            let size = _mm256_permutevar8x32_ps(
+                                __m256::load(E2M1.as_ptr()),
+                                _mm256_srli_epi32::<28>(on_top),
+                            );
+                            _mm256_or_ps(
+                                size,
+                                _mm256_and_ps(_mm256_castsi256_ps(on_top), __m256::splat(-0.0)),
+                            )
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    impl Chunk for [__m256; 2] {
+        #[inline(always)]
+        unsafe fn decode<W: Scalar>(line: *const u8, i: usize) -> Self {
+            // SAFETY: the caller's promise.
+            unsafe {
+                let from = line.add(i * 2 * W::DTYPE.bits());
+                if !matches!(W::DTYPE, Dtype::Float16 | Dtype::Float8E5m2 | Dtype::Float8E4m3fn) {
+                    return [eight::<W>(from), eight::<W>(from.add(W::DTYPE.bits()))];
+                }
+                let all = halves::<W>(from);
+                let both = [
+                    _mm256_cvtph_ps(_mm256_castsi256_si128(all)),
+                    _mm256_cvtph_ps(_mm256_extracti128_si256::<1>(all)),
+                ];
+                if matches!(W::DTYPE, Dtype::Float8E4m3fn) {
+                    both.times(Self::splat(E4M3_FACTOR))
+                } else {
+                    both
+                }
+            }
+        }
+    }
+}

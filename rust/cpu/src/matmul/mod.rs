@@ -1,0 +1,28 @@
+//! Matrix products.
+//!
+//! There are two schedules. `packed` is for when arithmetic is the limit, and `thin` for a few rows,
+//! when reading the right matrix is. The shapes and the layouts choose between them, and fix the
+//! order of each sum. Threads and instruction sets only decide who computes which sums.
+
+mod decode;
+mod microkernel;
+mod packed;
+mod register;
+mod staging;
+mod thin;
+mod thin_loops;
+mod tiles;
+
+use nx_array_core::{Dtype, Result};
+use nx_array_loops::Context;
+use nx_array_ops::product::Product;
+
+pub fn matmul(context: &Context, product: Product) -> Result<()> {
+    let is_float = matches!(product.typing.computed, Dtype::Float32 | Dtype::Float64);
+    let is_narrow = product.rows.min(product.columns) <= thin::MOST_ROWS;
+    let product = if is_narrow { product.with_fewer_rows() } else { product };
+    match thin::form(&product).filter(|_| is_float) {
+        Some(form) => thin::multiply(context, &product, form),
+        None => packed::multiply(context, &product),
+    }
+}

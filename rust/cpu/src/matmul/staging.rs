@@ -1,0 +1,328 @@
+//! Reading part of a matrix as rows of the computed dtype, and writing such rows back.
+
+use nx_array_core::element::{Complex, Scalar};
+use nx_array_core::{Dtype, Result};
+use nx_array_loops::convert::Conversion;
+use nx_array_loops::{Axis, Level, Place, move_box};
+use nx_array_memory::host::{Contents, DEFAULT_ALIGNMENT, HostBlock};
+use nx_array_ops::number::Arithmetic;
+use nx_array_ops::product::{Matrices, Matrix, OUT, Product, RIGHT, SCALES, ZERO_POINTS};
+
+/// The elements that go through the buffers at a time. No part is longer along either axis.
+pub(super) const SLAB: usize = 8192;
+
+/// The start of some rows, and their pitch in elements.
+pub(super) type Rows = (*mut u8, usize);
+
+/// The first row and column of a part of a matrix, and how many it has.
+#[derive(Clone, Copy)]
+pub(super) struct Part {
+    pub corner: [usize; 2],
+    pub size: [usize; 2],
+}
+
+impl Part {
+    pub(super) fn transposed(self) -> Part {
+        Part { corner: [self.corner[1], self.corner[0]], size: [self.size[1], self.size[0]] }
+    }
+
+    /// The entries that cover it, in a matrix of scales or zero points.
+    pub(super) fn covered_by(self, entries: &Matrix) -> Part {
+        let entry = |axis: usize, i: usize| (self.corner[axis] + i) / entries.blocks[axis] as usize;
+        let corner = [0, 1].map(|axis| entry(axis, 0));
+        Part {
+            corner,
+            size: [0, 1].map(|axis| entry(axis, self.size[axis] - 1) + 1 - corner[axis]),
+        }
+    }
+
+    /// Its rows, so many at a time, each with how many came before.
+    fn slabs(self) -> impl Iterator<Item = (usize, Part)> {
+        let (Part { corner, size }, most) = (self, SLAB / self.size[1]);
+        // Transposes go by squares of registers.
+        let most = if most > 16 { most / 16 * 16 } else { most };
+        (0..size[0]).step_by(most).map(move |done| {
+            (
+                done,
+                Part {
+                    corner: [corner[0] + done, corner[1]],
+                    size: [most.min(size[0] - done), size[1]],
+                },
+            )
+        })
+    }
+}
+
+pub(super) fn room(bytes: usize) -> Result<HostBlock> {
+    HostBlock::new(bytes, DEFAULT_ALIGNMENT, Contents::Unspecified)
+}
+
+/// Subtracts entries from so many elements of a row, or multiplies by them. The first entry covers
+/// the first so many, and each later one a whole block.
+type Adjust = unsafe fn(Level, bool, (*mut u8, usize), *const u8, [usize; 2]);
+
+unsafe fn adjust<T: Scalar + Arithmetic>(
+    level: Level,
+    multiplies: bool,
+    (row, len): (*mut u8, usize),
+    entries: *const u8,
+    [first, block]: [usize; 2],
+) {
+    let (row, entries) = (row.cast::<T>(), entries.cast::<T>());
+    // SAFETY: the caller's row, and the entries that cover it.
+    let apply = move |i: usize, entry: T| unsafe {
+        row.add(i).write(if multiplies {
+            row.add(i).read().times(entry)
+        } else {
+            row.add(i).read().minus(entry)
+        });
+    };
+    level.run(
+        #[inline(always)]
+        // SAFETY: as above.
+        move || unsafe {
+            if block == 1 {
+                return (0..len).for_each(|i| apply(i, entries.add(i).read()));
+            }
+            let (mut run, mut entry) = (0..first.min(len), entries);
+            while !run.is_empty() {
+                let own = entry.read();
+                run.clone().for_each(|i| apply(i, own));
+                (run, entry) = (run.end..len.min(run.end + block), entry.add(1));
+            }
+        },
+    );
+}
+
+fn adjust_for(computed: Dtype) -> Adjust {
+    match (computed, computed.width()) {
+        (Dtype::Float32, _) => adjust::<f32>,
+        (Dtype::Float64, _) => adjust::<f64>,
+        (Dtype::Complex64, _) => adjust::<Complex<f32>>,
+        (Dtype::Complex128, _) => adjust::<Complex<f64>>,
+        (_, 1) => adjust::<u8>,
+        (_, 2) => adjust::<u16>,
+        (_, 4) => adjust::<u32>,
+        _ => adjust::<u64>,
+    }
+}
+
+/// One task's buffers. Each `unsafe` method needs a part that is inside its matrix, and rows that
+/// have the part's size.
+pub(super) struct Stager {
+    level: Level,
+    computed: Dtype,
+    /// For each matrix, in order. The output's is from the computed dtype.
+    conversions: [Vec<Conversion>; 5],
+    /// For elements as they are stored, on their way, before a transposition, and for entries.
+    buffers: [*mut u8; 4],
+    _room: HostBlock,
+}
+
+fn place(matrix: &Matrix, corner: [usize; 2]) -> Place {
+    Place { base: matrix.view.base(), position: matrix.at(corner), dtype: matrix.view.dtype() }
+}
+
+fn axes(size: [usize; 2], dst: [i64; 2], src: [i64; 2]) -> impl Iterator<Item = Axis> {
+    (0..2).map(move |k| Axis { extent: size[k], dst: dst[k] as isize, src: src[k] as isize })
+}
+
+impl Stager {
+    pub(super) fn new(level: Level, product: &Product) -> Result<Stager> {
+        let (typing, matrices) = (product.typing, &product.matrices);
+        let conversions: [Vec<_>; 5] = std::array::from_fn(|side| {
+            let mut from = matrices[side].map_or(typing.computed, |it| it.view.dtype());
+            match side {
+                OUT => Vec::from_iter(
+                    (from != typing.computed).then(|| Conversion::new(typing.computed, from)),
+                ),
+                _ => (typing.conversions(from).into_iter())
+                    .map(|to| Conversion::new(std::mem::replace(&mut from, to), to))
+                    .collect(),
+            }
+        });
+        let widths = matrices.iter().flatten().map(|it| it.view.dtype().width());
+        let largest = product
+            .rows
+            .max(product.columns)
+            .saturating_mul(product.depth)
+            .max(product.rows.saturating_mul(product.columns));
+        let bytes = SLAB.min(largest).next_multiple_of(DEFAULT_ALIGNMENT)
+            * widths.fold(typing.computed.width(), usize::max);
+        let room = room(4 * bytes)?;
+        let buffers = [0, 1, 2, 3].map(|k| room.as_ptr().wrapping_add(k * bytes));
+        Ok(Stager { level, computed: typing.computed, conversions, buffers, _room: room })
+    }
+
+    /// The start and the pitch of rows from `corner` on, if they are of the computed dtype as they
+    /// are.
+    pub(super) fn in_place(
+        &self,
+        matrices: &Matrices,
+        side: usize,
+        part: Part,
+    ) -> Option<(*mut u8, isize)> {
+        let matrix = matrices[side].as_ref()?;
+        let is_plain = self.conversions[side].is_empty()
+            && (side != RIGHT || matrices[SCALES..].iter().all(Option::is_none));
+        (is_plain && (matrix.steps[1] == 1 || part.size[1] == 1))
+            .then(|| (place(matrix, part.corner).address(), matrix.steps[0] as isize))
+    }
+
+    /// Of at most a slab, unless it needs no conversion.
+    unsafe fn convert(
+        &self,
+        matrix: &Matrix,
+        side: usize,
+        Part { corner, size }: Part,
+        (to, pitch): Rows,
+    ) {
+        let (own, conversions) = (place(matrix, corner), &self.conversions[side]);
+        // SAFETY: the caller's promise, and a buffer holds a slab in any of the dtypes.
+        unsafe {
+            let copy = |to: *mut u8, pitch: usize| {
+                move_box(
+                    self.level,
+                    Place::staging(to, own.dtype),
+                    own,
+                    axes(size, [pitch as i64, 1], matrix.steps),
+                );
+            };
+            if conversions.is_empty() {
+                return copy(to, pitch);
+            }
+            let mut from = (own.address(), matrix.steps[0] as isize);
+            // A short row is not worth a call of its own.
+            let is_apart = size[1] < 64 && size[0] > 1 && from.1 != size[1] as isize;
+            if matrix.steps[1] != 1 || own.dtype.is_packed() || is_apart {
+                copy(self.buffers[0], size[1]);
+                from = (self.buffers[0], size[1] as isize);
+            }
+            for (k, conversion) in conversions.iter().enumerate() {
+                let to = if k + 1 == conversions.len() {
+                    (to, pitch as isize)
+                } else {
+                    (self.buffers[1], size[1] as isize)
+                };
+                self.convert_rows(conversion, size, to, from);
+                from = to;
+            }
+        }
+    }
+
+    unsafe fn convert_rows(
+        &self,
+        conversion: &Conversion,
+        [count, len]: [usize; 2],
+        to: (*mut u8, isize),
+        from: (*mut u8, isize),
+    ) {
+        let (is_dense, (from_width, to_width)) =
+            ([to.1, from.1] == [len as isize; 2], conversion.widths());
+        let (count, len) = if is_dense { (1, count * len) } else { (count, len) };
+        for row in 0..count as isize {
+            // SAFETY: the caller's rows.
+            unsafe {
+                let (to, from) = (
+                    to.0.offset(row * to.1 * to_width as isize),
+                    from.0.offset(row * from.1 * from_width as isize),
+                );
+                conversion.run(self.level, to, from, len);
+            }
+        }
+    }
+
+    /// The same, and the right matrix is dequantised.
+    unsafe fn values(&self, matrices: &Matrices, side: usize, part: Part, rows: Rows) {
+        let (width, adjust) = (self.computed.width(), adjust_for(self.computed));
+        // SAFETY: the caller's promise, and there are no more entries than elements.
+        unsafe {
+            self.convert(matrices[side].as_ref().expect("a matrix"), side, part, rows);
+            for kind in [ZERO_POINTS, SCALES].into_iter().filter(|_| side == RIGHT) {
+                let Some(entries) = &matrices[kind] else { continue };
+                let (cover, [tall, wide]) =
+                    (part.covered_by(entries), entries.blocks.map(|n| n as usize));
+                self.convert(entries, kind, cover, (self.buffers[3], cover.size[1]));
+                let first = wide - part.corner[1] % wide;
+                for row in 0..part.size[0] {
+                    let own = ((part.corner[0] + row) / tall - cover.corner[0]) * cover.size[1];
+                    let row = (rows.0.add(row * rows.1 * width), part.size[1]);
+                    adjust(
+                        self.level,
+                        kind == SCALES,
+                        row,
+                        self.buffers[3].add(own * width),
+                        [first, wide],
+                    );
+                }
+            }
+        }
+    }
+
+    /// It converts along memory, and transposes afterwards if need be.
+    pub(super) unsafe fn read(
+        &self,
+        matrices: &Matrices,
+        side: usize,
+        part: Part,
+        (to, pitch): Rows,
+    ) {
+        let (matrix, width) = (matrices[side].as_ref().expect("a matrix"), self.computed.width());
+        let is_quantised = side == RIGHT && matrices[SCALES..].iter().any(Option::is_some);
+        // SAFETY: the caller's promise, and a buffer holds a slab.
+        unsafe {
+            if self.conversions[side].is_empty() && !is_quantised {
+                return self.convert(matrix, side, part, (to, pitch));
+            }
+            if matrix.lies_in_rows() {
+                return part.slabs().for_each(|(done, slab)| {
+                    self.values(matrices, side, slab, (to.add(done * pitch * width), pitch));
+                });
+            }
+            let crosswise = matrices.map(|it| it.map(Matrix::transposed));
+            for (done, slab @ Part { size, .. }) in part.transposed().slabs() {
+                self.values(&crosswise, side, slab, (self.buffers[2], size[1]));
+                let [dst, src] = [to.add(done * width), self.buffers[2]]
+                    .map(|it| Place::staging(it, self.computed));
+                move_box(
+                    self.level,
+                    dst,
+                    src,
+                    axes([size[1], size[0]], [pitch as i64, 1], [1, size[1] as i64]),
+                );
+            }
+        }
+    }
+
+    pub(super) unsafe fn write(&self, matrices: &Matrices, part: Part, (from, pitch): Rows) {
+        let out = matrices[OUT].as_ref().expect("a matrix");
+        for (done, Part { corner, size }) in part.slabs() {
+            // SAFETY: the caller's promise, and a buffer holds a slab.
+            unsafe {
+                let (own, mut from) = (
+                    place(out, corner),
+                    (from.add(done * pitch * self.computed.width()), pitch as isize),
+                );
+                if let Some(conversion) = self.conversions[OUT].first() {
+                    let is_direct = out.steps[1] == 1 && !own.dtype.is_packed();
+                    let to = if is_direct {
+                        (own.address(), out.steps[0] as isize)
+                    } else {
+                        (self.buffers[0], size[1] as isize)
+                    };
+                    self.convert_rows(conversion, size, to, from);
+                    if is_direct {
+                        continue;
+                    }
+                    from = to;
+                }
+                move_box(
+                    self.level,
+                    own,
+                    Place::staging(from.0, own.dtype),
+                    axes(size, out.steps, [from.1 as i64, 1]),
+                );
+            }
+        }
+    }
+}

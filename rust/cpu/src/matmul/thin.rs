@@ -1,0 +1,325 @@
+//! Products with few rows, which read the right matrix once, along memory, and do not pack it.
+//!
+//! Weights that no loop can decode where they are, and the odd ends of those that one can, are
+//! staged a few lines at a time. That changes no bit.
+
+use super::staging::{Part, Stager, room};
+use super::thin_loops::{self, CHUNK_BYTES, Entries, Form, GROUP, Lines, Loop};
+use super::tiles::Tiles;
+use nx_array_core::{AnyElement, Dtype, Result};
+use nx_array_loops::Context;
+use nx_array_loops::simd::READ_AHEAD;
+use nx_array_memory::host::HostBlock;
+use nx_array_ops::product::{LEFT, Matrices, Matrix, Product, RIGHT, SCALES, ZERO_POINTS};
+use std::ops::Range;
+
+pub(super) const MOST_ROWS: usize = 16;
+/// With more, decoding the weights for each row takes longer than staging them does.
+const MOST_DECODING_ROWS: usize = 4;
+/// The most elements of a line that a loop takes. For `Dots`, the sums of such *blocks* are added in
+/// order, so it fixes the bits.
+const BLOCK: usize = 4096;
+/// The entries that are read together.
+const MOST_ENTRIES: usize = 4096;
+/// Staged lines stay in the first cache.
+const STAGED_BYTES: usize = 16 << 10;
+
+pub(super) fn form(product: &Product) -> Option<Form> {
+    let right = product.matrix(RIGHT);
+    let is_along_depth =
+        product.columns == 1 || (product.depth > 1 && right.transposed().lies_in_rows());
+    let (form, most) =
+        if is_along_depth { (Form::Dots, MOST_ROWS) } else { (Form::Scaled, MOST_DECODING_ROWS) };
+    // A short sum would spend its time joining lanes.
+    (product.rows <= most && (!is_along_depth || product.depth >= 4 * product.rows)).then_some(form)
+}
+
+/// Room for the scales or the zero points of some lines.
+struct Table {
+    values: HostBlock,
+    of_lines: Vec<u32>,
+    of_chunks: Vec<u32>,
+}
+
+/// For so many runs of `len` from `first` on, how many blocks after the first one's each is in,
+/// times `unit`.
+fn places(
+    all: &mut Vec<u32>,
+    (first, count, len): (usize, usize, usize),
+    block: usize,
+    unit: usize,
+) {
+    let (mut place, mut into) = (0, first % block);
+    all.clear();
+    all.extend((0..count).map(|_| {
+        let own = place;
+        into += len;
+        if into >= block {
+            (place, into) = (
+                place + if block == 1 { len * unit } else { unit },
+                if block == 1 { 0 } else { into - block },
+            );
+        }
+        own as u32
+    }));
+}
+
+struct Worker<'a> {
+    product: &'a Product<'a>,
+    form: Form,
+    stager: Stager,
+    width: usize,
+    /// The elements of a chunk.
+    lanes: usize,
+    plain: Loop,
+    /// What reads the weights where they are.
+    direct: Option<Loop>,
+    tables: Vec<Table>,
+    left: (HostBlock, usize),
+    sums: (HostBlock, usize),
+    staged: HostBlock,
+}
+
+/// The matrices, with the lines as the rows of the right one.
+fn in_lines<'a>(matrices: &Matrices<'a>, form: Form) -> Matrices<'a> {
+    let mut all = *matrices;
+    if form == Form::Dots {
+        all[RIGHT..].iter_mut().flatten().for_each(|it| *it = it.transposed());
+    }
+    all
+}
+
+/// Whether each element of a chunk has its own entry. `None` unless that holds, or they share one.
+fn are_many(entries: &Matrix, lanes: usize) -> Option<bool> {
+    let (step, block) = (entries.steps[1], entries.blocks[1] as usize);
+    (step == 0 || block == 1 || block.is_multiple_of(lanes)).then_some(step != 0 && block == 1)
+}
+
+fn direct_loop(context: &Context, product: &Product, form: Form, plain: Loop) -> Option<Loop> {
+    let (matrices, computed) = (in_lines(&product.matrices, form), product.typing.computed);
+    let right = matrices[RIGHT].filter(|it| it.steps[1] == 1)?;
+    let (dtype, lanes) = (right.view.dtype(), CHUNK_BYTES / computed.width());
+    if dtype == computed && !product.is_quantised() {
+        return Some(plain);
+    }
+    let mut starts =
+        product.batch.iter().map(|axis| axis.steps[RIGHT]).chain([right.first, right.steps[0]]);
+    let is_in_bytes = !dtype.is_packed() || starts.all(|it| it % 2 == 0);
+    let many = |side: usize| matrices[side].map_or(Some(false), |it| are_many(&it, lanes));
+    let is_simple = !(many(SCALES)? | many(ZERO_POINTS)?) && matrices[ZERO_POINTS].is_none();
+    (is_in_bytes && computed == Dtype::Float32 && product.rows <= MOST_DECODING_ROWS)
+        .then_some(())?;
+    thin_loops::decoding(context.level, dtype, form, product.is_quantised().then_some(is_simple))
+}
+
+/// Each `unsafe` method needs a part that is inside its matrix, and within the worker's sizes.
+impl Worker<'_> {
+    /// `at` is the place of the first line and of the first element among the tile's.
+    fn lines(
+        &self,
+        weights: (*const u8, isize),
+        [count, chunks]: [usize; 2],
+        at: [usize; 2],
+    ) -> Lines {
+        let [depth, column] = if self.form == Form::Dots { [at[1], at[0]] } else { at };
+        Lines {
+            weights,
+            count,
+            chunks,
+            ahead: 0,
+            scales: None,
+            zero_points: None,
+            left: (self.left.0.as_ptr().wrapping_add(depth * self.width), self.left.1),
+            sums: (self.sums.0.as_ptr().wrapping_add(column * self.width), self.sums.1),
+            rows: self.product.rows,
+        }
+    }
+
+    unsafe fn entries(&mut self, matrices: &Matrices, side: usize, part: Part) -> Option<Entries> {
+        let (entries, table) = (matrices[side].as_ref()?, &mut self.tables[side - SCALES]);
+        let (mut cover, [tall, wide]) =
+            (part.covered_by(entries), entries.blocks.map(|n| n as usize));
+        let are_many = are_many(entries, self.lanes) == Some(true);
+        // A matrix that is broadcast along the lines has one entry for each, whatever its shape.
+        let wide = if entries.steps[1] == 0 { usize::MAX / 2 } else { wide };
+        cover.size[1] = if entries.steps[1] == 0 { 1 } else { cover.size[1] };
+        places(&mut table.of_lines, (part.corner[0], part.size[0], 1), tall, cover.size[1]);
+        places(
+            &mut table.of_chunks,
+            (part.corner[1], part.size[1] / self.lanes, self.lanes),
+            wide,
+            1,
+        );
+        assert!(cover.size[0] * cover.size[1] * self.width <= table.values.size());
+        // SAFETY: the caller's promise, and there is room for them.
+        unsafe { self.stager.read(matrices, side, cover, (table.values.as_ptr(), cover.size[1])) };
+        let (of_lines, of_chunks) = (table.of_lines.as_ptr(), table.of_chunks.as_ptr());
+        Some(Entries { start: table.values.as_ptr(), of_lines, of_chunks, are_many })
+    }
+
+    /// So many have about `MOST_ENTRIES` of each kind, or else are one group.
+    fn lines_at_a_time(matrices: &Matrices, len: usize) -> usize {
+        let most = |it: &Matrix| {
+            MOST_ENTRIES / len.div_ceil(it.blocks[1] as usize) * (it.blocks[0] as usize).min(BLOCK)
+        };
+        let all = matrices[SCALES..].iter().flatten().map(most).fold(BLOCK, usize::min);
+        (all / GROUP).max(1) * GROUP
+    }
+
+    /// The part has whole chunks and, for `Scaled`, whole groups.
+    unsafe fn directly(
+        &mut self,
+        multiply: Loop,
+        matrices: &Matrices,
+        Part { corner, size: [count, len] }: Part,
+    ) {
+        let (right, most) =
+            (matrices[RIGHT].expect("a matrix"), Self::lines_at_a_time(matrices, len));
+        let bytes = |elements: i64| (elements * right.view.dtype().bits() as i64 / 8) as isize;
+        let (pitch, groups) =
+            (bytes(right.steps[0]), READ_AHEAD.div_ceil(GROUP * bytes(len as i64) as usize));
+        for done in (0..count).step_by(most) {
+            let part =
+                Part { corner: [corner[0] + done, corner[1]], size: [most.min(count - done), len] };
+            let start = right.view.base().wrapping_offset(bytes(right.at(part.corner)));
+            // SAFETY: the caller's promise.
+            unsafe {
+                let [scales, zero_points] =
+                    [SCALES, ZERO_POINTS].map(|side| self.entries(matrices, side, part));
+                let lines = self.lines((start, pitch), [part.size[0], len / self.lanes], [done, 0]);
+                multiply(&Lines {
+                    ahead: (groups * GROUP) as isize * pitch,
+                    scales,
+                    zero_points,
+                    ..lines
+                });
+            }
+        }
+    }
+
+    /// Some lines of the part, and some of their elements. Zeros make up whole groups and chunks.
+    unsafe fn by_staging(
+        &self,
+        matrices: &Matrices,
+        corner: [usize; 2],
+        [lines, elements]: [Range<usize>; 2],
+    ) {
+        let pitch = elements.len().next_multiple_of(self.lanes);
+        let (most, start) = (
+            (STAGED_BYTES / (GROUP * pitch.max(1) * self.width)).max(1) * GROUP,
+            self.staged.as_ptr(),
+        );
+        for first in lines.clone().step_by(most).filter(|_| pitch > 0) {
+            let size = [most.min(lines.end - first), elements.len()];
+            let count = size[0].next_multiple_of(GROUP);
+            // SAFETY: the caller's promise.
+            unsafe {
+                if size != [count, pitch] {
+                    start.write_bytes(0, count * pitch * self.width);
+                }
+                let own = Part { corner: [corner[0] + first, corner[1] + elements.start], size };
+                self.stager.read(matrices, RIGHT, own, (start, pitch));
+                let weights = (start.cast_const(), (pitch * self.width) as isize);
+                (self.plain)(&self.lines(
+                    weights,
+                    [count, pitch / self.lanes],
+                    [first, elements.start],
+                ));
+            }
+        }
+    }
+
+    unsafe fn block(
+        &mut self,
+        matrices: &Matrices,
+        part @ Part { corner, size: [count, len] }: Part,
+    ) {
+        let whole = [
+            if self.form == Form::Dots { count } else { count / GROUP * GROUP },
+            len / self.lanes * self.lanes,
+        ];
+        // SAFETY: the caller's promise.
+        unsafe {
+            match self.direct {
+                Some(multiply) if !whole.contains(&0) => {
+                    self.directly(multiply, matrices, Part { size: whole, ..part })
+                }
+                _ => self.by_staging(matrices, corner, [0..whole[0], 0..whole[1]]),
+            }
+            self.by_staging(matrices, corner, [whole[0]..count, 0..whole[1]]);
+            self.by_staging(matrices, corner, [0..count, whole[1]..len]);
+        }
+    }
+
+    unsafe fn tile(
+        &mut self,
+        given: &Matrices,
+        tile @ Part { corner: [_, column], size: [rows, columns] }: Part,
+    ) {
+        let (one, mut matrices) =
+            (AnyElement::of_float(self.product.typing.computed, 1.0), in_lines(given, self.form));
+        if matrices[ZERO_POINTS].is_some() && matrices[SCALES].is_none() {
+            matrices[SCALES] =
+                Some(Matrix { view: one.view(), first: 0, steps: [0; 2], blocks: [i64::MAX; 2] });
+        }
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.sums.0.as_ptr().write_bytes(0, rows * self.sums.1 * self.width);
+            for first in (0..self.product.depth).step_by(BLOCK) {
+                let (depth, left) =
+                    (BLOCK.min(self.product.depth - first), (self.left.0.as_ptr(), self.left.1));
+                self.stager.read(
+                    given,
+                    LEFT,
+                    Part { corner: [0, first], size: [rows, depth] },
+                    left,
+                );
+                let padding = (depth.next_multiple_of(self.lanes) - depth) * self.width;
+                (0..rows).for_each(|row| {
+                    left.0.add((row * left.1 + depth) * self.width).write_bytes(0, padding)
+                });
+                let part = Part { corner: [first, column], size: [depth, columns] };
+                self.block(
+                    &matrices,
+                    if self.form == Form::Dots { part.transposed() } else { part },
+                );
+            }
+            self.stager.write(given, tile, (self.sums.0.as_ptr(), self.sums.1));
+        }
+    }
+}
+
+pub(super) fn multiply(context: &Context, product: &Product, form: Form) -> Result<()> {
+    let (&Product { rows, depth, .. }, computed) = (product, product.typing.computed);
+    let (width, plain) = (computed.width(), thin_loops::plain(context.level, computed, form, rows));
+    let (lanes, direct) = (CHUNK_BYTES / width, direct_loop(context, product, form, plain));
+    let tiles = Tiles::new(context, product, [rows, lanes], [rows, BLOCK]);
+    let (columns, depth) = (tiles.largest()[1], depth.min(BLOCK).next_multiple_of(lanes));
+    let longest = if form == Form::Dots { depth } else { columns };
+    tiles.run(context, || {
+        // A chunk more keeps rows from being a whole number of pages apart.
+        let rows_of =
+            |len: usize| room(rows * (len + lanes) * width).map(|block| (block, len + lanes));
+        let table = |_| {
+            let values = room((2 * MOST_ENTRIES + (GROUP + 2) * longest) * width)?;
+            Ok(Table { values, of_lines: Vec::new(), of_chunks: Vec::new() })
+        };
+        let mut worker = Worker {
+            product,
+            form,
+            stager: Stager::new(context.level, product)?,
+            width,
+            lanes,
+            plain,
+            direct,
+            tables: (0..if product.is_quantised() { 2 } else { 0 })
+                .map(table)
+                .collect::<Result<_>>()?,
+            left: rows_of(depth)?,
+            sums: rows_of(columns)?,
+            staged: room(STAGED_BYTES.max(GROUP * longest * width))?,
+        };
+        // SAFETY: the buffers suit the largest tile, and no two tiles share an output.
+        Ok(move |matrices: &Matrices, tile| unsafe { worker.tile(matrices, tile) })
+    })
+}

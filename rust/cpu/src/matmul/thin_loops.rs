@@ -1,0 +1,315 @@
+//! The innermost loops of a thin product, which decode weights as they multiply by them.
+//!
+//! A *line* is a run of the right matrix in memory. The loops take four at a time.
+
+use super::decode::Chunk;
+use super::register::{Baseline, Fused, InstructionSet, Register};
+use nx_array_core::Dtype;
+use nx_array_core::element::Scalar;
+use nx_array_loops::Level;
+use nx_array_loops::simd::{CACHE_LINE, one_round_at_a_time, prefetch};
+use nx_array_ops::number::Number;
+
+pub(super) const GROUP: usize = 4;
+pub(super) const CHUNK_BYTES: usize = 64;
+
+/// Which way the lines run.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Form {
+    /// Along the depth. Term `i` of a sum goes into lane `i % lanes`, and the lanes join pairwise.
+    Dots,
+    /// Along the columns. Each sum takes its terms in order.
+    Scaled,
+}
+
+/// The scales or the zero points of some lines, as floats.
+#[derive(Clone, Copy)]
+pub(super) struct Entries {
+    pub start: *const u8,
+    /// An entry's place is the sum of its line's and its chunk's.
+    pub of_lines: *const u32,
+    pub of_chunks: *const u32,
+    /// Whether each element of a chunk has its own.
+    pub are_many: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Lines {
+    /// The start and the pitch, in bytes.
+    pub weights: (*const u8, isize),
+    /// For `Scaled`, whole groups. For `Dots` there must be room for the sums of those.
+    pub count: usize,
+    pub chunks: usize,
+    /// How many bytes further on to prefetch.
+    pub ahead: isize,
+    pub scales: Option<Entries>,
+    /// Only with scales.
+    pub zero_points: Option<Entries>,
+    /// The start and the pitch of the rows, in elements.
+    pub left: (*const u8, usize),
+    /// These are added to.
+    pub sums: (*mut u8, usize),
+    pub rows: usize,
+}
+
+/// How much of a quantisation a loop is compiled for.
+const PLAIN: u8 = 0;
+const SCALE_OF_A_CHUNK: u8 = 1;
+const ANY: u8 = 2;
+
+struct Group<V: Chunk> {
+    lines: [*const u8; GROUP],
+    /// Where each line's scales start, and its zero points.
+    entries: [[*const V::Element; GROUP]; 2],
+}
+
+impl Lines {
+    /// A line past the last repeats that one.
+    #[inline(always)]
+    unsafe fn group<V: Chunk, const Q: u8>(&self, first: usize) -> Group<V> {
+        let mut group =
+            Group { lines: [self.weights.0; GROUP], entries: [[std::ptr::null(); GROUP]; 2] };
+        for l in 0..GROUP {
+            let line = (first + l).min(self.count - 1);
+            group.lines[l] = self.weights.0.wrapping_offset(line as isize * self.weights.1);
+            for (starts, entries) in group.entries.iter_mut().zip([self.scales, self.zero_points]) {
+                if let Some(it) = entries.filter(|_| Q != PLAIN) {
+                    // SAFETY: there is a place for each line.
+                    starts[l] = unsafe {
+                        it.start.cast::<V::Element>().add(it.of_lines.add(line).read() as usize)
+                    };
+                }
+            }
+        }
+        group
+    }
+
+    /// Chunk `i` of a group's lines. Now and then it prefetches, at `1 / passes` of the pace.
+    #[inline(always)]
+    unsafe fn chunk<V: Chunk, W: Scalar, const Q: u8>(
+        &self,
+        group: &Group<V>,
+        i: usize,
+        ahead: (isize, u32),
+    ) -> [V; GROUP] {
+        // SAFETY: the caller's lines and entries.
+        unsafe {
+            one_round_at_a_time();
+            let (bytes, mut all) = (V::LANES * W::DTYPE.bits() / 8, [V::zero(); GROUP]);
+            if (i * bytes).is_multiple_of(CACHE_LINE) {
+                for line in group.lines {
+                    prefetch(line.wrapping_offset(ahead.0).wrapping_add((i * bytes) >> ahead.1));
+                }
+            }
+            for (own, line) in all.iter_mut().zip(group.lines) {
+                *own = V::decode::<W>(line, i);
+            }
+            macro_rules! adjust {
+                ($entries:expr, $kind:literal, $by:ident) => {
+                    let place = $entries.of_chunks.add(i).read() as usize;
+                    for (own, start) in all.iter_mut().zip(group.entries[$kind]) {
+                        let are_many = Q == ANY && $entries.are_many;
+                        *own = own.$by(if are_many {
+                            V::load(start.add(place))
+                        } else {
+                            V::splat(start.add(place).read())
+                        });
+                    }
+                };
+            }
+            if let (ANY, Some(zero_points)) = (Q, self.zero_points) {
+                adjust!(zero_points, 1, minus);
+            }
+            if Q != PLAIN {
+                adjust!(self.scales.unwrap_unchecked(), 0, times);
+            }
+            all
+        }
+    }
+}
+
+#[inline(always)]
+unsafe fn across_lanes<V: Chunk<Element: Number>>(sums: V) -> V::Element {
+    // SAFETY: a chunk has at most 16 elements.
+    unsafe {
+        let mut lanes: [V::Element; 16] = std::mem::zeroed();
+        sums.store(lanes.as_mut_ptr());
+        for half in [8, 4, 2, 1].into_iter().filter(|&half| half < V::LANES) {
+            for i in 0..half {
+                lanes[i] = lanes[i].plus(lanes[i + half]);
+            }
+        }
+        lanes[0]
+    }
+}
+
+/// It takes `ROWS` at a time. A row past the last repeats that one, and is not stored.
+unsafe fn dots<
+    I: InstructionSet,
+    V: Chunk<Element: Number>,
+    W: Scalar,
+    const Q: u8,
+    const ROWS: usize,
+>(
+    lines: &Lines,
+) {
+    let lines = *lines;
+    let Lines { left, sums, rows, count, chunks, .. } = lines;
+    // The passes over a group share the prefetching of a later one.
+    let slower = rows.div_ceil(ROWS).ilog2();
+    let share = (chunks * V::LANES * W::DTYPE.bits() / 8) >> slower;
+    // SAFETY: the caller's lines.
+    unsafe {
+        I::run(
+            #[inline(always)]
+            move || {
+                for first in (0..count).step_by(GROUP) {
+                    let group = lines.group::<V, Q>(first);
+                    for (pass, row) in (0..rows).step_by(ROWS).enumerate() {
+                        let start = |r: usize| {
+                            left.0.cast::<V::Element>().add((row + r).min(rows - 1) * left.1)
+                        };
+                        let (starts, ahead): ([_; ROWS], _) =
+                            (std::array::from_fn(start), lines.ahead + (pass * share) as isize);
+                        let mut totals = [[V::zero(); GROUP]; ROWS];
+                        for i in 0..chunks {
+                            let weights = lines.chunk::<V, W, Q>(&group, i, (ahead, slower));
+                            for r in 0..ROWS {
+                                let own = V::load(starts[r].add(i * V::LANES));
+                                totals[r] = totals[r].plus_product([own; GROUP], weights);
+                            }
+                        }
+                        for (r, totals) in
+                            totals.into_iter().enumerate().filter(|it| row + it.0 < rows)
+                        {
+                            let place = sums.0.cast::<V::Element>().add((row + r) * sums.1 + first);
+                            for (l, total) in totals.into_iter().enumerate() {
+                                place.add(l).write(place.add(l).read().plus(across_lanes(total)));
+                            }
+                        }
+                    }
+                }
+            },
+        );
+    }
+}
+
+unsafe fn scaled<I: InstructionSet, V: Chunk, W: Scalar, const Q: u8>(lines: &Lines) {
+    let lines = *lines;
+    let Lines { left, sums, rows, count, chunks, ahead, .. } = lines;
+    // SAFETY: the caller's lines.
+    unsafe {
+        I::run(
+            #[inline(always)]
+            move || {
+                for first in (0..count).step_by(GROUP) {
+                    let group = lines.group::<V, Q>(first);
+                    for row in 0..rows {
+                        let (mut factors, sums) =
+                            ([V::zero(); GROUP], sums.0.cast::<V::Element>().add(row * sums.1));
+                        for (l, factor) in factors.iter_mut().enumerate() {
+                            *factor = V::splat(
+                                left.0.cast::<V::Element>().add(row * left.1 + first + l).read(),
+                            );
+                        }
+                        for i in 0..chunks {
+                            let (weights, place) = (
+                                lines.chunk::<V, W, Q>(&group, i, (ahead, 0)),
+                                sums.add(i * V::LANES),
+                            );
+                            let mut total = V::load(place);
+                            for l in 0..GROUP {
+                                total = total.plus_product(factors[l], weights[l]);
+                            }
+                            total.store(place);
+                        }
+                    }
+                }
+            },
+        );
+    }
+}
+
+pub(super) type Loop = unsafe fn(&Lines);
+
+fn of_form<I: InstructionSet, V: Chunk<Element: Number>, W: Scalar, const Q: u8>(
+    form: Form,
+) -> Loop {
+    if form == Form::Dots { dots::<I, V, W, Q, 1> } else { scaled::<I, V, W, Q> }
+}
+
+/// The loop for so many rows, by weights of the computed dtype with no scales.
+pub(super) fn plain(level: Level, computed: Dtype, form: Form, rows: usize) -> Loop {
+    #[cfg(target_arch = "aarch64")]
+    use std::arch::aarch64::{float32x4_t, float64x2_t};
+    #[cfg(target_arch = "x86_64")]
+    use {
+        super::register::{Avx2, Avx512},
+        std::arch::x86_64::{__m256, __m256d, __m512, __m512d},
+    };
+    match (computed == Dtype::Float32, level.is_vector(), level.is_wide()) {
+        #[cfg(target_arch = "x86_64")]
+        (true, _, true) if form == Form::Dots && rows > 2 => dots::<Avx512, __m512, f32, PLAIN, 4>,
+        #[cfg(target_arch = "x86_64")]
+        (true, _, true) => of_form::<Avx512, __m512, f32, PLAIN>(form),
+        #[cfg(target_arch = "x86_64")]
+        (false, _, true) => of_form::<Avx512, __m512d, f64, PLAIN>(form),
+        #[cfg(target_arch = "x86_64")]
+        (true, true, _) => of_form::<Avx2, [__m256; 2], f32, PLAIN>(form),
+        #[cfg(target_arch = "x86_64")]
+        (false, true, _) => of_form::<Avx2, [__m256d; 2], f64, PLAIN>(form),
+        #[cfg(target_arch = "aarch64")]
+        (true, true, _) => of_form::<Baseline, [float32x4_t; 4], f32, PLAIN>(form),
+        #[cfg(target_arch = "aarch64")]
+        (false, true, _) => of_form::<Baseline, [float64x2_t; 4], f64, PLAIN>(form),
+        (true, ..) => of_form::<Baseline, [Fused<f32>; 16], f32, PLAIN>(form),
+        _ => {
+            let _ = rows;
+            of_form::<Baseline, [Fused<f64>; 8], f64, PLAIN>(form)
+        }
+    }
+}
+
+/// The loop that decodes weights of this dtype into `f32`, if there is one. With scales, `is_simple`
+/// says that there is one for each chunk, and no zero point.
+#[cfg(target_arch = "x86_64")]
+pub(super) fn decoding(
+    level: Level,
+    dtype: Dtype,
+    form: Form,
+    is_simple: Option<bool>,
+) -> Option<Loop> {
+    use super::register::{Avx2, Avx512};
+    use nx_array_core::element::{F4E2M1, F8E4M3, F8E5M2, I4, U4, bf16, f16};
+    use std::arch::x86_64::{__m256, __m512};
+
+    fn of<I: InstructionSet, V: Chunk<Element = f32>>(
+        dtype: Dtype,
+        form: Form,
+        is_simple: Option<bool>,
+    ) -> Option<Loop> {
+        macro_rules! among {
+            ($($W:ty),*) => {$(
+                if dtype == <$W>::DTYPE {
+                    return Some(match is_simple {
+                        None => of_form::<I, V, $W, PLAIN>(form),
+                        Some(true) => of_form::<I, V, $W, SCALE_OF_A_CHUNK>(form),
+                        Some(false) => of_form::<I, V, $W, ANY>(form),
+                    });
+                }
+            )*};
+        }
+        among!(bf16, f16, F8E4M3, F8E5M2, i8, u8, I4, U4, F4E2M1);
+        None
+    }
+    match (level.is_vector(), level.is_wide()) {
+        (_, true) => of::<Avx512, __m512>(dtype, form, is_simple),
+        (true, _) => of::<Avx2, [__m256; 2]>(dtype, form, is_simple),
+        _ => None,
+    }
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+pub(super) fn decoding(_: Level, _: Dtype, _: Form, _: Option<bool>) -> Option<Loop> {
+    None
+}

@@ -1,0 +1,85 @@
+//! Cutting the outputs into tiles, and sharing those between threads.
+
+use super::staging::Part;
+use nx_array_core::Result;
+use nx_array_loops::Context;
+use nx_array_ops::product::{Matrices, Product, RIGHT};
+
+/// About so many multiplications take as long as moving a byte.
+const PRODUCTS_PER_BYTE: usize = 4;
+
+pub(super) struct Tiles<'a> {
+    product: &'a Product<'a>,
+    /// A tile's rows and columns are multiples of these, but for the last.
+    grains: [usize; 2],
+    /// The tiles along each axis.
+    counts: [usize; 2],
+    tasks: usize,
+}
+
+impl<'a> Tiles<'a> {
+    /// `most` rows and columns of a tile are multiples of the grains.
+    pub(super) fn new(
+        context: &Context,
+        product: &'a Product,
+        grains: [usize; 2],
+        most: [usize; 2],
+    ) -> Self {
+        let (&Product { rows, depth, columns, .. }, items) = (product, product.count());
+        let weights = depth.saturating_mul(columns).saturating_mul(items);
+        let bytes = product.matrix(RIGHT).view.dtype().width() + rows / PRODUCTS_PER_BYTE;
+        let (tasks, threads) =
+            (context.tasks_for(weights.saturating_mul(bytes)), context.workers.threads());
+        let mut counts = [rows.div_ceil(most[0]), columns.div_ceil(most[1])];
+        // Columns first, since tiles that share some must each read them.
+        for axis in [1, 0] {
+            let (others, sharers) = (items * counts[1 - axis], tasks.min(threads));
+            if others * counts[axis] < 8 * sharers {
+                let even = (counts[axis]..).find(|count| (others * count).is_multiple_of(sharers));
+                counts[axis] =
+                    even.expect("a multiple").min([rows, columns][axis].div_ceil(grains[axis]));
+            }
+        }
+        Tiles { product, grains, counts, tasks: tasks.min(items * counts[0] * counts[1]) }
+    }
+
+    /// The rows and the columns of the largest, in whole grains.
+    pub(super) fn largest(&self) -> [usize; 2] {
+        let extents = [self.product.rows, self.product.columns];
+        [0, 1]
+            .map(|k| extents[k].div_ceil(self.grains[k]).div_ceil(self.counts[k]) * self.grains[k])
+    }
+
+    fn part(&self, numbers: [usize; 2]) -> Part {
+        let extents = [self.product.rows, self.product.columns];
+        let edge = |k: usize, number: usize| {
+            let grains = extents[k].div_ceil(self.grains[k]) as u128 * number as u128
+                / self.counts[k] as u128;
+            extents[k].min(grains as usize * self.grains[k])
+        };
+        let corner = [0, 1].map(|k| edge(k, numbers[k]));
+        Part { corner, size: [0, 1].map(|k| edge(k, numbers[k] + 1) - corner[k]) }
+    }
+
+    /// Each task makes a worker with `start`, and gives it tiles.
+    pub(super) fn run<W: FnMut(&Matrices, Part)>(
+        &self,
+        context: &Context,
+        start: impl Fn() -> Result<W> + Sync,
+    ) -> Result<()> {
+        let each = self.counts[0] * self.counts[1];
+        let all = self.product.count() * each;
+        context.run_tasks(self.tasks, &|task| {
+            let (mut work, edge) =
+                (start()?, |task: usize| task * (all / self.tasks) + task.min(all % self.tasks));
+            for tile in edge(task)..edge(task + 1) {
+                let within = tile % each;
+                work(
+                    &self.product.item(tile / each),
+                    self.part([within / self.counts[1], within % self.counts[1]]),
+                );
+            }
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,79 @@
+//! Matrix products give the portable path's bits on each instruction set and thread count.
+//! test/gpu/products.ml checks the values.
+
+mod common;
+mod levels;
+
+use common::layouts;
+use fastrand::Rng;
+use levels::{dissenter, numbers};
+use nx_array_core::{Dtype, LayoutBuf, View};
+use nx_array_cpu::matmul;
+use nx_array_loops::Context;
+use nx_array_ops::product::Product;
+
+fn oriented(rng: &mut Rng, shape @ [rows, columns]: [i64; 2]) -> LayoutBuf {
+    match rng.u8(..5) {
+        0 => layouts::any(rng, &shape),
+        1 | 2 => LayoutBuf::new(0, &shape, &[1, rows]).unwrap(),
+        _ => LayoutBuf::new(0, &shape, &[columns, 1]).unwrap(),
+    }
+}
+
+/// `blocks` are those of the scales and of the zero points.
+fn check(
+    rng: &mut Rng,
+    [weights, result]: [Dtype; 2],
+    [m, k, n]: [i64; 3],
+    blocks: [Option<[i64; 2]>; 2],
+) {
+    let mut array = |dtype, shape| {
+        let layout = oriented(rng, shape);
+        // Most results must be finite, or they would agree whatever the order.
+        (numbers(rng, dtype, &layout, 16 * k as u32), dtype, layout)
+    };
+    let factors = [array(result, [m, k]), array(weights, [k, n])];
+    let entries =
+        blocks.map(|it| it.map(|[tall, wide]| array(Dtype::Bfloat16, [k / tall, n / wide])));
+    let run = |context: &Context, dst: View| {
+        let factors = factors.each_ref().map(|it| View::of_bytes(it.0.get(), it.1, &it.2));
+        let entries = entries
+            .each_ref()
+            .map(|it| it.as_ref().map(|it| View::of_bytes(it.0.get(), it.1, &it.2)));
+        matmul(context, Product::new(dst, factors, entries))
+    };
+    let dst = layouts::distinct(rng, &[m, n]);
+    let (left, right) = (&factors[0].2, &factors[1].2);
+    assert_eq!(
+        dissenter(rng, (result, &dst), run),
+        None,
+        "{left} by {weights} {right}, {blocks:?}"
+    );
+}
+
+#[test]
+fn floats() {
+    let rng = &mut Rng::with_seed(1);
+    let shapes = [[1, 4200, 37], [3, 50, 700], [13, 131, 21], [41, 400, 101], [150, 70, 3]];
+    for (shape, dtype) in
+        shapes.into_iter().flat_map(|it| [(it, Dtype::Float32), (it, Dtype::Float64)])
+    {
+        (0..3).for_each(|_| check(rng, [dtype; 2], shape, [None; 2]));
+    }
+}
+
+#[test]
+fn narrow_weights() {
+    use Dtype::*;
+    let rng = &mut Rng::with_seed(2);
+    let blocks = [None, Some([32, 1]), Some([1, 32]), Some([96, 1]), Some([4, 8]), Some([16, 16])];
+    for weights in
+        [Bfloat16, Float16, Float8E4m3fn, Float8E5m2, Float4E2m1fn, Int8, Uint8, Int4, Uint4]
+    {
+        for _ in 0..24 {
+            let blocks = [blocks[rng.usize(..6)], blocks[rng.usize(..6)].filter(|_| rng.bool())];
+            let rows = rng.i64(1..6);
+            check(rng, [weights, Float32], [rows, 96, 64], blocks);
+        }
+    }
+}

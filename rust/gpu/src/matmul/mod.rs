@@ -1,0 +1,4 @@
+//! Matrix products.
+
+mod operands;
+mod plain;

@@ -78,9 +78,15 @@ let collect () =
     ignore (Probe.live_bytes ())
   done
 
+(* The library's own thread may be in the middle of freeing some. *)
 let live_bytes () =
   collect ();
-  Probe.live_bytes ()
+  let rec settled before =
+    Unix.sleepf 0.02;
+    let now = Probe.live_bytes () in
+    if now = before then now else settled now
+  in
+  settled (Probe.live_bytes ())
 
 let with_opened (a : _ Nx_array.t) f =
   with_file (Nx_array.Buffer.to_string a.buffer) @@ fun path ->

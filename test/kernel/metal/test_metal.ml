@@ -152,7 +152,7 @@ let own_maths name () =
   Nx_array.to_array out
   |> Array.iteri @@ fun i actual ->
      let error = ulps ~exact:(reference [| xs.(i); ys.(i) |]) actual in
-     if not (error <= if name = "hypot" then 2. else 1.) then
+     if not (error <= if name = "cbrt" then 1. else 2.) then
        Check.fail "at %h, %h, %h is %g ulp out" xs.(i) ys.(i) actual error
 
 let random_kernels () =

@@ -2,9 +2,27 @@
 
 use super::register::Register;
 use nx_array_core::element::Scalar;
+use nx_array_ops::number::Number;
 
 /// 64 bytes of floats, in however many registers that takes.
-pub(super) trait Chunk: Register {
+pub(super) trait Chunk: Register<Element: Number> {
+    /// The sum of the lanes of each. The upper half is added to the lower until one is left.
+    ///
+    /// # Safety
+    /// The processor has the registers.
+    #[inline(always)]
+    unsafe fn totals(chunks: [Self; 4]) -> [Self::Element; 4] {
+        // SAFETY: a chunk has at most 16 elements.
+        chunks.map(|chunk| unsafe {
+            let mut lanes: [Self::Element; 16] = std::mem::zeroed();
+            chunk.store(lanes.as_mut_ptr());
+            for half in [8, 4, 2, 1].into_iter().filter(|&half| half < Self::LANES) {
+                (0..half).for_each(|i| lanes[i] = lanes[i].plus(lanes[i + half]));
+            }
+            lanes[0]
+        })
+    }
+
     /// Chunk `i` of a line.
     ///
     /// # Safety
@@ -63,7 +81,35 @@ mod x86 {
         }
     }
 
+    /// [`Chunk::totals`], after its first step.
+    #[inline(always)]
+    unsafe fn totals_of_eight([a, b, c, d]: [__m256; 4]) -> [f32; 4] {
+        // SAFETY: the caller's registers.
+        unsafe {
+            macro_rules! fours {
+                ($x:ident, $y:ident) => {
+                    _mm256_permute2f128_ps::<0x20>($x, $y)
+                        .plus(_mm256_permute2f128_ps::<0x31>($x, $y))
+                };
+            }
+            let (ac, bd) = (fours!(a, c), fours!(b, d));
+            let twos = _mm256_shuffle_ps::<0x44>(ac, bd).plus(_mm256_shuffle_ps::<0xEE>(ac, bd));
+            std::mem::transmute(_mm_hadd_ps(
+                _mm256_castps256_ps128(twos),
+                _mm256_extractf128_ps::<1>(twos),
+            ))
+        }
+    }
+
     impl Chunk for __m512 {
+        #[inline(always)]
+        unsafe fn totals(chunks: [Self; 4]) -> [f32; 4] {
+            // SAFETY: the caller's registers, each of which is two of half the width.
+            unsafe {
+                <[__m256; 2]>::totals(std::mem::transmute::<[Self; 4], [[__m256; 2]; 4]>(chunks))
+            }
+        }
+
         #[inline(always)]
         unsafe fn decode<W: Scalar>(line: *const u8, i: usize) -> __m512 {
             // SAFETY: the caller's promise.
@@ -86,7 +132,8 @@ mod x86 {
                         _mm512_cvtph_ps(halves::<W>(from)).times(Self::splat(E4M3_FACTOR))
                     }
                     _ => {
-                        // Each lane gets the word that has its code, and looks up its low four bits.
+                        // Each lane gets the word that has its code, and looks up its low four
+                        // bits.
                         let word = |k: usize| from.cast::<i32>().add(k).read_unaligned();
                         let words =
                             _mm512_mask_set1_epi32(_mm512_set1_epi32(word(0)), 0xFF00, word(1));
@@ -149,6 +196,19 @@ mod x86 {
     }
 
     impl Chunk for [__m256; 2] {
+        #[inline(always)]
+        unsafe fn totals([a, b, c, d]: [Self; 4]) -> [f32; 4] {
+            // SAFETY: the caller's registers.
+            unsafe {
+                totals_of_eight([
+                    a[0].plus(a[1]),
+                    b[0].plus(b[1]),
+                    c[0].plus(c[1]),
+                    d[0].plus(d[1]),
+                ])
+            }
+        }
+
         #[inline(always)]
         unsafe fn decode<W: Scalar>(line: *const u8, i: usize) -> Self {
             // SAFETY: the caller's promise.

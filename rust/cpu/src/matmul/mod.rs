@@ -1,8 +1,8 @@
 //! Matrix products.
 //!
-//! There are two schedules. `packed` is for when arithmetic is the limit, and `thin` for a few rows,
-//! when reading the right matrix is. The shapes and the layouts choose between them, and fix the
-//! order of each sum. Threads and instruction sets only decide who computes which sums.
+//! There are two schedules. `packed` is for when arithmetic is the limit, and `thin` for a few
+//! rows, when reading the right matrix is. The shapes and the layouts choose between them, and fix
+//! the order of each sum. Threads and instruction sets only decide who computes which sums.
 
 mod decode;
 mod microkernel;

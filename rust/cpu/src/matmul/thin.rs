@@ -16,8 +16,8 @@ use std::ops::Range;
 pub(super) const MOST_ROWS: usize = 16;
 /// With more, decoding the weights for each row takes longer than staging them does.
 const MOST_DECODING_ROWS: usize = 4;
-/// The most elements of a line that a loop takes. For `Dots`, the sums of such *blocks* are added in
-/// order, so it fixes the bits.
+/// The most elements of a line that a loop takes. For `Dots`, the sums of such *blocks* are added
+/// in order, so it fixes the bits.
 const BLOCK: usize = 4096;
 /// The entries that are read together.
 const MOST_ENTRIES: usize = 4096;

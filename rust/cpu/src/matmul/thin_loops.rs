@@ -128,29 +128,8 @@ impl Lines {
     }
 }
 
-#[inline(always)]
-unsafe fn across_lanes<V: Chunk<Element: Number>>(sums: V) -> V::Element {
-    // SAFETY: a chunk has at most 16 elements.
-    unsafe {
-        let mut lanes: [V::Element; 16] = std::mem::zeroed();
-        sums.store(lanes.as_mut_ptr());
-        for half in [8, 4, 2, 1].into_iter().filter(|&half| half < V::LANES) {
-            for i in 0..half {
-                lanes[i] = lanes[i].plus(lanes[i + half]);
-            }
-        }
-        lanes[0]
-    }
-}
-
 /// It takes `ROWS` at a time. A row past the last repeats that one, and is not stored.
-unsafe fn dots<
-    I: InstructionSet,
-    V: Chunk<Element: Number>,
-    W: Scalar,
-    const Q: u8,
-    const ROWS: usize,
->(
+unsafe fn dots<I: InstructionSet, V: Chunk, W: Scalar, const Q: u8, const ROWS: usize>(
     lines: &Lines,
 ) {
     let lines = *lines;
@@ -183,8 +162,8 @@ unsafe fn dots<
                             totals.into_iter().enumerate().filter(|it| row + it.0 < rows)
                         {
                             let place = sums.0.cast::<V::Element>().add((row + r) * sums.1 + first);
-                            for (l, total) in totals.into_iter().enumerate() {
-                                place.add(l).write(place.add(l).read().plus(across_lanes(total)));
+                            for (l, total) in V::totals(totals).into_iter().enumerate() {
+                                place.add(l).write(place.add(l).read().plus(total));
                             }
                         }
                     }
@@ -232,9 +211,7 @@ unsafe fn scaled<I: InstructionSet, V: Chunk, W: Scalar, const Q: u8>(lines: &Li
 
 pub(super) type Loop = unsafe fn(&Lines);
 
-fn of_form<I: InstructionSet, V: Chunk<Element: Number>, W: Scalar, const Q: u8>(
-    form: Form,
-) -> Loop {
+fn of_form<I: InstructionSet, V: Chunk, W: Scalar, const Q: u8>(form: Form) -> Loop {
     if form == Form::Dots { dots::<I, V, W, Q, 1> } else { scaled::<I, V, W, Q> }
 }
 
@@ -270,8 +247,8 @@ pub(super) fn plain(level: Level, computed: Dtype, form: Form, rows: usize) -> L
     }
 }
 
-/// The loop that decodes weights of this dtype into `f32`, if there is one. With scales, `is_simple`
-/// says that there is one for each chunk, and no zero point.
+/// The loop that decodes weights of this dtype into `f32`, if there is one. With scales,
+/// `is_simple` says that there is one for each chunk, and no zero point.
 #[cfg(target_arch = "x86_64")]
 pub(super) fn decoding(
     level: Level,

@@ -1,5 +1,5 @@
-//! The kernel for any product. A group computes a square of outputs, from slices of both matrices that
-//! it keeps in threadgroup memory.
+//! The kernel for any product. A group computes a square of outputs, from slices of both matrices
+//! that it keeps in threadgroup memory.
 
 use super::operands::{Operands, arguments, variant};
 use crate::built_in::{Arguments, Given};
@@ -15,8 +15,6 @@ const THREADS: i64 = GROUP.isqrt();
 /// Each has so many rows, and as many columns.
 const EACH: i64 = 4;
 const SIDE: i64 = THREADS * EACH;
-/// Odd, so that threads which store across it reach different banks.
-const PITCH: i64 = SIDE + 1;
 
 fn kernel(
     product: &Product,
@@ -25,6 +23,8 @@ fn kernel(
     body: &mut Body,
 ) -> Result<()> {
     let (n, dtype) = (|value| given.n(value), product.typing.computed);
+    // Odd, so that threads which store across it reach different banks, if there is room for that.
+    let pitch = SIDE + i64::from(dtype.width() < 16);
     let squares = |extent: &Expr| add(&div(&sub(extent, &n(1)), &n(SIDE)), &n(1));
     let (down, across) = (squares(&given.numbers[0]), squares(&given.numbers[2]));
     let band = body.bind("band", div(&given.group(), &across));
@@ -34,7 +34,7 @@ fn kernel(
     let local = position(Position::Local, &given.count.ty);
     let own = [div(&local, &n(THREADS)), rem(&local, &n(THREADS))].map(|it| body.bind("own", it));
     let zero = cast(&Expr::i32(0), dtype);
-    let slices = [0, 1].map(|_| body.shared("slice", Type::Scalar(dtype), THREADS * PITCH));
+    let slices = [0, 1].map(|_| body.shared("slice", Type::Scalar(dtype), THREADS * pitch));
     let sums: Vec<Expr> = (0..EACH * EACH).map(|_| body.mutable("sum", zero.clone())).collect();
     let (extents, depth) = ([&operands.rows, &operands.columns], &operands.depth);
     let spread = |first: &Expr, k: i64| add(first, &n(k * THREADS));
@@ -50,14 +50,14 @@ fn kernel(
                 let i = body.bind("i", min(&add(&corner[axis], &line), &sub(extents[axis], &n(1))));
                 let value =
                     operands.value(body, side, if side == LEFT { [&i, &k] } else { [&k, &i] })?;
-                let place = slices[axis].at(&add(&mul(term, &n(PITCH)), &line))?;
+                let place = slices[axis].at(&add(&mul(term, &n(pitch)), &line))?;
                 body.set(&place, &choose(&lt(&wanted, depth), &value, &zero));
             }
         }
         body.run(Expr::barrier());
         body.each(&n(0), &n(THREADS), |body, term| {
             let mut read = |axis: usize| -> Result<Vec<Expr>> {
-                let first = add(&mul(term, &n(PITCH)), &own[axis]);
+                let first = add(&mul(term, &n(pitch)), &own[axis]);
                 (0..EACH)
                     .map(|k| Ok(body.bind("x", slices[axis].at(&spread(&first, k))?)))
                     .collect()

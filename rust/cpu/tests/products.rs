@@ -47,7 +47,7 @@ fn check(
     assert_eq!(
         dissenter(rng, (result, &dst), run),
         None,
-        "{left} by {weights} {right}, {blocks:?}"
+        "{left} by {weights} {right:?}, {blocks:?}"
     );
 }
 

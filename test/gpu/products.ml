@@ -6,7 +6,10 @@ module Dtype = Nx.Dtype
 module Layout = Nx.Layout
 
 let wide a = Ops.cast Float64 a
-let few n = if Target.is_gpu then min n 2 else n
+
+(* The simulated GPU is slow, and a real one compiles for each new dtype. *)
+let few n =
+  match Target.kind with "host" -> n | "cuda" -> max 2 (n / 5) | _ -> 2
 
 (* Of matrices, by the definition. *)
 let reference a b =
@@ -81,6 +84,15 @@ let exact (Dtype.Any dtype) =
     let expected = Ops.cast dtype (Ops.cast Int64 (reference a b)) in
     Twin.fresh ~expected (Ops.matmul dtype (Twin.up a) (Twin.up b))
   done
+
+(* A GPU's own library takes these. A narrow sum would stop at 256 or 2048. *)
+let halves (Dtype.Any dtype) =
+  Target.sampled ("long products of " ^ Dtype.name dtype) @@ fun _ ->
+  let ones shape = Twin.up (Ops.cast dtype (Nx.full Float32 shape 1.)) in
+  let a = ones [| 2; 3; 5; 8192 |] and b = ones [| 3; 8192; 8 |] in
+  let expected = Nx.full Float32 [| 2; 3; 5; 8 |] 8192. in
+  Twin.fresh ~expected (Ops.matmul Float32 a b);
+  Twin.fresh ~expected:(Ops.cast dtype expected) (Ops.matmul dtype a b)
 
 let complex _ =
   let a = Nx.of_array Complex64 [| 2 |] [| { re = 1.; im = 2. }; Complex.i |] in
@@ -228,6 +240,7 @@ let register () =
     ];
   Target.sampled "a product of complex vectors" complex;
   List.iter quantised (Any Float32 :: narrow);
+  List.iter halves [ Any Float16; Any Bfloat16 ];
   List.iter every_code narrow;
   Target.always "batches of products" batches;
   Target.sampled "scales that cover several batches" scales_of_batches;

@@ -76,6 +76,7 @@ impl Device for Host {
                 Command::Launch(call) => {
                     run(call, USUAL_NODES.saturating_mul(call.geometry.threads() as usize))?
                 }
+                Command::Multiply(_) => unreachable!("it offers no product"),
                 Command::Trap => return Err(Error::Lost("the device was told to fail".into())),
             }
         }

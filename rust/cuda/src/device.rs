@@ -1,9 +1,10 @@
 //! The trait `Device`, by calls to the driver. A queue is a stream, and the main one the default.
 
 use crate::context::Context;
+use crate::cublas::{self, Cublas};
 use crate::driver::{Driver, Handle, STREAM_NON_BLOCKING};
 use crate::fences::Fences;
-use nx_array_core::{Result, Shape, require};
+use nx_array_core::{Dtype, Result, Shape, require};
 use nx_array_device::{Call, Code, Command, Device, Direction, Loaded, Queue};
 use nx_array_kernel::Geometry;
 use nx_array_kernel::emit::{Dialect, Source};
@@ -11,6 +12,7 @@ use nx_array_memory::ledger::{Fence, Timeline};
 use nx_array_memory::process::Lock;
 use std::ffi::CString;
 use std::ptr::null_mut;
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 const MAX_GROUPS: [i64; 3] = [i32::MAX as i64, 65535, 65535];
@@ -23,6 +25,7 @@ pub struct Cuda {
     context: Context,
     fences: Lock<Fences>,
     functions: Loaded,
+    cublas: OnceLock<Option<Cublas>>,
 }
 
 /// A loaded module and its one entry point.
@@ -50,7 +53,13 @@ pub fn name(index: i64) -> String {
 impl Cuda {
     pub fn open(index: i64) -> Result<Cuda> {
         let (name, context) = (name(index), Context::open(index)?);
-        Ok(Cuda { name, context, fences: Lock::default(), functions: Loaded::new() })
+        Ok(Cuda {
+            name,
+            context,
+            fences: Lock::default(),
+            functions: Loaded::new(),
+            cublas: OnceLock::new(),
+        })
     }
 
     fn function(&self, text: &str, entry: &str) -> Result<Code> {
@@ -142,6 +151,11 @@ impl Device for Cuda {
         self.function(&source.text, &source.entry)
     }
 
+    fn multiplies(&self, factors: Dtype, out: Dtype) -> bool {
+        cublas::takes(factors, out)
+            && self.cublas.get_or_init(|| Cublas::open(&self.context)).is_some()
+    }
+
     fn open_queue(&self) -> Result<Queue> {
         // SAFETY: it writes one handle.
         let create = |driver: &Driver, stream: &mut Handle| unsafe {
@@ -167,6 +181,10 @@ impl Device for Cuda {
                     copy(to, from, len, stream)
                 }),
                 Command::Launch(call) => self.launch(stream, call),
+                Command::Multiply(product) => {
+                    let cublas = self.cublas.get().and_then(Option::as_ref);
+                    cublas.expect("it offered the product").multiply(context, product)
+                }
                 Command::Trap => self.trap(stream),
             }
         }

@@ -1,7 +1,7 @@
 //! What a device must do.
 
 use crate::code::Code;
-use nx_array_core::Result;
+use nx_array_core::{Dtype, Result};
 use nx_array_kernel::Geometry;
 use nx_array_kernel::emit::{Dialect, Source};
 use nx_array_memory::ledger::{Fence, Timeline};
@@ -36,6 +36,29 @@ pub enum Direction {
     ToHost,
 }
 
+/// A matrix whose columns are runs or, if it is transposed, whose rows are.
+#[derive(Clone, Copy)]
+pub struct Dense {
+    pub address: u64,
+    pub dtype: Dtype,
+    pub is_transposed: bool,
+    /// In elements: between those runs, and between the matrices of a batch.
+    pub pitch: i32,
+    pub step: i64,
+}
+
+/// `count` products `out = left right`. The output is not transposed.
+#[derive(Clone, Copy)]
+pub struct DenseProduct {
+    pub out: Dense,
+    pub left: Dense,
+    pub right: Dense,
+    pub rows: i32,
+    pub depth: i32,
+    pub columns: i32,
+    pub count: i32,
+}
+
 #[derive(Clone, Copy)]
 pub enum Command<'a> {
     Clear {
@@ -49,6 +72,8 @@ pub enum Command<'a> {
         len: usize,
     },
     Launch(Call<'a>),
+    /// Only in the main queue, and if [`Device::multiplies`] those dtypes.
+    Multiply(&'a DenseProduct),
     /// Makes the device fail, so that tests can see how failure is handled.
     Trap,
 }
@@ -69,6 +94,11 @@ pub trait Device: Timeline {
 
     /// The same text gives the same code again, by way of a [`Loaded`](crate::Loaded).
     fn compile(&self, source: &Source) -> Result<Code>;
+
+    /// Whether it has a library for such products, whose sums are no narrower than `f32`.
+    fn multiplies(&self, _factors: Dtype, _out: Dtype) -> bool {
+        false
+    }
 
     /// A queue is never closed.
     fn open_queue(&self) -> Result<Queue>;

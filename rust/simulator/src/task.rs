@@ -26,6 +26,7 @@ impl Task {
             Command::Copy { direction, to, from, len } => {
                 Task::Other(Command::Copy { direction, to, from, len })
             }
+            Command::Multiply(_) => unreachable!("it offers no product"),
             Command::Trap => Task::Other(Command::Trap),
         }
     }

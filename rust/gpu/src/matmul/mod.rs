@@ -1,4 +1,29 @@
-//! Matrix products.
+//! Matrix products: by the device's own library where that takes them, and otherwise by our kernel.
 
+mod dense;
 mod operands;
 mod plain;
+
+use crate::gpu::Gpu;
+use nx_array_core::Result;
+use nx_array_device::{Command, Queue};
+use nx_array_memory::ledger::Touch;
+use nx_array_ops::product::{LEFT, OUT, Product, RIGHT};
+
+impl Gpu {
+    pub fn matmul(&self, product: Product) -> Result<()> {
+        let views @ [out, left, right] = [OUT, LEFT, RIGHT].map(|side| product.matrix(side).view);
+        assert!(out.is_writable() && views.iter().all(|view| !view.is_on_host()));
+        let is_offered = !product.is_quantised()
+            && left.dtype() == right.dtype()
+            && self.device.multiplies(left.dtype(), out.dtype());
+        let Some(calls) = is_offered.then(|| dense::calls(&product)).flatten() else {
+            return self.multiply_plainly(product);
+        };
+        let touches = views.each_ref().map(Touch::of);
+        // SAFETY: each call has only the views' elements.
+        calls.iter().try_for_each(|call| unsafe {
+            self.submit(Queue::MAIN, Command::Multiply(call), &touches)
+        })
+    }
+}

@@ -85,7 +85,7 @@ fn kernel(
 }
 
 impl Gpu {
-    pub fn matmul(&'static self, product: Product) -> Result<()> {
+    pub(super) fn multiply_plainly(&self, product: Product) -> Result<()> {
         let is_along_depth =
             [product.matrix(LEFT).lies_in_rows(), !product.matrix(RIGHT).lies_in_rows()];
         let (mut variant, (arrays, numbers)) = (variant(&product), arguments(&product));

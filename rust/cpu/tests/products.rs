@@ -43,11 +43,11 @@ fn check(
         matmul(context, Product::new(dst, factors, entries))
     };
     let dst = layouts::distinct(rng, &[m, n]);
-    let (left, right) = (&factors[0].2, &factors[1].2);
+    let strides = factors.each_ref().map(|it| it.2.strides());
     assert_eq!(
         dissenter(rng, (result, &dst), run),
         None,
-        "{left} by {weights} {right:?}, {blocks:?}"
+        "{m} × {k} by {n} of {weights}, strides {strides:?}, {blocks:?}"
     );
 }
 

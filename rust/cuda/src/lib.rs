@@ -1,5 +1,5 @@
-//! NVIDIA's GPUs as devices. The driver, NVRTC and cuBLAS are loaded at run time, so nothing here needs
-//! them to build.
+//! NVIDIA's GPUs as devices. The driver, NVRTC and cuBLAS are loaded at run time, so nothing here
+//! needs them to build.
 //!
 //! This crate is **unstable**. Its interface is the OCaml library.
 

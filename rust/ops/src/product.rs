@@ -90,7 +90,7 @@ pub fn shape(dtype: Dtype, [a, b]: [View; 2], blockwise: [Option<View>; 2]) -> R
             "the first has {depth} columns, and the second {b_depth} rows"
         )));
     }
-    let batch = broadcast_shapes([a_batch, b_batch].into_iter());
+    let batch = broadcast_shapes([a_batch, b_batch]);
     let mut shape = batch.ok_or_else(|| mismatch("their batch axes do not broadcast"))?.to_vec();
     for (label, entries) in ["~scales", "~zero_points"].into_iter().zip(blockwise) {
         let Some(entries) = entries else { continue };

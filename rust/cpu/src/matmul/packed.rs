@@ -119,8 +119,7 @@ impl Worker {
 }
 
 fn strip_pitch(block: usize, width: usize) -> usize {
-    (block * width).next_multiple_of(2 * CACHE_LINE).next_multiple_of(width) / width
-        + CACHE_LINE / width
+    (block * width).next_multiple_of(2 * CACHE_LINE).div_ceil(width) + CACHE_LINE / width
 }
 
 pub(super) fn multiply(context: &Context, product: &Product) -> Result<()> {

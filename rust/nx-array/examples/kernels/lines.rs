@@ -40,6 +40,7 @@ nx_array::kernel! {
     }
 
     fn example_sin_and_gelu(sines: Out<f32>, gelus: Out<Any>, x: In<f32>) {
-        zip2((&sines, &gelus.cast()), (&x,), #[inline(always)] |(x,)| (maths::sin(x), maths::gelu(x)))
+        let outputs = (&sines, &gelus.cast());
+        zip2(outputs, (&x,), #[inline(always)] |(x,)| (maths::sin(x), maths::gelu(x)))
     }
 }

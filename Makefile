@@ -53,7 +53,7 @@ test-gpu:
 lint:
 	$(TOOLS) .ci/lint
 
-soak: build test-least
+soak: build check-least test-least test-simulated test-install
 	$(call each,bash,$(sort $(wildcard test/soak/*.sh)))
 
 bench:

@@ -454,7 +454,9 @@ val matmul :
 
     @raise Nx_array.Refused
       with [Shape_mismatch] if the shapes do not fit, and with [Overlapping] if
-      [out] shares memory with an input. *)
+      [out] shares memory with an input.
+    @raise Invalid_argument
+      if scales or zero points are floats and [dtype] is an integer. *)
 
 (** {1 Operators} *)
 

@@ -210,6 +210,8 @@ let refusals _ =
   let a = zeros [| 3; 3 |] in
   Check.refused Overlapping (fun () ->
       Ops.matmul ~out:a Float32 a (zeros [| 3; 3 |]));
+  Check.invalid ~saying:[ "~scales is float32"; "int32" ] (fun () ->
+      Ops.matmul ~scales:(Any a) Int32 a a);
   Check.invalid ~saying:[ "bool" ] (fun () -> Ops.matmul Bool a a)
 
 let narrow : Dtype.any list =

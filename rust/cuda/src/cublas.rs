@@ -41,8 +41,10 @@ fn code_of(dtype: Dtype) -> Option<c_int> {
     known.iter().find(|it| it.0 == dtype).map(|it| it.1)
 }
 
-pub(crate) fn takes(factors: Dtype, out: Dtype) -> bool {
+pub(crate) fn takes(context: &Context, factors: Dtype, out: Dtype) -> bool {
     code_of(factors).is_some()
+        // Older cards have no instructions for bfloat16.
+        && (factors != Dtype::Bfloat16 || context.target.architecture >= 80)
         && (out == factors || (out == Dtype::Float32 && factors.bits() == 16))
 }
 
@@ -53,20 +55,27 @@ pub(crate) struct Cublas {
 }
 
 impl Cublas {
-    /// `None` if none is installed that starts on this GPU.
-    pub(crate) fn open(context: &Context) -> Option<Cublas> {
-        PATHS.iter().find_map(|path| {
-            let api = Api::load(path).ok()?;
-            // SAFETY: it writes one handle, which the second call is then given.
-            let start = |handle: &mut Handle| unsafe {
-                match (api.cublasCreate_v2)(handle) {
-                    0 => (api.cublasSetMathMode)(*handle, WIDE_SUMS),
-                    failed => failed,
-                }
-            };
-            let handle = context.get(|_, handle| start(handle)).ok()?;
-            Some(Cublas { api, handle: Lock::new(handle) })
-        })
+    /// `None` if none is installed that starts on this GPU. After an error, it may yet start.
+    pub(crate) fn open(context: &Context) -> Result<Option<Cublas>> {
+        for api in PATHS.iter().filter_map(|path| Api::load(path).ok()) {
+            let mut status = 0;
+            let handle = context.get(|_, handle: &mut Handle| {
+                // SAFETY: it writes one handle, which the second call is then given.
+                status = unsafe {
+                    match (api.cublasCreate_v2)(handle) {
+                        0 => (api.cublasSetMathMode)(*handle, WIDE_SUMS),
+                        failed => failed,
+                    }
+                };
+                0
+            })?;
+            match status {
+                0 => return Ok(Some(Cublas { api, handle: Lock::new(handle) })),
+                ALLOCATION_FAILED => return Err(Error::OutOfMemory),
+                _ => {}
+            }
+        }
+        Ok(None)
     }
 
     /// # Safety

@@ -151,9 +151,15 @@ impl Device for Cuda {
         self.function(&source.text, &source.entry)
     }
 
-    fn multiplies(&self, factors: Dtype, out: Dtype) -> bool {
-        cublas::takes(factors, out)
-            && self.cublas.get_or_init(|| Cublas::open(&self.context)).is_some()
+    fn multiplies(&self, factors: Dtype, out: Dtype) -> Result<bool> {
+        if !cublas::takes(&self.context, factors, out) {
+            return Ok(false);
+        }
+        if self.cublas.get().is_none() {
+            // If two threads get here, the second one's handle goes unused.
+            let _ = self.cublas.set(Cublas::open(&self.context)?);
+        }
+        Ok(self.cublas.get().is_some_and(Option::is_some))
     }
 
     fn open_queue(&self) -> Result<Queue> {

@@ -96,8 +96,8 @@ pub trait Device: Timeline {
     fn compile(&self, source: &Source) -> Result<Code>;
 
     /// Whether it has a library for such products, whose sums are no narrower than `f32`.
-    fn multiplies(&self, _factors: Dtype, _out: Dtype) -> bool {
-        false
+    fn multiplies(&self, _factors: Dtype, _out: Dtype) -> Result<bool> {
+        Ok(false)
     }
 
     /// A queue is never closed.

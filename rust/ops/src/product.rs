@@ -96,6 +96,12 @@ pub fn shape(dtype: Dtype, [a, b]: [View; 2], blockwise: [Option<View>; 2]) -> R
         let Some(entries) = entries else { continue };
         let kind = entries.dtype().kind();
         require!(kind != Kind::Complex, "{label} is {}, which is not real", entries.dtype());
+        // They would be truncated, and a scale of 0.5 would make every weight 0.
+        require!(
+            kind != Kind::Float || !dtype.is_integer(),
+            "{label} is {}, so the result cannot be {dtype}: ask for a float",
+            entries.dtype()
+        );
         let divides = |(&own, &whole): (&i64, &i64)| own == whole || (own > 0 && whole % own == 0);
         if entries.shape().len() != right.len() || !entries.shape().iter().zip(right).all(divides) {
             return Err(Error::mismatch(format_args!(

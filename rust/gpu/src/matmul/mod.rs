@@ -16,7 +16,7 @@ impl Gpu {
         assert!(out.is_writable() && views.iter().all(|view| !view.is_on_host()));
         let is_offered = !product.is_quantised()
             && left.dtype() == right.dtype()
-            && self.device.multiplies(left.dtype(), out.dtype());
+            && self.retrying(|| self.device.multiplies(left.dtype(), out.dtype()))?;
         let Some(calls) = is_offered.then(|| dense::calls(&product)).flatten() else {
             return self.multiply_plainly(product);
         };

@@ -1,0 +1,60 @@
+type t = string
+
+let fail format = Printf.ksprintf failwith format
+
+(* [parse] of a file's text, if there is such a file. *)
+let with_file t file parse =
+  let path = Filename.concat t file in
+  if not (Sys.file_exists path) then None
+  else
+    let text = Text.read path in
+    try Some (parse text) with Failure why -> fail "%s: %s" path why
+
+let find ?(file = "config.json") t name =
+  Option.join (with_file t file (fun json -> Text.setting ~json name))
+
+let required what parse t name =
+  match Option.bind (find t name) parse with
+  | Some value -> value
+  | None -> fail "%s: %s is not %s" (Filename.concat t "config.json") name what
+
+let count =
+  required "a positive integer" @@ fun text ->
+  Option.bind (int_of_string_opt text) (fun n -> if n > 0 then Some n else None)
+
+let number = required "a number" float_of_string_opt
+
+let assume ?(file = "config.json") t =
+  List.iter @@ fun (name, wanted) ->
+  match find ~file t name with
+  | Some value when value <> wanted ->
+      fail "%s: %s is %s, but this example needs %s" (Filename.concat t file)
+        name value wanted
+  | _ -> ()
+
+let open_ ~model_type t =
+  if not (Sys.file_exists t && Sys.is_directory t) then
+    fail "%s is not a folder. Download the model first" t;
+  if find t "model_type" = None then
+    fail "%s is not a model's folder: it has no config.json with a model_type" t;
+  assume t [ ("model_type", model_type) ];
+  t
+
+let checkpoint t = Nx_array.Checkpoint.open_ t
+
+let tokenizer t =
+  match with_file t "tokenizer.json" (fun json -> Text.tokenizer ~json) with
+  | Some tokenizer -> tokenizer
+  | None -> fail "%s has no tokenizer.json" t
+
+let chat t message =
+  let setting = find ~file:"tokenizer_config.json" t in
+  (* Older files have a token as a record. *)
+  let token name =
+    List.find_map setting [ name ^ "/content"; name ] |> Option.value ~default:""
+  in
+  let first = token "bos_token" and last = token "eos_token" in
+  (* Newer folders give the template a file of its own. *)
+  [ with_file t "chat_template.jinja" Fun.id; setting "chat_template" ]
+  |> List.find_map Fun.id
+  |> Option.map (fun template -> Text.chat ~template ~first ~last message)

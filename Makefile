@@ -6,7 +6,7 @@ INSTALLED := $(TOOLS) test/toolchain/with-build
 # Runs a command on each file in turn, and stops at the first failure.
 each = @set -e; for file in $(2); do echo "== $$file"; $(TOOLS) $(1) "$$file"; done
 
-.PHONY: build run test test-suites test-oracles test-docs test-install test-released \
+.PHONY: build run test test-suites test-oracles test-docs test-models test-install test-released \
 	check-least test-least test-simulated test-gpu lint soak bench dist clean
 .NOTPARALLEL:
 
@@ -18,7 +18,7 @@ run:
 	@$(OCAML) dune exec --no-print-directory ocaml/examples/convert.exe -- \
 		$${DTYPE:+--dtype "$$DTYPE"} $${OUTPUT:+--output "$$OUTPUT"} $${MODEL:+-- "$$MODEL"}
 
-test: test-suites test-oracles test-docs
+test: test-suites test-oracles test-docs test-models
 
 test-suites: build
 	$(OCAML) dune test
@@ -29,6 +29,11 @@ test-oracles: build
 
 test-docs: build
 	$(INSTALLED) python test/docs/run.py $(PAGES)
+
+# The tokenizer takes half as long to build if it is not optimised.
+test-models: build
+	CARGO_PROFILE_RELEASE_OPT_LEVEL=0 ocaml/examples/models/build.sh
+	$(TOOLS) python test/models/tiny.py
 
 test-install: build
 	$(INSTALLED) test/install/run.sh

@@ -157,8 +157,31 @@ let every_code (Dtype.Any dtype) =
   Twin.same ~rule:Any_nan ~expected:Ops.Infix.(Ops.cast Float32 codes +$ 0.)
     (Ops.matmul Float32 one (Twin.up b))
 
+(* Whole, aligned runs, which the loops for a few rows read in wide loads. The
+   deepest sums are shared out, and added up afterwards. *)
+let few_rows (Dtype.Any dtype) =
+  Target.sampled ("few rows by aligned " ^ Dtype.name dtype) @@ fun random ->
+  for round = 1 to few 40 do
+    let depth, columns =
+      Inputs.pick random [| (576, 80); (96, 1056); (12288, 16); (64, 48) |]
+    in
+    let stored dtype low high rows columns =
+      let strides = if round mod 2 = 0 then [| 1; rows |] else [| columns; 1 |] in
+      Inputs.between random low high dtype (Layout.v ~strides [| rows; columns |])
+    in
+    let b = stored dtype (-7.) 7. depth columns in
+    let tall, wide = Inputs.pick random [| (32, 1); (32, 1); (1, 16); (1, 1); (depth, 1) |] in
+    let scales = stored Bfloat16 0.1 2. (depth / tall) (columns / wide) in
+    let rows = Inputs.pick random [| 1; 1; 2; 3; 7; 13; 40 |] in
+    let a = Inputs.between random (-1.) 1. Float32 (Layout.contiguous [| rows; depth |]) in
+    Ops.matmul ~scales:(Any (Twin.up scales)) Float32 (Twin.up a) (Twin.up b)
+    |> is_near ~epsilon:0x1p-24 a (Ops.mul (Ops.cast Float64 b) (spread scales (Nx.shape b)));
+    is_near ~epsilon:0x1p-24 a b (Ops.matmul Float32 (Twin.up a) (Twin.up b))
+  done
+
 let batches random =
   [ ([| 3; 1; 5; 7 |], [| 4; 7; 2 |]); ([| 2; 3; 5; 7 |], [| 7; 20 |]);
+    ([| 20; 30; 2; 3 |], [| 20; 30; 3; 2 |]); ([| 2; 2; 900 |], [| 2; 900; 5 |]);
     ([| 7 |], [| 2; 7; 3 |]); ([| 4; 1; 7 |], [| 7 |]);
     ([| 2; 5; 0 |], [| 0; 3 |]); ([| 0; 5; 2 |], [| 2; 3 |]) ]
   |> List.iter @@ fun (left, right) ->
@@ -242,6 +265,7 @@ let register () =
     ];
   Target.sampled "a product of complex vectors" complex;
   List.iter quantised (Any Float32 :: narrow);
+  List.iter few_rows (Any Float32 :: narrow);
   List.iter halves [ Any Float16; Any Bfloat16 ];
   List.iter every_code narrow;
   Target.always "batches of products" batches;

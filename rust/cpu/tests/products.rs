@@ -72,7 +72,7 @@ fn narrow_weights() {
     {
         for _ in 0..24 {
             let blocks = [blocks[rng.usize(..6)], blocks[rng.usize(..6)].filter(|_| rng.bool())];
-            let rows = rng.i64(1..6);
+            let rows = [1, 2, 3, 5, 8, 20][rng.usize(..6)];
             check(rng, [weights, Float32], [rows, 96, 64], blocks);
         }
     }

@@ -9,20 +9,21 @@ use nx_array_device::{Command, Queue};
 use nx_array_kernel::body::{Body, add, lt, min, mul, number, position, sub};
 use nx_array_kernel::ir::{Expr, I32, I64, Position, Type};
 use nx_array_memory::ledger::Touch;
+use std::collections::HashMap;
 
 /// An array that a kernel indexes by position.
 #[derive(Clone, Copy)]
 pub(crate) struct Array<'a> {
     view: View<'a>,
     is_written: bool,
-    /// If so, the kernel sees pieces of this many bytes, and not the view's elements.
-    piece: Option<i64>,
+    /// What the kernel sees at each position: a dtype, and more than one of it for a vector.
+    element: (Dtype, usize),
 }
 
 impl<'a> Array<'a> {
     pub(crate) fn read(view: View<'a>) -> Array<'a> {
         assert!(!view.is_on_host());
-        Array { view, is_written: false, piece: None }
+        Array { view, is_written: false, element: (view.dtype(), 1) }
     }
 
     pub(crate) fn written(view: View<'a>) -> Array<'a> {
@@ -30,17 +31,18 @@ impl<'a> Array<'a> {
         Array { is_written: true, ..Array::read(view) }
     }
 
-    /// A piece is 2, 4, 8 or 16 bytes, and is aligned to that. A kernel has one size of them.
+    /// The kernel sees pieces of 2, 4, 8 or 16 bytes, which are aligned to that.
     pub(crate) fn in_pieces(self, piece: Option<i64>) -> Array<'a> {
-        Array { piece, ..self }
+        match piece {
+            None => self,
+            Some(2) => self.in_vectors(Dtype::Uint16, 1),
+            Some(bytes) => self.in_vectors(Dtype::Uint32, bytes as usize / 4),
+        }
     }
-}
 
-fn piece_type(bytes: i64) -> Result<Type> {
-    if bytes == 2 {
-        Ok(Type::Scalar(Dtype::Uint16))
-    } else {
-        Type::vector(Dtype::Uint32, bytes as usize / 4)
+    /// The kernel sees vectors of `len`, which are aligned to their size.
+    pub(crate) fn in_vectors(self, dtype: Dtype, len: usize) -> Array<'a> {
+        Array { element: (dtype, len), ..self }
     }
 }
 
@@ -110,19 +112,19 @@ impl Gpu {
         let mut key = vec![BuiltIn::Named as i64, is_wide.into()];
         key.extend([name.len(), variant.len(), dims.len(), numbers.len()].map(|len| len as i64));
         key.extend(name.bytes().map(i64::from).chain(variant.iter().copied()));
-        key.extend(arrays.iter().map(|it| it.piece.map_or(it.view.dtype() as i64, |bytes| -bytes)));
+        key.extend(arrays.iter().map(|it| (it.element.1 << 8) as i64 + it.element.0 as i64));
         let code = self.built_ins.get(key, || {
             let (mut parameters, mut body) = (Parameters::default(), Body::default());
             let ty = &if is_wide { I64 } else { I32 };
-            // Two vector types are never the same, so the arrays share one.
-            let piece = arrays.iter().find_map(|it| it.piece).map(piece_type).transpose()?;
-            let declare = |array: &Array| {
-                let element =
-                    array.piece.and(piece.clone()).unwrap_or(Type::Scalar(array.view.dtype()));
-                parameters.array(element, array.is_written)
-            };
+            // Two vector types are never the same, so arrays that could share one do.
+            let (mut types, mut declared) = (HashMap::new(), Vec::new());
+            for &Array { element: (dtype, len), is_written, .. } in arrays {
+                let own = if len == 1 { Type::Scalar(dtype) } else { Type::vector(dtype, len)? };
+                let shared = types.entry((dtype, len)).or_insert(own).clone();
+                declared.push(parameters.array(shared, is_written));
+            }
             let given = Given {
-                arrays: arrays.iter().map(declare).collect(),
+                arrays: declared,
                 numbers: parameters.values("number", ty, numbers.len()),
                 firsts: parameters.values("first", ty, firsts.len()),
                 axes: parameters.axes(ty, dims.len(), firsts.len()),

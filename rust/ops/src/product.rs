@@ -51,6 +51,20 @@ pub struct BatchAxis {
     pub blocks: [i64; 5],
 }
 
+impl BatchAxis {
+    /// Makes one axis of this and the next, if every matrix goes on from one to the other.
+    fn absorb(&mut self, inner: &BatchAxis) -> bool {
+        let follows = (0..5).all(|side| {
+            self.steps[side] == inner.steps[side] * inner.extent
+                && (inner.steps[side] == 0 || [self.blocks[side], inner.blocks[side]] == [1, 1])
+        });
+        if follows {
+            *self = BatchAxis { extent: self.extent * inner.extent, ..*inner };
+        }
+        follows
+    }
+}
+
 /// The first three are always there.
 pub type Matrices<'a> = [Option<Matrix<'a>>; 5];
 
@@ -63,6 +77,8 @@ pub struct Product<'a> {
     /// Those of the first product.
     pub matrices: Matrices<'a>,
     pub batch: Vec<BatchAxis>,
+    /// The side that scales and zero points apply to. It is `RIGHT` until [`Product::transposed`].
+    pub weights: usize,
 }
 
 /// The batch axes of an operand, and the extents of its matrix. A vector lacks axis `missing`.
@@ -148,14 +164,16 @@ impl<'a> Product<'a> {
             })
         });
         batch.retain(|axis| axis.extent > 1);
+        batch.dedup_by(|inner, outer| outer.absorb(inner));
         let typing =
             Typing { stored: out.dtype(), computed: computed_as(out.dtype()), result: out.dtype() };
         let [rows, depth, columns] = [rows, depth, columns].map(|n| n as usize);
-        Product { typing, rows, depth, columns, matrices, batch }.with_batches_as_rows()
+        Product { typing, rows, depth, columns, matrices, batch, weights: RIGHT }
+            .with_batches_as_rows()
     }
 
     pub fn matrix(&self, side: usize) -> Matrix<'a> {
-        self.matrices[side].expect("one of the first three")
+        self.matrices[side].expect("a matrix that the product has")
     }
 
     /// Products that share their right matrix are one taller product, if their rows follow on.
@@ -180,16 +198,19 @@ impl<'a> Product<'a> {
         self.matrices[SCALES..].iter().any(Option::is_some)
     }
 
-    /// The same sums, with the narrower side as the rows. Scales keep their matrix on the right.
-    pub fn with_fewer_rows(self) -> Self {
-        if self.columns >= self.rows || self.is_quantised() {
-            return self;
-        }
+    /// The same sums, as the product of the transposes in the other order.
+    pub fn transposed(self) -> Self {
         let Product { rows, columns, mut matrices, mut batch, .. } = self;
         matrices.swap(LEFT, RIGHT);
         batch.iter_mut().for_each(|axis| axis.steps.swap(LEFT, RIGHT));
         let matrices = matrices.map(|matrix| matrix.map(Matrix::transposed));
-        Product { rows: columns, columns: rows, matrices, batch, ..self }
+        let weights = LEFT + RIGHT - self.weights;
+        Product { rows: columns, columns: rows, matrices, batch, weights, ..self }
+    }
+
+    /// The same sums, with the narrower side as the rows. Scales keep their matrix on the right.
+    pub fn with_fewer_rows(self) -> Self {
+        if self.columns >= self.rows || self.is_quantised() { self } else { self.transposed() }
     }
 
     /// How many products there are.

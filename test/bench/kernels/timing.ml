@@ -1,6 +1,11 @@
 (* Racing contestants, and printing the outcome. *)
 
-let is_host = Sys.argv <> [| Sys.argv.(0); "cuda" |]
+(* The arguments are "cuda" for a GPU, and then the peer's command. *)
+let is_host, peer_command =
+  match List.tl (Array.to_list Sys.argv) with
+  | "cuda" :: command -> (false, command)
+  | command -> (true, command)
+
 let device = Nx_array.Device.(if is_host then host else cuda 0)
 
 (* A GPU runs its kernels in order, so this waits for them all. *)
@@ -51,12 +56,12 @@ let sample shape seed =
 
 let peer =
   lazy
-    (match List.tl (Array.to_list Sys.argv) with
+    (match peer_command with
     | [] -> None
     | python :: _ as command ->
         Some (Unix.open_process_args python (Array.of_list command)))
 
-(* A contestant for each of numpy_peer.py's questions, if there is a NumPy. *)
+(* A contestant for each of the peer's questions, if there is a peer. *)
 let numpy questions =
   match Lazy.force peer with
   | None -> []

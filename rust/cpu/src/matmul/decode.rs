@@ -33,6 +33,44 @@ pub(super) trait Chunk: Register<Element: Number> {
         // SAFETY: the caller's promise.
         unsafe { Self::load(line.cast::<Self::Element>().add(i * Self::LANES)) }
     }
+
+    /// [`Chunk::decode`], with the lanes in the order that is quickest for `W`, and times a scale
+    /// that is the same in every lane.
+    ///
+    /// # Safety
+    /// As for [`Chunk::decode`].
+    #[inline(always)]
+    unsafe fn decode_shuffled<W: Scalar>(line: *const u8, i: usize, scale: Option<Self>) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe { Self::decode::<W>(line, i).scaled(scale) }
+    }
+
+    /// Puts the lanes in that order.
+    ///
+    /// # Safety
+    /// The processor has the registers.
+    #[inline(always)]
+    unsafe fn shuffled<W: Scalar>(self) -> Self {
+        self
+    }
+
+    /// # Safety
+    /// The processor has the registers.
+    #[inline(always)]
+    unsafe fn unshuffled<W: Scalar>(self) -> Self {
+        self
+    }
+
+    /// # Safety
+    /// The processor has the registers.
+    #[inline(always)]
+    unsafe fn scaled(self, scale: Option<Self>) -> Self {
+        match scale {
+            // SAFETY: the caller's promise.
+            Some(scale) => unsafe { self.times(scale) },
+            None => self,
+        }
+    }
 }
 
 impl Chunk for [super::register::Fused<f32>; 16] {}
@@ -131,26 +169,51 @@ mod x86 {
                     Dtype::Float8E4m3fn => {
                         _mm512_cvtph_ps(halves::<W>(from)).times(Self::splat(E4M3_FACTOR))
                     }
-                    _ => {
-                        // Each lane gets the word that has its code, and looks up its low four
-                        // bits.
-                        let word = |k: usize| from.cast::<i32>().add(k).read_unaligned();
-                        let words =
-                            _mm512_mask_set1_epi32(_mm512_set1_epi32(word(0)), 0xFF00, word(1));
-                        let shifts = _mm512_setr_epi32(
-                            0, 4, 8, 12, 16, 20, 24, 28, 0, 4, 8, 12, 16, 20, 24, 28,
-                        );
-                        let table = match W::DTYPE {
-                            Dtype::Int4 => &INT4,
-                            Dtype::Uint4 => &UINT4,
-                            _ => &E2M1,
-                        };
-                        _mm512_permutexvar_ps(
-                            _mm512_srlv_epi32(words, shifts),
-                            Self::load(table.as_ptr()),
-                        )
-                    }
+                    _ => Self::decode_shuffled::<W>(line, i, None).unshuffled::<W>(),
                 }
+            }
+        }
+
+        /// Four-bit codes alternate between the two halves of the chunk, since a load can put
+        /// those in alternate lanes. Each lane then shifts its code down, and looks it up.
+        #[inline(always)]
+        unsafe fn decode_shuffled<W: Scalar>(
+            line: *const u8,
+            i: usize,
+            scale: Option<Self>,
+        ) -> Self {
+            // SAFETY: the caller's promise.
+            unsafe {
+                let table = match W::DTYPE {
+                    Dtype::Int4 => &INT4,
+                    Dtype::Uint4 => &UINT4,
+                    Dtype::Float4E2m1fn => &E2M1,
+                    _ => return Self::decode::<W>(line, i).scaled(scale),
+                };
+                let words = _mm512_set1_epi64(line.cast::<i64>().add(i).read_unaligned());
+                let shifts =
+                    _mm512_setr_epi32(0, 0, 4, 4, 8, 8, 12, 12, 16, 16, 20, 20, 24, 24, 28, 28);
+                // Chunks that share a scale share this product too.
+                let values = Self::load(table.as_ptr()).scaled(scale);
+                _mm512_permutexvar_ps(_mm512_srlv_epi32(words, shifts), values)
+            }
+        }
+
+        #[inline(always)]
+        unsafe fn shuffled<W: Scalar>(self) -> Self {
+            // SAFETY: the caller's promise.
+            unsafe {
+                let order = _mm512_setr_epi32(0, 8, 1, 9, 2, 10, 3, 11, 4, 12, 5, 13, 6, 14, 7, 15);
+                if W::DTYPE.is_packed() { _mm512_permutexvar_ps(order, self) } else { self }
+            }
+        }
+
+        #[inline(always)]
+        unsafe fn unshuffled<W: Scalar>(self) -> Self {
+            // SAFETY: the caller's promise.
+            unsafe {
+                let order = _mm512_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14, 1, 3, 5, 7, 9, 11, 13, 15);
+                if W::DTYPE.is_packed() { _mm512_permutexvar_ps(order, self) } else { self }
             }
         }
     }

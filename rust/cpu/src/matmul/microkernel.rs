@@ -1,6 +1,7 @@
 //! The innermost loop of a packed product: a few rows by a few registers of columns.
 
 use super::register::{Baseline, Fused, InstructionSet, Plain, Register};
+use super::upcoming::fetch_burst;
 use nx_array_core::Dtype;
 use nx_array_core::element::Complex;
 use nx_array_loops::Level;
@@ -11,7 +12,7 @@ const REGISTERS: usize = 3;
 
 /// Some rows of the left matrix, to be multiplied by a whole panel of the right one.
 #[derive(Clone, Copy)]
-pub(super) struct Strip {
+pub(super) struct Strip<'a> {
     /// The start and the pitch of the rows, in elements.
     pub left: (*const u8, isize),
     pub out: (*mut u8, isize),
@@ -22,6 +23,8 @@ pub(super) struct Strip {
     pub columns: usize,
     /// Whether the sums are added to the output, or stored there.
     pub adds: bool,
+    /// What to prefetch meanwhile.
+    pub upcoming: &'a [*const u8],
 }
 
 #[derive(Clone, Copy)]
@@ -30,22 +33,42 @@ pub(super) struct Microkernel {
     pub rows: usize,
     /// Those of a sliver.
     pub columns: usize,
+    /// Those of one register.
+    pub lanes: usize,
     pub multiply: unsafe fn(Strip),
     /// Copies so many rows, of so many whole slivers, into a panel, from a start and a pitch.
     pub pack: unsafe fn(*mut u8, (*const u8, isize), [usize; 2]),
 }
 
-/// Multiplies by `N` registers of one sliver, of which so many columns are real.
+/// The same address, of which the compiler knows nothing.
 #[inline(always)]
-unsafe fn tile<R: Register, const ROWS: usize, const N: usize>(strip: &Strip, columns: usize) {
-    let Strip { left, out, panel, rows, depth, adds, .. } = *strip;
+#[allow(unused_mut, clippy::pointers_in_nomem_asm_block)]
+fn opaque<T>(mut address: *const T) -> *const T {
+    #[cfg(all(not(miri), target_arch = "x86_64"))]
+    // SAFETY: it is no instruction.
+    unsafe {
+        std::arch::asm!("/* {} */", inout(reg) address, options(nomem, nostack, preserves_flags));
+    }
+    address
+}
+
+/// Multiplies by `N` registers of one sliver, of which so many columns are real. It
+/// prefetches a burst for each `gap` terms, a multiple of four.
+#[inline(always)]
+unsafe fn tile<R: Register, const ROWS: usize, const N: usize>(
+    strip: &mut Strip,
+    columns: usize,
+    gap: usize,
+) {
+    let Strip { left, out, panel, rows, depth, adds, mut upcoming, .. } = *strip;
     // SAFETY: the caller's strip. A row past its last repeats that one, and is not stored.
     unsafe {
         let row = |r: usize| r.min(rows - 1) as isize;
-        let left: [_; ROWS] =
+        let mut left: [_; ROWS] =
             std::array::from_fn(|r| left.0.cast::<R::Element>().offset(row(r) * left.1));
         let target = |r: usize| out.0.cast::<R::Element>().offset(row(r) * out.1);
-        for r in 0..ROWS {
+        // A store of a short sum would hardly come later than its prefetch.
+        for r in (0..ROWS).filter(|_| adds || depth >= 64) {
             for byte in (0..N * size_of::<R>()).step_by(CACHE_LINE) {
                 prefetch_near(target(r).cast::<u8>().wrapping_add(byte));
             }
@@ -60,14 +83,36 @@ unsafe fn tile<R: Register, const ROWS: usize, const N: usize>(strip: &Strip, co
                 right = right.add(REGISTERS * R::LANES);
             };
         }
-        for k in (0..depth / 2).map(|pair| 2 * pair) {
+        let (mut k, mut rest) = (0, depth);
+        while rest >= 4 {
+            let rounds = match upcoming.split_off_first() {
+                Some(&start) => {
+                    fetch_burst(start);
+                    gap.min(rest) / 4
+                }
+                None => rest / 4,
+            };
+            rest -= 4 * rounds;
+            for _ in 0..rounds {
+                one_round_at_a_time();
+                step!(k);
+                step!(k + 1);
+                step!(k + 2);
+                step!(k + 3);
+                if N == 1 {
+                    // Each product then loads its own factor, and Intel's processors take an extra
+                    // operation for that if the address has an index.
+                    left.iter_mut().for_each(|row| *row = opaque(row.add(4)));
+                } else {
+                    k += 4;
+                }
+            }
+        }
+        for k in k..k + rest {
             one_round_at_a_time();
             step!(k);
-            step!(k + 1);
         }
-        if depth % 2 == 1 {
-            step!(depth - 1);
-        }
+        strip.upcoming = upcoming;
         let _ = right;
         if columns == N * R::LANES && rows == ROWS {
             for (r, sum) in sums.into_iter().enumerate() {
@@ -94,6 +139,8 @@ unsafe fn tile<R: Register, const ROWS: usize, const N: usize>(strip: &Strip, co
 
 unsafe fn across<I: InstructionSet, R: Register, const ROWS: usize>(mut strip: Strip) {
     let sliver = REGISTERS * R::LANES;
+    let terms = strip.columns.div_ceil(sliver) * strip.depth;
+    let gap = (terms as u32 / strip.upcoming.len().max(1) as u32 / 4).max(1) as usize * 4;
     // SAFETY: the caller's strip.
     unsafe {
         I::run(
@@ -102,9 +149,9 @@ unsafe fn across<I: InstructionSet, R: Register, const ROWS: usize>(mut strip: S
                 for first in (0..strip.columns).step_by(sliver) {
                     let columns = sliver.min(strip.columns - first);
                     match columns.div_ceil(R::LANES) {
-                        1 => tile::<R, ROWS, 1>(&strip, columns),
-                        2 => tile::<R, ROWS, 2>(&strip, columns),
-                        _ => tile::<R, ROWS, REGISTERS>(&strip, columns),
+                        1 => tile::<R, ROWS, 1>(&mut strip, columns, gap),
+                        2 => tile::<R, ROWS, 2>(&mut strip, columns, gap),
+                        _ => tile::<R, ROWS, REGISTERS>(&mut strip, columns, gap),
                     }
                     strip.panel =
                         strip.panel.wrapping_add(strip.depth * REGISTERS * size_of::<R>());
@@ -148,7 +195,13 @@ impl Microkernel {
         let multiply = |strip: Strip| unsafe {
             if strip.rows <= FEW { across::<I, R, FEW>(strip) } else { across::<I, R, ROWS>(strip) }
         };
-        Microkernel { rows: ROWS, columns: REGISTERS * R::LANES, multiply, pack: pack::<I, R> }
+        Microkernel {
+            rows: ROWS,
+            columns: REGISTERS * R::LANES,
+            lanes: R::LANES,
+            multiply,
+            pack: pack::<I, R>,
+        }
     }
 
     pub(super) fn new(level: Level, computed: Dtype) -> Microkernel {

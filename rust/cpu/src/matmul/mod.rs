@@ -12,6 +12,7 @@ mod staging;
 mod thin;
 mod thin_loops;
 mod tiles;
+mod upcoming;
 
 use nx_array_core::{Dtype, Result};
 use nx_array_loops::Context;
@@ -23,6 +24,6 @@ pub fn matmul(context: &Context, product: Product) -> Result<()> {
     let product = if is_narrow { product.with_fewer_rows() } else { product };
     match thin::form(&product).filter(|_| is_float) {
         Some(form) => thin::multiply(context, &product, form),
-        None => packed::multiply(context, &product),
+        None => packed::multiply(context, product),
     }
 }

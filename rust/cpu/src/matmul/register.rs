@@ -138,6 +138,9 @@ mod arm {
 
 /// Compiles a loop for the instructions that some registers need.
 pub(super) trait InstructionSet {
+    /// Whether its registers hold 2 KiB.
+    const HOLDS_MANY_CHUNKS: bool = false;
+
     /// # Safety
     /// The processor has it.
     unsafe fn run(body: impl FnOnce());
@@ -153,12 +156,14 @@ impl InstructionSet for Baseline {
 }
 
 macro_rules! instruction_sets {
-    ($($name:ident $features:literal)*) => {$(
+    ($($name:ident $features:literal $holds_many:literal)*) => {$(
         #[cfg(target_arch = "x86_64")]
         pub(super) struct $name;
 
         #[cfg(target_arch = "x86_64")]
         impl InstructionSet for $name {
+            const HOLDS_MANY_CHUNKS: bool = $holds_many;
+
             #[inline]
             #[target_feature(enable = $features)]
             unsafe fn run(body: impl FnOnce()) {
@@ -167,4 +172,4 @@ macro_rules! instruction_sets {
         }
     )*};
 }
-instruction_sets!(Avx2 "avx2,f16c,fma" Avx512 "avx512f,avx512bw,avx512dq,avx512vl");
+instruction_sets!(Avx2 "avx2,f16c,fma" false Avx512 "avx512f,avx512bw,avx512dq,avx512vl" true);

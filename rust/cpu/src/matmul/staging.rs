@@ -6,7 +6,7 @@ use nx_array_loops::convert::Conversion;
 use nx_array_loops::{Axis, Level, Place, move_box};
 use nx_array_memory::host::{Contents, DEFAULT_ALIGNMENT, HostBlock};
 use nx_array_ops::number::Arithmetic;
-use nx_array_ops::product::{Matrices, Matrix, OUT, Product, RIGHT, SCALES, ZERO_POINTS};
+use nx_array_ops::product::{Matrices, Matrix, OUT, Product, SCALES, ZERO_POINTS};
 
 /// The elements that go through the buffers at a time. No part is longer along either axis.
 pub(super) const SLAB: usize = 8192;
@@ -112,6 +112,8 @@ fn adjust_for(computed: Dtype) -> Adjust {
 pub(super) struct Stager {
     level: Level,
     computed: Dtype,
+    /// The side that has scales or zero points, if one does.
+    quantised: Option<usize>,
     /// For each matrix, in order. The output's is from the computed dtype.
     conversions: [Vec<Conversion>; 5],
     /// For elements as they are stored, on their way, before a transposition, and for entries.
@@ -151,7 +153,19 @@ impl Stager {
             * widths.fold(typing.computed.width(), usize::max);
         let room = room(4 * bytes)?;
         let buffers = [0, 1, 2, 3].map(|k| room.as_ptr().wrapping_add(k * bytes));
-        Ok(Stager { level, computed: typing.computed, conversions, buffers, _room: room })
+        let quantised = product.is_quantised().then_some(product.weights);
+        Ok(Stager {
+            level,
+            computed: typing.computed,
+            quantised,
+            conversions,
+            buffers,
+            _room: room,
+        })
+    }
+
+    pub(super) fn is_quantised(&self, side: usize) -> bool {
+        self.quantised == Some(side)
     }
 
     /// The start and the pitch of rows from `corner` on, if they are of the computed dtype as they
@@ -163,8 +177,7 @@ impl Stager {
         part: Part,
     ) -> Option<(*mut u8, isize)> {
         let matrix = matrices[side].as_ref()?;
-        let is_plain = self.conversions[side].is_empty()
-            && (side != RIGHT || matrices[SCALES..].iter().all(Option::is_none));
+        let is_plain = self.conversions[side].is_empty() && !self.is_quantised(side);
         (is_plain && (matrix.steps[1] == 1 || part.size[1] == 1))
             .then(|| (place(matrix, part.corner).address(), matrix.steps[0] as isize))
     }
@@ -232,13 +245,13 @@ impl Stager {
         }
     }
 
-    /// The same, and the right matrix is dequantised.
+    /// The same, and weights are dequantised.
     unsafe fn values(&self, matrices: &Matrices, side: usize, part: Part, rows: Rows) {
         let (width, adjust) = (self.computed.width(), adjust_for(self.computed));
         // SAFETY: the caller's promise, and there are no more entries than elements.
         unsafe {
             self.convert(matrices[side].as_ref().expect("a matrix"), side, part, rows);
-            for kind in [ZERO_POINTS, SCALES].into_iter().filter(|_| side == RIGHT) {
+            for kind in [ZERO_POINTS, SCALES].into_iter().filter(|_| self.is_quantised(side)) {
                 let Some(entries) = &matrices[kind] else { continue };
                 let (cover, [tall, wide]) =
                     (part.covered_by(entries), entries.blocks.map(|n| n as usize));
@@ -268,10 +281,9 @@ impl Stager {
         (to, pitch): Rows,
     ) {
         let (matrix, width) = (matrices[side].as_ref().expect("a matrix"), self.computed.width());
-        let is_quantised = side == RIGHT && matrices[SCALES..].iter().any(Option::is_some);
         // SAFETY: the caller's promise, and a buffer holds a slab.
         unsafe {
-            if self.conversions[side].is_empty() && !is_quantised {
+            if self.conversions[side].is_empty() && !self.is_quantised(side) {
                 return self.convert(matrix, side, part, (to, pitch));
             }
             if matrix.lies_in_rows() {

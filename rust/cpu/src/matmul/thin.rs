@@ -5,7 +5,7 @@
 
 use super::staging::{Part, Stager, room};
 use super::thin_loops::{self, CHUNK_BYTES, Entries, Form, GROUP, Lines, Loop};
-use super::tiles::Tiles;
+use super::tiles::{Tile, Tiles};
 use nx_array_core::{AnyElement, Dtype, Result};
 use nx_array_loops::Context;
 use nx_array_loops::simd::READ_AHEAD;
@@ -14,8 +14,9 @@ use nx_array_ops::product::{LEFT, Matrices, Matrix, Product, RIGHT, SCALES, ZERO
 use std::ops::Range;
 
 pub(super) const MOST_ROWS: usize = 16;
-/// With more, decoding the weights for each row takes longer than staging them does.
-const MOST_DECODING_ROWS: usize = 4;
+/// With more, each form is slower than a packed product by a large matrix.
+const MOST_DOTS_ROWS: usize = 8;
+const MOST_SCALED_ROWS: usize = 4;
 /// The most elements of a line that a loop takes. For `Dots`, the sums of such *blocks* are added
 /// in order, so it fixes the bits.
 const BLOCK: usize = 4096;
@@ -23,15 +24,21 @@ const BLOCK: usize = 4096;
 const MOST_ENTRIES: usize = 4096;
 /// Staged lines stay in the first cache.
 const STAGED_BYTES: usize = 16 << 10;
+/// How far to prefetch each of several streams, which share the first cache.
+const STREAM_AHEAD: usize = 768;
 
 pub(super) fn form(product: &Product) -> Option<Form> {
     let right = product.matrix(RIGHT);
     let is_along_depth =
         product.columns == 1 || (product.depth > 1 && right.transposed().lies_in_rows());
-    let (form, most) =
-        if is_along_depth { (Form::Dots, MOST_ROWS) } else { (Form::Scaled, MOST_DECODING_ROWS) };
+    let &Product { rows, depth, columns, .. } = product;
+    if !is_along_depth {
+        return (rows <= MOST_SCALED_ROWS).then_some(Form::Scaled);
+    }
+    // More rows fill a register, and are worth packing unless there is little to multiply them by.
+    let is_few = rows <= MOST_DOTS_ROWS || (rows <= MOST_ROWS && columns <= 2 * MOST_ROWS);
     // A short sum would spend its time joining lanes.
-    (product.rows <= most && (!is_along_depth || product.depth >= 4 * product.rows)).then_some(form)
+    (is_few && depth >= 4 * rows).then_some(Form::Dots)
 }
 
 /// Room for the scales or the zero points of some lines.
@@ -105,11 +112,26 @@ fn direct_loop(context: &Context, product: &Product, form: Form, plain: Loop) ->
     let mut starts =
         product.batch.iter().map(|axis| axis.steps[RIGHT]).chain([right.first, right.steps[0]]);
     let is_in_bytes = !dtype.is_packed() || starts.all(|it| it % 2 == 0);
-    let many = |side: usize| matrices[side].map_or(Some(false), |it| are_many(&it, lanes));
-    let is_simple = !(many(SCALES)? | many(ZERO_POINTS)?) && matrices[ZERO_POINTS].is_none();
-    (is_in_bytes && computed == Dtype::Float32 && product.rows <= MOST_DECODING_ROWS)
-        .then_some(())?;
-    thin_loops::decoding(context.level, dtype, form, product.is_quantised().then_some(is_simple))
+    if matrices[SCALES..].iter().flatten().any(|it| are_many(it, lanes).is_none()) {
+        return None;
+    }
+    let is_simple = matrices[ZERO_POINTS].is_none()
+        && matrices[SCALES].is_some_and(|it| {
+            let covers = |axis: usize, len: usize| {
+                it.steps[axis] == 0 || (it.blocks[axis] as usize).is_multiple_of(len)
+            };
+            match form {
+                Form::Dots => covers(1, 2 * lanes),
+                Form::Scaled => covers(0, GROUP) && are_many(&it, lanes) == Some(true),
+            }
+        });
+    (is_in_bytes && computed == Dtype::Float32).then_some(())?;
+    thin_loops::decoding(
+        context.level,
+        dtype,
+        (form, product.rows),
+        product.is_quantised().then_some(is_simple),
+    )
 }
 
 /// Each `unsafe` method needs a part that is inside its matrix, and within the worker's sizes.
@@ -176,8 +198,14 @@ impl Worker<'_> {
         let (right, most) =
             (matrices[RIGHT].expect("a matrix"), Self::lines_at_a_time(matrices, len));
         let bytes = |elements: i64| (elements * right.view.dtype().bits() as i64 / 8) as isize;
-        let (pitch, groups) =
-            (bytes(right.steps[0]), READ_AHEAD.div_ceil(GROUP * bytes(len as i64) as usize));
+        let (pitch, line_bytes) = (bytes(right.steps[0]), bytes(len as i64) as usize);
+        let ahead = match self.form {
+            Form::Scaled => (READ_AHEAD.div_ceil(GROUP * line_bytes) * GROUP) as isize * pitch,
+            Form::Dots if self.product.rows == 1 && line_bytes > STREAM_AHEAD => {
+                STREAM_AHEAD as isize
+            }
+            Form::Dots => STREAM_AHEAD.div_ceil(line_bytes) as isize * pitch,
+        };
         for done in (0..count).step_by(most) {
             let part =
                 Part { corner: [corner[0] + done, corner[1]], size: [most.min(count - done), len] };
@@ -187,12 +215,7 @@ impl Worker<'_> {
                 let [scales, zero_points] =
                     [SCALES, ZERO_POINTS].map(|side| self.entries(matrices, side, part));
                 let lines = self.lines((start, pitch), [part.size[0], len / self.lanes], [done, 0]);
-                multiply(&Lines {
-                    ahead: (groups * GROUP) as isize * pitch,
-                    scales,
-                    zero_points,
-                    ..lines
-                });
+                multiply(&Lines { ahead, scales, zero_points, ..lines });
             }
         }
     }
@@ -291,7 +314,8 @@ impl Worker<'_> {
 
 pub(super) fn multiply(context: &Context, product: &Product, form: Form) -> Result<()> {
     let (&Product { rows, depth, .. }, computed) = (product, product.typing.computed);
-    let (width, plain) = (computed.width(), thin_loops::plain(context.level, computed, form, rows));
+    let (width, plain) =
+        (computed.width(), thin_loops::plain(context.level, computed, (form, rows)));
     let (lanes, direct) = (CHUNK_BYTES / width, direct_loop(context, product, form, plain));
     let tiles = Tiles::new(context, product, [rows, lanes], [rows, BLOCK]);
     let (columns, depth) = (tiles.largest()[1], depth.min(BLOCK).next_multiple_of(lanes));
@@ -320,6 +344,6 @@ pub(super) fn multiply(context: &Context, product: &Product, form: Form) -> Resu
             staged: room(STAGED_BYTES.max(GROUP * longest * width))?,
         };
         // SAFETY: the buffers suit the largest tile, and no two tiles share an output.
-        Ok(move |matrices: &Matrices, tile| unsafe { worker.tile(matrices, tile) })
+        Ok(move |tile: &Tile, _: Option<&Tile>| unsafe { worker.tile(&tile.matrices, tile.part) })
     })
 }

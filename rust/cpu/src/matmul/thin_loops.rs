@@ -7,7 +7,7 @@ use super::register::{Baseline, Fused, InstructionSet, Register};
 use nx_array_core::Dtype;
 use nx_array_core::element::Scalar;
 use nx_array_loops::Level;
-use nx_array_loops::simd::{CACHE_LINE, one_round_at_a_time, prefetch};
+use nx_array_loops::simd::{CACHE_LINE, one_round_at_a_time, prefetch, prefetch_near};
 use nx_array_ops::number::Number;
 
 pub(super) const GROUP: usize = 4;
@@ -54,7 +54,9 @@ pub(super) struct Lines {
 
 /// How much of a quantisation a loop is compiled for.
 const PLAIN: u8 = 0;
-const SCALE_OF_A_CHUNK: u8 = 1;
+/// The usual one: scales alone, whose blocks lie along the depth. For `Dots`, each pair of chunks
+/// has one. For `Scaled`, each element has its own, and a group's lines share them.
+const SIMPLE: u8 = 1;
 const ANY: u8 = 2;
 
 struct Group<V: Chunk> {
@@ -64,13 +66,13 @@ struct Group<V: Chunk> {
 }
 
 impl Lines {
-    /// A line past the last repeats that one.
+    /// Lines from `first` on, `apart` from each other. One past the last repeats that one.
     #[inline(always)]
-    unsafe fn group<V: Chunk, const Q: u8>(&self, first: usize) -> Group<V> {
+    unsafe fn group<V: Chunk, const Q: u8>(&self, first: usize, apart: usize) -> Group<V> {
         let mut group =
             Group { lines: [self.weights.0; GROUP], entries: [[std::ptr::null(); GROUP]; 2] };
         for l in 0..GROUP {
-            let line = (first + l).min(self.count - 1);
+            let line = (first + l * apart).min(self.count - 1);
             group.lines[l] = self.weights.0.wrapping_offset(line as isize * self.weights.1);
             for (starts, entries) in group.entries.iter_mut().zip([self.scales, self.zero_points]) {
                 if let Some(it) = entries.filter(|_| Q != PLAIN) {
@@ -84,35 +86,31 @@ impl Lines {
         group
     }
 
-    /// Chunk `i` of a group's lines. Now and then it prefetches, at `1 / passes` of the pace.
+    /// Chunk `i` of a group's lines. Unless `Q` is `ANY`, their lanes are [`Chunk::shuffled`].
+    /// `scales` has those of a `SIMPLE` loop.
     #[inline(always)]
     unsafe fn chunk<V: Chunk, W: Scalar, const Q: u8>(
         &self,
         group: &Group<V>,
         i: usize,
-        ahead: (isize, u32),
+        scales: Option<[V; GROUP]>,
     ) -> [V; GROUP] {
         // SAFETY: the caller's lines and entries.
         unsafe {
-            one_round_at_a_time();
-            let (bytes, mut all) = (V::LANES * W::DTYPE.bits() / 8, [V::zero(); GROUP]);
-            if (i * bytes).is_multiple_of(CACHE_LINE) {
-                for line in group.lines {
-                    prefetch(line.wrapping_offset(ahead.0).wrapping_add((i * bytes) >> ahead.1));
-                }
-            }
-            for (own, line) in all.iter_mut().zip(group.lines) {
-                *own = V::decode::<W>(line, i);
+            let mut all = [V::zero(); GROUP];
+            for (l, line) in group.lines.into_iter().enumerate() {
+                all[l] = match Q {
+                    ANY => V::decode::<W>(line, i),
+                    _ => V::decode_shuffled::<W>(line, i, scales.map(|it| it[l])),
+                };
             }
             macro_rules! adjust {
                 ($entries:expr, $kind:literal, $by:ident) => {
                     let place = $entries.of_chunks.add(i).read() as usize;
                     for (own, start) in all.iter_mut().zip(group.entries[$kind]) {
-                        let are_many = Q == ANY && $entries.are_many;
-                        *own = own.$by(if are_many {
-                            V::load(start.add(place))
-                        } else {
-                            V::splat(start.add(place).read())
+                        *own = own.$by(match $entries.are_many {
+                            true => V::load(start.add(place)),
+                            false => V::splat(start.add(place).read()),
                         });
                     }
                 };
@@ -120,14 +118,32 @@ impl Lines {
             if let (ANY, Some(zero_points)) = (Q, self.zero_points) {
                 adjust!(zero_points, 1, minus);
             }
-            if Q != PLAIN {
+            if Q == ANY {
                 adjust!(self.scales.unwrap_unchecked(), 0, times);
             }
             all
         }
     }
+
+    /// The first scale of chunk `i`, for each of a group's lines.
+    #[inline(always)]
+    unsafe fn scales_at<V: Chunk>(&self, group: &Group<V>, i: usize) -> [*const V::Element; GROUP] {
+        // SAFETY: the caller's lines have scales, and that chunk.
+        unsafe {
+            let place = self.scales.unwrap_unchecked().of_chunks.add(i).read() as usize;
+            group.entries[0].map(|start| start.add(place))
+        }
+    }
 }
 
+/// The bytes of so many chunks.
+#[inline(always)]
+fn bytes<V: Chunk, W: Scalar>(chunks: usize) -> usize {
+    chunks * (V::LANES * W::DTYPE.bits() / 8)
+}
+
+/// A group has a line from each quarter, since memory serves several streams faster than one.
+///
 /// It takes `ROWS` at a time. A row past the last repeats that one, and is not stored.
 unsafe fn dots<I: InstructionSet, V: Chunk, W: Scalar, const Q: u8, const ROWS: usize>(
     lines: &Lines,
@@ -136,14 +152,15 @@ unsafe fn dots<I: InstructionSet, V: Chunk, W: Scalar, const Q: u8, const ROWS: 
     let Lines { left, sums, rows, count, chunks, .. } = lines;
     // The passes over a group share the prefetching of a later one.
     let slower = rows.div_ceil(ROWS).ilog2();
-    let share = (chunks * V::LANES * W::DTYPE.bits() / 8) >> slower;
+    let share = bytes::<V, W>(chunks) >> slower;
+    let quarter = count.div_ceil(GROUP);
     // SAFETY: the caller's lines.
     unsafe {
         I::run(
             #[inline(always)]
             move || {
-                for first in (0..count).step_by(GROUP) {
-                    let group = lines.group::<V, Q>(first);
+                for first in 0..quarter {
+                    let group = lines.group::<V, Q>(first, quarter);
                     for (pass, row) in (0..rows).step_by(ROWS).enumerate() {
                         let start = |r: usize| {
                             left.0.cast::<V::Element>().add((row + r).min(rows - 1) * left.1)
@@ -151,19 +168,51 @@ unsafe fn dots<I: InstructionSet, V: Chunk, W: Scalar, const Q: u8, const ROWS: 
                         let (starts, ahead): ([_; ROWS], _) =
                             (std::array::from_fn(start), lines.ahead + (pass * share) as isize);
                         let mut totals = [[V::zero(); GROUP]; ROWS];
-                        for i in 0..chunks {
-                            let weights = lines.chunk::<V, W, Q>(&group, i, (ahead, slower));
-                            for r in 0..ROWS {
-                                let own = V::load(starts[r].add(i * V::LANES));
-                                totals[r] = totals[r].plus_product([own; GROUP], weights);
-                            }
+                        macro_rules! steps {
+                            ($i:expr, $count:literal) => {
+                                one_round_at_a_time();
+                                let byte = bytes::<V, W>($i);
+                                if byte.is_multiple_of(CACHE_LINE) {
+                                    for more in 0..bytes::<V, W>($count).div_ceil(CACHE_LINE) {
+                                        let ahead = ahead + ((byte + more * CACHE_LINE) >> slower) as isize;
+                                        for line in group.lines {
+                                            prefetch_near(line.wrapping_offset(ahead));
+                                        }
+                                    }
+                                }
+                                let mut scales = None;
+                                if Q == SIMPLE {
+                                    let all = scales.insert([V::zero(); GROUP]);
+                                    for (own, at) in all.iter_mut().zip(lines.scales_at(&group, $i)) {
+                                        *own = V::splat(at.read());
+                                    }
+                                }
+                                for i in $i..$i + $count {
+                                    let weights = lines.chunk::<V, W, Q>(&group, i, scales);
+                                    for r in 0..ROWS {
+                                        let own = V::load(starts[r].add(i * V::LANES));
+                                        let own = if Q == ANY { own } else { own.shuffled::<W>() };
+                                        totals[r] = totals[r].plus_product([own; GROUP], weights);
+                                    }
+                                }
+                            };
+                        }
+                        for pair in 0..chunks / 2 {
+                            steps!(2 * pair, 2);
+                        }
+                        if chunks % 2 == 1 {
+                            steps!(chunks - 1, 1);
+                        }
+                        for total in totals.as_flattened_mut().iter_mut().filter(|_| Q != ANY) {
+                            *total = total.unshuffled::<W>();
                         }
                         for (r, totals) in
                             totals.into_iter().enumerate().filter(|it| row + it.0 < rows)
                         {
                             let place = sums.0.cast::<V::Element>().add((row + r) * sums.1 + first);
                             for (l, total) in V::totals(totals).into_iter().enumerate() {
-                                place.add(l).write(place.add(l).read().plus(total));
+                                let place = place.add(l * quarter);
+                                place.write(place.read().plus(total));
                             }
                         }
                     }
@@ -182,7 +231,7 @@ unsafe fn scaled<I: InstructionSet, V: Chunk, W: Scalar, const Q: u8>(lines: &Li
             #[inline(always)]
             move || {
                 for first in (0..count).step_by(GROUP) {
-                    let group = lines.group::<V, Q>(first);
+                    let group = lines.group::<V, Q>(first, 1);
                     for row in 0..rows {
                         let (mut factors, sums) =
                             ([V::zero(); GROUP], sums.0.cast::<V::Element>().add(row * sums.1));
@@ -192,15 +241,24 @@ unsafe fn scaled<I: InstructionSet, V: Chunk, W: Scalar, const Q: u8>(lines: &Li
                             );
                         }
                         for i in 0..chunks {
-                            let (weights, place) = (
-                                lines.chunk::<V, W, Q>(&group, i, (ahead, 0)),
-                                sums.add(i * V::LANES),
-                            );
-                            let mut total = V::load(place);
+                            one_round_at_a_time();
+                            let (byte, place) = (bytes::<V, W>(i), sums.add(i * V::LANES));
+                            if byte.is_multiple_of(CACHE_LINE) {
+                                for line in group.lines {
+                                    prefetch(line.wrapping_offset(ahead).wrapping_add(byte));
+                                }
+                            }
+                            let mut weights = lines.chunk::<V, W, Q>(&group, i, None);
+                            if Q == SIMPLE {
+                                let scales = V::load(lines.scales_at(&group, i)[0]);
+                                weights = weights.times([scales.shuffled::<W>(); GROUP]);
+                            }
+                            let total = V::load(place);
+                            let mut total = if Q == ANY { total } else { total.shuffled::<W>() };
                             for l in 0..GROUP {
                                 total = total.plus_product(factors[l], weights[l]);
                             }
-                            total.store(place);
+                            if Q == ANY { total } else { total.unshuffled::<W>() }.store(place);
                         }
                     }
                 }
@@ -211,12 +269,24 @@ unsafe fn scaled<I: InstructionSet, V: Chunk, W: Scalar, const Q: u8>(lines: &Li
 
 pub(super) type Loop = unsafe fn(&Lines);
 
-fn of_form<I: InstructionSet, V: Chunk, W: Scalar, const Q: u8>(form: Form) -> Loop {
-    if form == Form::Dots { dots::<I, V, W, Q, 1> } else { scaled::<I, V, W, Q> }
+fn of_form<I: InstructionSet, V: Chunk, W: Scalar, const Q: u8>(
+    (form, rows): (Form, usize),
+) -> Loop {
+    // A constant test of its own keeps the other loops from being compiled.
+    if const { I::HOLDS_MANY_CHUNKS && Q != ANY } {
+        let is_tall = form == Form::Dots && rows > 2;
+        if is_tall {
+            return dots::<I, V, W, Q, 4>;
+        }
+    }
+    match form {
+        Form::Dots => dots::<I, V, W, Q, 1>,
+        Form::Scaled => scaled::<I, V, W, Q>,
+    }
 }
 
 /// The loop for so many rows, by weights of the computed dtype with no scales.
-pub(super) fn plain(level: Level, computed: Dtype, form: Form, rows: usize) -> Loop {
+pub(super) fn plain(level: Level, computed: Dtype, form: (Form, usize)) -> Loop {
     #[cfg(target_arch = "aarch64")]
     use std::arch::aarch64::{float32x4_t, float64x2_t};
     #[cfg(target_arch = "x86_64")]
@@ -225,8 +295,6 @@ pub(super) fn plain(level: Level, computed: Dtype, form: Form, rows: usize) -> L
         std::arch::x86_64::{__m256, __m256d, __m512, __m512d},
     };
     match (computed == Dtype::Float32, level.is_vector(), level.is_wide()) {
-        #[cfg(target_arch = "x86_64")]
-        (true, _, true) if form == Form::Dots && rows > 2 => dots::<Avx512, __m512, f32, PLAIN, 4>,
         #[cfg(target_arch = "x86_64")]
         (true, _, true) => of_form::<Avx512, __m512, f32, PLAIN>(form),
         #[cfg(target_arch = "x86_64")]
@@ -240,20 +308,17 @@ pub(super) fn plain(level: Level, computed: Dtype, form: Form, rows: usize) -> L
         #[cfg(target_arch = "aarch64")]
         (false, true, _) => of_form::<Baseline, [float64x2_t; 4], f64, PLAIN>(form),
         (true, ..) => of_form::<Baseline, [Fused<f32>; 16], f32, PLAIN>(form),
-        _ => {
-            let _ = rows;
-            of_form::<Baseline, [Fused<f64>; 8], f64, PLAIN>(form)
-        }
+        _ => of_form::<Baseline, [Fused<f64>; 8], f64, PLAIN>(form),
     }
 }
 
 /// The loop that decodes weights of this dtype into `f32`, if there is one. With scales,
-/// `is_simple` says that there is one for each chunk, and no zero point.
+/// `is_simple` says whether they are [`SIMPLE`].
 #[cfg(target_arch = "x86_64")]
 pub(super) fn decoding(
     level: Level,
     dtype: Dtype,
-    form: Form,
+    form: (Form, usize),
     is_simple: Option<bool>,
 ) -> Option<Loop> {
     use super::register::{Avx2, Avx512};
@@ -262,7 +327,7 @@ pub(super) fn decoding(
 
     fn of<I: InstructionSet, V: Chunk<Element = f32>>(
         dtype: Dtype,
-        form: Form,
+        form: (Form, usize),
         is_simple: Option<bool>,
     ) -> Option<Loop> {
         macro_rules! among {
@@ -270,7 +335,7 @@ pub(super) fn decoding(
                 if dtype == <$W>::DTYPE {
                     return Some(match is_simple {
                         None => of_form::<I, V, $W, PLAIN>(form),
-                        Some(true) => of_form::<I, V, $W, SCALE_OF_A_CHUNK>(form),
+                        Some(true) => of_form::<I, V, $W, SIMPLE>(form),
                         Some(false) => of_form::<I, V, $W, ANY>(form),
                     });
                 }
@@ -287,6 +352,6 @@ pub(super) fn decoding(
 }
 
 #[cfg(not(target_arch = "x86_64"))]
-pub(super) fn decoding(_: Level, _: Dtype, _: Form, _: Option<bool>) -> Option<Loop> {
+pub(super) fn decoding(_: Level, _: Dtype, _: (Form, usize), _: Option<bool>) -> Option<Loop> {
     None
 }

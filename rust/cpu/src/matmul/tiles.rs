@@ -8,6 +8,12 @@ use nx_array_ops::product::{Matrices, Product, RIGHT};
 /// About so many multiplications take as long as moving a byte.
 const PRODUCTS_PER_BYTE: usize = 4;
 
+/// Part of the output of one product of the batch.
+pub(super) struct Tile<'a> {
+    pub matrices: Matrices<'a>,
+    pub part: Part,
+}
+
 pub(super) struct Tiles<'a> {
     product: &'a Product<'a>,
     /// A tile's rows and columns are multiples of these, but for the last.
@@ -31,8 +37,8 @@ impl<'a> Tiles<'a> {
         let (tasks, threads) =
             (context.tasks_for(weights.saturating_mul(bytes)), context.workers.threads());
         let mut counts = [rows.div_ceil(most[0]), columns.div_ceil(most[1])];
-        // Columns first, since tiles that share some must each read them.
-        for axis in [1, 0] {
+        // Tiles that share rows or columns must each read them, so the longer side is cut first.
+        for axis in if rows > columns { [0, 1] } else { [1, 0] } {
             let (others, sharers) = (items * counts[1 - axis], tasks.min(threads));
             if others * counts[axis] < 8 * sharers {
                 let even = (counts[axis]..).find(|count| (others * count).is_multiple_of(sharers));
@@ -52,6 +58,9 @@ impl<'a> Tiles<'a> {
 
     fn part(&self, numbers: [usize; 2]) -> Part {
         let extents = [self.product.rows, self.product.columns];
+        if self.counts == [1; 2] {
+            return Part { corner: [0; 2], size: extents };
+        }
         let edge = |k: usize, number: usize| {
             let grains = extents[k].div_ceil(self.grains[k]) as u128 * number as u128
                 / self.counts[k] as u128;
@@ -61,8 +70,8 @@ impl<'a> Tiles<'a> {
         Part { corner, size: [0, 1].map(|k| edge(k, numbers[k] + 1) - corner[k]) }
     }
 
-    /// Each task makes a worker with `start`, and gives it tiles.
-    pub(super) fn run<W: FnMut(&Matrices, Part)>(
+    /// Each task makes a worker with `start`, and gives it tiles, each with the next one.
+    pub(super) fn run<W: FnMut(&Tile, Option<&Tile>)>(
         &self,
         context: &Context,
         start: impl Fn() -> Result<W> + Sync,
@@ -72,12 +81,14 @@ impl<'a> Tiles<'a> {
         context.run_tasks(self.tasks, &|task| {
             let (mut work, edge) =
                 (start()?, |task: usize| task * (all / self.tasks) + task.min(all % self.tasks));
-            for tile in edge(task)..edge(task + 1) {
-                let within = tile % each;
-                work(
-                    &self.product.item(tile / each),
-                    self.part([within / self.counts[1], within % self.counts[1]]),
-                );
+            let tile = |number: usize| {
+                let within = number % each;
+                let part = self.part([within / self.counts[1], within % self.counts[1]]);
+                Tile { matrices: self.product.item(number / each), part }
+            };
+            let mut tiles = (edge(task)..edge(task + 1)).map(tile).peekable();
+            while let Some(tile) = tiles.next() {
+                work(&tile, tiles.peek());
             }
             Ok(())
         })

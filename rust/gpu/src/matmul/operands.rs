@@ -1,32 +1,40 @@
 //! A product's arguments, and reading its matrices inside a kernel.
 
+use super::nibbles;
 use crate::built_in::{Array, Given};
 use nx_array_core::{Dtype, Result};
-use nx_array_kernel::body::{Body, Sure, add, cast, div, mul, rem};
+use nx_array_kernel::body::{Body, Sure, add, cast, div, mul, number, rem, shr};
 use nx_array_kernel::formula::Formula;
 use nx_array_kernel::ir::Expr;
 use nx_array_ops::Op;
 use nx_array_ops::product::{Matrix, OUT, Product, RIGHT, SCALES, ZERO_POINTS};
 
-/// The arrays, and the numbers that [`Operands::new`] reads.
-pub(super) fn arguments<'a>(product: &Product<'a>) -> (Vec<Array<'a>>, Vec<i64>) {
+/// For each matrix, the neighbouring elements that one instruction loads.
+pub(super) type Loads = [i64; 5];
+
+/// The arrays, and the numbers that [`Operands::new`] reads. A kernel's own may follow them.
+pub(super) fn arguments<'a>(product: &Product<'a>, loads: Loads) -> (Vec<Array<'a>>, Vec<i64>) {
     let sides = || (0..5).filter_map(|side| Some((side, product.matrices[side]?)));
     let mut numbers = [product.rows, product.depth, product.columns].map(|n| n as i64).to_vec();
+    numbers.extend(product.batch.iter().map(|axis| axis.extent));
     for (side, matrix) in sides() {
         numbers.extend([matrix.first].into_iter().chain(matrix.steps).chain(matrix.blocks));
         numbers.extend(product.batch.iter().flat_map(|axis| [axis.steps[side], axis.blocks[side]]));
     }
-    numbers.extend(product.batch.iter().map(|axis| axis.extent));
-    let array = |(side, matrix): (usize, Matrix<'a>)| {
-        if side == OUT { Array::written(matrix.view) } else { Array::read(matrix.view) }
+    let array = |(side, Matrix { view, .. }): (usize, Matrix<'a>)| match loads[side] as usize {
+        _ if side == OUT => Array::written(view),
+        1 => Array::read(view),
+        len if view.dtype().is_packed() => Array::read(view).in_vectors(Dtype::Int32, len / 8),
+        len => Array::read(view).in_vectors(view.dtype(), len),
     };
     (sides().map(array).collect(), numbers)
 }
 
 /// Whatever the code depends on, besides the arguments' types.
 pub(super) fn variant(product: &Product) -> Vec<i64> {
-    let has = product.matrices.map(|it| i64::from(it.is_some()));
-    vec![product.batch.len() as i64, has[SCALES], has[ZERO_POINTS]]
+    // A wide load of 4-bit elements is of words, so its type does not tell their dtype.
+    let dtypes = product.matrices.map(|it| it.map_or(-1, |it| it.view.dtype() as i64));
+    dtypes.into_iter().chain([product.batch.len() as i64]).collect()
 }
 
 struct Located {
@@ -39,6 +47,7 @@ struct Located {
 /// The matrices of one product of the batch.
 pub(super) struct Operands<'a> {
     product: &'a Product<'a>,
+    loads: Loads,
     pub rows: Expr,
     pub depth: Expr,
     pub columns: Expr,
@@ -47,8 +56,15 @@ pub(super) struct Operands<'a> {
 
 impl<'a> Operands<'a> {
     /// `item` is how many products come before it.
-    pub(super) fn new(product: &'a Product, given: &Given, body: &mut Body, item: &Expr) -> Self {
-        let (own, extents) = given.numbers.split_at(given.numbers.len() - product.batch.len());
+    pub(super) fn new(
+        product: &'a Product,
+        loads: Loads,
+        given: &Given,
+        body: &mut Body,
+        item: &Expr,
+    ) -> Self {
+        let ([rows, depth, columns], others) = given.numbers.split_first_chunk().expect("extents");
+        let (extents, own) = others.split_at(product.batch.len());
         let (mut indices, mut rest) = (Vec::new(), item.clone());
         for extent in extents.iter().rev() {
             indices.insert(0, body.bind("index", rem(&rest, extent)));
@@ -56,7 +72,6 @@ impl<'a> Operands<'a> {
         }
         let (mut arrays, mut numbers) = (given.arrays.iter().cloned(), own.iter().cloned());
         let mut next = || numbers.next().expect("as `arguments` gave them");
-        let (rows, depth, columns) = (next(), next(), next());
         let matrices = std::array::from_fn(|side| {
             product.matrices[side]?;
             let (mut first, steps, blocks) = (next(), [next(), next()], [next(), next()]);
@@ -67,16 +82,61 @@ impl<'a> Operands<'a> {
             }
             Some(Located { array: arrays.next()?, first: body.bind("first", first), steps, blocks })
         });
-        Operands { product, rows, depth, columns, matrices }
+        let [rows, depth, columns] = [rows, depth, columns].map(Expr::clone);
+        Operands { product, loads, rows, depth, columns, matrices }
     }
 
-    pub(super) fn place(&self, side: usize, at: [&Expr; 2]) -> Expr {
+    /// The array, and the position of an element in it.
+    fn locate(&self, side: usize, at: [&Expr; 2]) -> (&Expr, Expr) {
         let Located { array, first, steps, blocks } =
             self.matrices[side].as_ref().expect("a matrix");
         let moved = |k: usize| {
             mul(&if side < SCALES { at[k].clone() } else { div(at[k], &blocks[k]) }, &steps[k])
         };
-        array.at(&add(&add(first, &moved(0)), &moved(1))).sure()
+        (array, add(&add(first, &moved(0)), &moved(1)))
+    }
+
+    pub(super) fn place(&self, side: usize, at: [&Expr; 2]) -> Expr {
+        let (array, position) = self.locate(side, at);
+        array.at(&position).sure()
+    }
+
+    fn converted(&self, body: &mut Body, stored: Expr) -> Expr {
+        let path = self.product.typing.conversions(stored.ty.dtype().expect("a scalar"));
+        body.bind("x", path.into_iter().fold(stored, |x, dtype| cast(&x, dtype)))
+    }
+
+    /// So many elements from `at` on along an axis, in the computed dtype but not dequantised. If
+    /// the matrix has wide loads, they are whole loads.
+    pub(super) fn run(
+        &self,
+        body: &mut Body,
+        side: usize,
+        at: [&Expr; 2],
+        (axis, len): (usize, i64),
+    ) -> Result<Vec<Expr>> {
+        let (each, mut all) = (self.loads[side], Vec::new());
+        let n = |value: i64| number(at[0], value);
+        if each == 1 {
+            for k in 0..len {
+                let (mut own, moved) = (at, add(at[axis], &n(k)));
+                own[axis] = &moved;
+                all.push(self.converted(body, self.place(side, own)));
+            }
+            return Ok(all);
+        }
+        let (dtype, (array, position)) =
+            (self.product.matrix(side).view.dtype(), self.locate(side, at));
+        let first = body.bind("first", shr(&position, &n(each.ilog2().into())));
+        for k in 0..len / each {
+            for member in body.bind_members(&array.at(&add(&first, &n(k)))?)? {
+                match dtype.is_packed() {
+                    true => all.extend(nibbles::decode(body, dtype, &member)?),
+                    false => all.push(self.converted(body, member)),
+                }
+            }
+        }
+        Ok(all)
     }
 
     pub(super) fn apply(&self, op: Op, inputs: [&Expr; 2]) -> Result<Expr> {
@@ -89,9 +149,7 @@ impl<'a> Operands<'a> {
 
     /// An element in the computed dtype. One of the right matrix is dequantised.
     pub(super) fn value(&self, body: &mut Body, side: usize, at: [&Expr; 2]) -> Result<Expr> {
-        let stored = self.place(side, at);
-        let path = self.product.typing.conversions(stored.ty.dtype().expect("a scalar"));
-        let mut value = body.bind("x", path.into_iter().fold(stored, |x, dtype| cast(&x, dtype)));
+        let mut value = self.converted(body, self.place(side, at));
         for (kind, op) in [(ZERO_POINTS, Op::sub), (SCALES, Op::mul)] {
             if side == RIGHT && self.matrices[kind].is_some() {
                 let entry = self.value(body, kind, at)?;

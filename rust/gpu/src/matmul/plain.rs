@@ -14,7 +14,7 @@ use nx_array_ops::product::{LEFT, OUT, Product, RIGHT};
 const THREADS: i64 = GROUP.isqrt();
 /// Each has so many rows, and as many columns.
 const EACH: i64 = 4;
-const SIDE: i64 = THREADS * EACH;
+pub(super) const SIDE: i64 = THREADS * EACH;
 
 fn kernel(
     product: &Product,
@@ -28,7 +28,7 @@ fn kernel(
     let squares = |extent: &Expr| add(&div(&sub(extent, &n(1)), &n(SIDE)), &n(1));
     let (down, across) = (squares(&given.numbers[0]), squares(&given.numbers[2]));
     let band = body.bind("band", div(&given.group(), &across));
-    let operands = Operands::new(product, given, body, &div(&band, &down));
+    let operands = Operands::new(product, [1; 5], given, body, &div(&band, &down));
     let corner = [rem(&band, &down), rem(&given.group(), &across)]
         .map(|it| body.bind("corner", mul(&it, &n(SIDE))));
     let local = position(Position::Local, &given.count.ty);
@@ -88,7 +88,7 @@ impl Gpu {
     pub(super) fn multiply_plainly(&self, product: Product) -> Result<()> {
         let is_along_depth =
             [product.matrix(LEFT).lies_in_rows(), !product.matrix(RIGHT).lies_in_rows()];
-        let (mut variant, (arrays, numbers)) = (variant(&product), arguments(&product));
+        let (mut variant, (arrays, numbers)) = (variant(&product), arguments(&product, [1; 5]));
         variant.extend(is_along_depth.map(i64::from));
         let arguments = Arguments {
             name: "matmul",

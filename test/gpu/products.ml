@@ -165,23 +165,30 @@ let few_rows (Dtype.Any dtype) =
     let depth, columns =
       Inputs.pick random [| (576, 80); (96, 1056); (12288, 16); (64, 48) |]
     in
+    let is_by_depth = round mod 2 = 0 in
     let stored dtype low high rows columns =
-      let strides = if round mod 2 = 0 then [| 1; rows |] else [| columns; 1 |] in
-      Inputs.between random low high dtype (Layout.v ~strides [| rows; columns |])
+      let strides = if is_by_depth then [| 1; rows |] else [| columns; 1 |] in
+      Layout.v ~strides [| rows; columns |]
+      |> Inputs.between random low high dtype
     in
     let b = stored dtype (-7.) 7. depth columns in
-    let tall, wide = Inputs.pick random [| (32, 1); (32, 1); (1, 16); (1, 1); (depth, 1) |] in
+    let tall, wide =
+      Inputs.pick random [| (32, 1); (32, 1); (1, 16); (1, 1); (depth, 1) |]
+    in
     let scales = stored Bfloat16 0.1 2. (depth / tall) (columns / wide) in
     let rows = Inputs.pick random [| 1; 1; 2; 3; 7; 13; 40 |] in
-    let a = Inputs.between random (-1.) 1. Float32 (Layout.contiguous [| rows; depth |]) in
+    let a = Layout.contiguous [| rows; depth |] in
+    let a = Inputs.between random (-1.) 1. Float32 a in
+    let values = Ops.mul (Ops.cast Float64 b) (spread scales (Nx.shape b)) in
     Ops.matmul ~scales:(Any (Twin.up scales)) Float32 (Twin.up a) (Twin.up b)
-    |> is_near ~epsilon:0x1p-24 a (Ops.mul (Ops.cast Float64 b) (spread scales (Nx.shape b)));
+    |> is_near ~epsilon:0x1p-24 a values;
     is_near ~epsilon:0x1p-24 a b (Ops.matmul Float32 (Twin.up a) (Twin.up b))
   done
 
 let batches random =
   [ ([| 3; 1; 5; 7 |], [| 4; 7; 2 |]); ([| 2; 3; 5; 7 |], [| 7; 20 |]);
-    ([| 20; 30; 2; 3 |], [| 20; 30; 3; 2 |]); ([| 2; 2; 900 |], [| 2; 900; 5 |]);
+    ([| 20; 30; 2; 3 |], [| 20; 30; 3; 2 |]);
+    ([| 2; 2; 900 |], [| 2; 900; 5 |]);
     ([| 7 |], [| 2; 7; 3 |]); ([| 4; 1; 7 |], [| 7 |]);
     ([| 2; 5; 0 |], [| 0; 3 |]); ([| 0; 5; 2 |], [| 2; 3 |]) ]
   |> List.iter @@ fun (left, right) ->

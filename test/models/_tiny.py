@@ -120,7 +120,9 @@ class Llama(Model):
         save(folder, self.weights, config, has_marks=False)
 
     def norm(self, name: str, x: np.ndarray) -> np.ndarray:
-        return x / np.sqrt((x * x).mean(-1, keepdims=True) + 1e-3) * self.get(f"{name}.weight", WIDTH)
+        return (
+            x / np.sqrt((x * x).mean(-1, keepdims=True) + 1e-3) * self.get(f"{name}.weight", WIDTH)
+        )
 
     def logits(self, words: list[int]) -> np.ndarray:
         """With no cache: it reads all the words each time."""

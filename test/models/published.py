@@ -23,7 +23,9 @@ def load(repository: str, kind: type) -> tuple:
 
 
 def check_embed(work: Path) -> None:
-    folder, tokenizer, model = load("sentence-transformers/all-MiniLM-L6-v2", transformers.AutoModel)
+    folder, tokenizer, model = load(
+        "sentence-transformers/all-MiniLM-L6-v2", transformers.AutoModel
+    )
     lines = (ROOT / "README.md").read_text().splitlines()
     lines += ["Ça coûte 5 €, 東京では。🙂", "long " * 510]
     (work / "lines.txt").write_text("\n".join(lines))

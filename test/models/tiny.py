@@ -71,7 +71,9 @@ def check_generate(work: Path) -> None:
     before = answer[: answer.index(answer[5])]
     assert run("generate", stopping, text(prompt), "--tokens", 20) == text(before) + "\n"
 
-    template = "{{ bos_token }} {{ messages[0].content }}{% if add_generation_prompt %} w8{% endif %}"
+    template = (
+        "{{ bos_token }} {{ messages[0].content }}{% if add_generation_prompt %} w8{% endif %}"
+    )
     chatting = changed(folder, "tokenizer_config.json", chat_template=template, bos_token="w7")
     # Braces in a prompt are three unknown words, and no part of the template.
     for option, words in [("--", [7, 0, 0, 0, 8]), ("--raw", [0, 0, 0])]:

@@ -30,8 +30,8 @@ let embed_all model sentences =
   in
   let sorted = Ops.concat ~axis:0 (batches [] 0) in
   let order = Array.map Int64.of_int order in
-  let indices = Ops.argsort (Nx.of_array Int64 [| Array.length order |] order) in
-  Ops.take ~axis:0 ~indices sorted
+  let order = Nx.of_array Int64 [| Array.length order |] order in
+  Ops.take ~axis:0 ~indices:(Ops.argsort order) sorted
 
 let read_lines file =
   let lines = List.rev (String.split_on_char '\n' (Text.read file)) in

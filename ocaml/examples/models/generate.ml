@@ -18,7 +18,8 @@ let read_batches text tokens f =
   for k = 0 to (Array.length tokens - 1) / batch_tokens do
     let first = k * batch_tokens in
     let count = min batch_tokens (Array.length tokens - first) in
-    Nx.tidy_all (fun () -> f first (Llama.read text (Array.sub tokens first count)))
+    let batch = Array.sub tokens first count in
+    Nx.tidy_all (fun () -> f first (Llama.read text batch))
   done
 
 let value a = Nx.get (Nx.to_device Nx.Device.host a) [||]
@@ -27,12 +28,15 @@ let print_perplexity model tokens =
   let count = Array.length tokens - 1 and total = ref 0. in
   if count = 0 then failwith "a text of one token has no perplexity";
   let text = Llama.start model ~capacity:count in
-  ( read_batches text (Array.sub tokens 0 count) @@ fun first states ->
+  let score first states =
     let follower i = Int32.of_int tokens.(first + i.(0) + 1) in
     let followers = Nx.init Int32 [| Nx.dim states 0; 1 |] follower in
     let indices = Nx.to_device (Nx.device states) followers in
     let chances = Ops.log_softmax (Llama.logits model states) in
-    total := !total +. value (Ops.sum Float64 (Ops.take_along ~axis:1 ~indices chances)) );
+    let own = Ops.take_along ~axis:1 ~indices chances in
+    total := !total +. value (Ops.sum Float64 own)
+  in
+  read_batches text (Array.sub tokens 0 count) score;
   Printf.printf "%.4f\n" (exp (-. !total /. float count))
 
 let print_answer model tokenizer ~ends prompt =
@@ -68,13 +72,14 @@ let main device folder prompt =
     | Some chat -> Text.encode tokenizer ~special:false chat
     | None -> Text.encode tokenizer ~special:true prompt
   in
-  let count = Array.length tokens and added = if !is_scored then 0 else !most_tokens in
+  let count = Array.length tokens in
+  let added = if !is_scored then 0 else !most_tokens in
   let limit = Folder.count folder "max_position_embeddings" in
   if count = 0 then failwith "the prompt is empty";
   if added > limit - count then
     Printf.ksprintf failwith
-      "the prompt has %d tokens and the answer up to %d, but the model takes %d \
-       in all"
+      "the prompt has %d tokens and the answer up to %d, but the model takes \
+       %d in all"
       count added limit;
   let ends =
     [ "generation_config.json"; "config.json" ]
@@ -92,11 +97,13 @@ let () =
       "Usage: generate MODEL_FOLDER PROMPT [OPTION...]\n\
        Answers PROMPT with a Llama, such as SmolLM2-135M-Instruct."
     [
-      ("--tokens", Command.positive most_tokens, "N The most in the answer (default 128)");
+      ( "--tokens",
+        Command.positive most_tokens,
+        "N The most in the answer (default 128)" );
       ( "--weights",
         Arg.Symbol (List.map fst Weights.formats, choose),
         " Convert the matrices as they load" );
-      ("--raw", Arg.Set is_raw, " Continue PROMPT as it is, with no chat template");
-      ("--perplexity", Arg.Set is_scored, " Print the perplexity of PROMPT instead");
+      ("--raw", Arg.Set is_raw, " Continue PROMPT, with no chat template");
+      ("--perplexity", Arg.Set is_scored, " Only print PROMPT's perplexity");
     ]
     main

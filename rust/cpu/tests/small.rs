@@ -10,8 +10,9 @@ use levels::{dissenter, numbers};
 use nx_array_core::dtype::DTYPES;
 use nx_array_core::element::{I4, Scalar, f16};
 use nx_array_core::{Dtype, Layout, LayoutBuf, View};
-use nx_array_cpu::{cast, elementwise, reduce, row_kernel, scan};
+use nx_array_cpu::{cast, elementwise, matmul, reduce, row_kernel, scan};
 use nx_array_loops::Context;
+use nx_array_ops::product::Product;
 use nx_array_ops::{Op, Reduction, RowKernel, Scan, atomic};
 
 /// One of each width, and each way of being computed.
@@ -109,6 +110,34 @@ fn a_scan_and_each_row_kernel_along_rows_and_down_columns() {
                 |context: &Context, out: View| row_kernel(context, &request, out, src, [None; 2]);
             assert_eq!(dissenter(rng, (dtype, &dst), run), None, "{kernel:?} along {axis}");
         }
+    }
+}
+
+#[test]
+fn each_schedule_of_a_product() {
+    let (rng, dtype, [depth, columns]) = (&mut Rng::with_seed(6), Dtype::Float32, [32, 34]);
+    for (weights, rows, is_transposed) in [
+        (Dtype::Float32, 1, true),
+        (Dtype::Float32, 5, false),
+        (Dtype::Int4, 1, true),
+        (Dtype::Int4, 1, false),
+        (Dtype::Int4, 9, true),
+    ] {
+        let strides = if is_transposed { [1, depth] } else { [columns, 1] };
+        let operands = [
+            (dtype, placed(0, &[rows, depth], &[depth, 1])),
+            (weights, placed(0, &[depth, columns], &strides)),
+            (Dtype::Bfloat16, placed(0, &[1, columns], &[columns, 1])),
+        ];
+        let bytes = operands.each_ref().map(|(dtype, layout)| numbers(rng, *dtype, layout, 1000));
+        let [a, b, scales] =
+            [0, 1, 2].map(|k| View::of_bytes(bytes[k].get(), operands[k].0, &operands[k].1));
+        let scales = (weights != dtype).then_some(scales);
+        let run = |context: &Context, out: View| {
+            matmul(context, Product::new(out, [a, b], [scales, None]))
+        };
+        let dst = placed(0, &[rows, columns], &[columns, 1]);
+        assert_eq!(dissenter(rng, (dtype, &dst), run), None, "{rows} rows by {weights}");
     }
 }
 

@@ -10,8 +10,7 @@ let is_right a b out =
   let last a = Nx.index ~axis:(-2) (-1) a in
   let terms = Ops.mul (Nx.unsqueeze ~axis:(-1) (wide (last a))) (wide b) in
   let errors = Ops.sub (Ops.sum ~axes:[ -2 ] Float64 terms) (wide (last out)) in
-  let worst = Nx.get (Nx.to_device Nx.Device.host Ops.(max (abs errors))) [||] in
-  worst < 1e-2
+  Nx.get (Nx.to_device Nx.Device.host Ops.(max (abs errors))) [||] < 1e-2
 
 let dense dtype ?(count = 1) ?(most = 1.05) (m, k, n) transposed =
   let operand rows columns bit =

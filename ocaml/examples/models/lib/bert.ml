@@ -11,8 +11,7 @@ type t = {
   layers : (floats option -> floats -> floats) list;
 }
 
-(* Weights stay in the closures that use them. An output that nothing else
-   reads is updated in place, while it is still in the cache. *)
+(* An output that nothing else reads is updated in place. *)
 let ( += ) a b = Ops.add ~out:a a b
 
 let linear get names =
@@ -60,7 +59,7 @@ let load ~device folder =
   Folder.assume ~file:"1_Pooling/config.json" folder
     [ ("pooling_mode_mean_tokens", "true"); ("pooling_mode", "mean") ];
   let heads = Folder.count folder "num_attention_heads"
-  and epsilon = Folder.number folder "layer_norm_eps"
+  and epsilon = Folder.number folder [ "layer_norm_eps" ]
   and checkpoint = Folder.checkpoint folder in
   let get prefix suffix name =
     Nx.Checkpoint.get ~device Float32 checkpoint (prefix ^ name ^ suffix)
@@ -83,16 +82,18 @@ let most_tokens t = Nx.dim t.positions 0
 let embed t sentences =
   Nx.tidy @@ fun () ->
   let count = Array.length sentences in
-  let length = Array.fold_left (fun n s -> max n (Array.length s)) 0 sentences in
+  let length = Array.fold_left max 0 (Array.map Array.length sentences) in
   (* A row for each sentence, padded to the longest. *)
   let padded dtype ~padding value =
-    let row s = Array.init length (fun i -> if i < Array.length s then value s.(i) else padding) in
-    Array.concat (List.map row (Array.to_list sentences))
+    let entry s i = if i < Array.length s then value s.(i) else padding in
+    Array.init (count * length) (fun k ->
+        entry sentences.(k / length) (k mod length))
     |> Nx.of_array dtype [| count; length |]
     |> Nx.to_device t.device
   in
   let indices = padded Int32 ~padding:0l Int32.of_int
   and is_real = padded Float32 ~padding:0. (Fun.const 1.) in
+  (* No token attends to padding: the logarithm of 0 is minus infinity. *)
   let mask =
     if Array.for_all (fun s -> Array.length s = length) sentences then None
     else Some (Nx.reshape [| count; 1; 1; length |] (Ops.log is_real))

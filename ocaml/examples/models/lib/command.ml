@@ -27,9 +27,10 @@ let run ~usage options main =
   | [ input; folder ] -> (
       try main Nx.Device.(if !on_gpu then cuda 0 else host) folder input with
       | Nx.Bad_file { path; reason } -> fail (path ^ ": " ^ reason)
-      | Failure why | Sys_error why | Invalid_argument why -> fail why
-      | Nx.Refused _ as refusal ->
-          fail ("the weights do not fit config.json: " ^ Printexc.to_string refusal)
+      | Failure why | Sys_error why | Invalid_argument why | Nx.Lost why ->
+          fail why
+      | Nx.Refused { answer = Shape_mismatch; message; _ } ->
+          fail ("the weights do not fit config.json: " ^ message)
       | Out_of_memory -> fail "out of memory")
   | _ ->
       Arg.usage options usage;

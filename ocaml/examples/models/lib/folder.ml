@@ -13,16 +13,23 @@ let with_file t file parse =
 let find ?(file = "config.json") t name =
   Option.join (with_file t file (fun json -> Text.setting ~json name))
 
-let required what parse t name =
-  match Option.bind (find t name) parse with
-  | Some value -> value
-  | None -> fail "%s: %s is not %s" (Filename.concat t "config.json") name what
+(* The first of these settings that is there. *)
+let required what parse ?default t names =
+  match (List.find_map (find t) names, default) with
+  | None, Some value -> value
+  | found, _ -> (
+      match Option.bind found parse with
+      | Some value -> value
+      | None ->
+          let path = Filename.concat t "config.json" in
+          fail "%s: %s must be %s" path (List.hd names) what)
 
-let count =
-  required "a positive integer" @@ fun text ->
-  Option.bind (int_of_string_opt text) (fun n -> if n > 0 then Some n else None)
+let count ?default t name =
+  let positive n = if n > 0 then Some n else None in
+  let parse text = Option.bind (int_of_string_opt text) positive in
+  required "a positive integer" parse ?default t [ name ]
 
-let number = required "a number" float_of_string_opt
+let number t names = required "a number" float_of_string_opt t names
 
 let assume ?(file = "config.json") t =
   List.iter @@ fun (name, wanted) ->
@@ -36,7 +43,7 @@ let open_ ~model_type t =
   if not (Sys.file_exists t && Sys.is_directory t) then
     fail "%s is not a folder. Download the model first" t;
   if find t "model_type" = None then
-    fail "%s is not a model's folder: it has no config.json with a model_type" t;
+    fail "%s is no model's folder: it has no config.json with a model_type" t;
   assume t [ ("model_type", model_type) ];
   t
 
@@ -51,7 +58,8 @@ let chat t message =
   let setting = find ~file:"tokenizer_config.json" t in
   (* Older files have a token as a record. *)
   let token name =
-    List.find_map setting [ name ^ "/content"; name ] |> Option.value ~default:""
+    List.find_map setting [ name ^ "/content"; name ]
+    |> Option.value ~default:""
   in
   let first = token "bos_token" and last = token "eos_token" in
   (* Newer folders give the template a file of its own. *)

@@ -22,11 +22,12 @@ val chat : t -> string -> string option
 val find : ?file:string -> t -> string -> string option
 (** [find t name] is a setting, if the file is there and has it. *)
 
-val count : t -> string -> int
+val count : ?default:int -> t -> string -> int
 (** [count t name] is a setting that must be a positive integer. *)
 
-val number : t -> string -> float
-(** [number t name] is a setting that must be a number. *)
+val number : t -> string list -> float
+(** [number t names] is a setting that must be a number, under the first of
+    [names] that it has. *)
 
 val assume : ?file:string -> t -> (string * string) list -> unit
 (** [assume t settings] fails if one of them is there with another value. *)

@@ -31,8 +31,8 @@ let read path =
   if Sys.is_directory path then failwith (path ^ " is a folder, not a file");
   let text = checked path (In_channel.with_open_bin path In_channel.input_all)
   and mark = "\u{FEFF}" in
-  let skipped = String.(if starts_with ~prefix:mark text then length mark else 0) in
-  String.sub text skipped (String.length text - skipped)
+  if not (String.starts_with ~prefix:mark text) then text
+  else String.(sub text (length mark) (length text - length mark))
 
 let setting ~json name =
   match to_string (call (fun () -> setting json ("/" ^ name))) with

@@ -31,7 +31,8 @@ let quantize (type v s) (dtype : (v, s) Nx.Dtype.t) matrix =
   let scales = Ops.cast Bfloat16 (Ops.div peaks least) in
   (* Any code will do in a block of zeros, but for a NaN. *)
   let divisors = Ops.cast Float32 scales and one = Nx.scalar Float32 1. in
-  let scaled = Ops.div blocks (Ops.where (Ops.cast Bool divisors) divisors one) in
+  let divisors = Ops.where (Ops.cast Bool divisors) divisors one in
+  let scaled = Ops.div blocks divisors in
   (* A cast to a float rounds, but one to an integer truncates. *)
   let rounded =
     match Nx.Dtype.kind dtype with Float -> scaled | _ -> Ops.round scaled

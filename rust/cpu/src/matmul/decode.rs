@@ -73,6 +73,26 @@ pub(super) trait Chunk: Register<Element: Number> {
     }
 }
 
+/// `Some` of an expression in which `W` is the dtype's element, if x86 has code to decode that.
+#[cfg(target_arch = "x86_64")]
+macro_rules! among_decoded {
+    ($dtype:expr, $W:ident => $value:expr) => {{
+        use nx_array_core::element::{F4E2M1, F8E4M3, F8E5M2, I4, U4, bf16, f16};
+        among_decoded!($dtype, $W => $value, bf16 f16 F8E4M3 F8E5M2 i8 u8 I4 U4 F4E2M1)
+    }};
+    ($dtype:expr, $W:ident => $value:expr, $($element:ident)*) => {
+        match $dtype {
+            $(dtype if dtype == $element::DTYPE => {
+                type $W = $element;
+                Some($value)
+            })*
+            _ => None,
+        }
+    };
+}
+#[cfg(target_arch = "x86_64")]
+pub(super) use among_decoded;
+
 impl Chunk for [super::register::Fused<f32>; 16] {}
 impl Chunk for [super::register::Fused<f64>; 8] {}
 

@@ -5,6 +5,7 @@
 //! the order of each sum. Threads and instruction sets only decide who computes which sums.
 
 mod decode;
+mod dequantise;
 mod microkernel;
 mod packed;
 mod register;

@@ -227,7 +227,8 @@ fn staged_pitch(block: usize, width: usize) -> usize {
 pub(super) fn multiply(context: &Context, product: Product) -> Result<()> {
     let (computed, depth) = (product.typing.computed, product.depth);
     let (kernel, width) = (Microkernel::new(context.level, computed), computed.width());
-    let block = depth.div_ceil(depth.div_ceil(BLOCK_BYTES / width));
+    // Even blocks, which cut no usual block of quantised weights in two.
+    let block = depth.div_ceil(depth.div_ceil(BLOCK_BYTES / width)).next_multiple_of(32).min(depth);
     // Processors with AVX-512 have a second cache of 1 MiB or more, and others of half that.
     let panel_bytes = if context.level.is_wide() { 576 << 10 } else { 256 << 10 };
     let widest = (panel_bytes / (block * width)).min((2 << 20) / (MOST_ROWS * width));

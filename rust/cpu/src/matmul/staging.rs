@@ -1,11 +1,10 @@
 //! Reading part of a matrix as rows of the computed dtype, and writing such rows back.
 
-use nx_array_core::element::{Complex, Scalar};
+use super::dequantise::{CHUNK, Decode, adjust_for, decode_for};
 use nx_array_core::{Dtype, Result};
 use nx_array_loops::convert::Conversion;
 use nx_array_loops::{Axis, Level, Place, move_box};
 use nx_array_memory::host::{Contents, DEFAULT_ALIGNMENT, HostBlock};
-use nx_array_ops::number::Arithmetic;
 use nx_array_ops::product::{Matrices, Matrix, OUT, Product, SCALES, ZERO_POINTS};
 
 /// The elements that go through the buffers at a time. No part is longer along either axis.
@@ -55,56 +54,6 @@ impl Part {
 
 pub(super) fn room(bytes: usize) -> Result<HostBlock> {
     HostBlock::new(bytes, DEFAULT_ALIGNMENT, Contents::Unspecified)
-}
-
-/// Subtracts entries from so many elements of a row, or multiplies by them. The first entry covers
-/// the first so many, and each later one a whole block.
-type Adjust = unsafe fn(Level, bool, (*mut u8, usize), *const u8, [usize; 2]);
-
-unsafe fn adjust<T: Scalar + Arithmetic>(
-    level: Level,
-    multiplies: bool,
-    (row, len): (*mut u8, usize),
-    entries: *const u8,
-    [first, block]: [usize; 2],
-) {
-    let (row, entries) = (row.cast::<T>(), entries.cast::<T>());
-    // SAFETY: the caller's row, and the entries that cover it.
-    let apply = move |i: usize, entry: T| unsafe {
-        row.add(i).write(if multiplies {
-            row.add(i).read().times(entry)
-        } else {
-            row.add(i).read().minus(entry)
-        });
-    };
-    level.run(
-        #[inline(always)]
-        // SAFETY: as above.
-        move || unsafe {
-            if block == 1 {
-                return (0..len).for_each(|i| apply(i, entries.add(i).read()));
-            }
-            let (mut run, mut entry) = (0..first.min(len), entries);
-            while !run.is_empty() {
-                let own = entry.read();
-                run.clone().for_each(|i| apply(i, own));
-                (run, entry) = (run.end..len.min(run.end + block), entry.add(1));
-            }
-        },
-    );
-}
-
-fn adjust_for(computed: Dtype) -> Adjust {
-    match (computed, computed.width()) {
-        (Dtype::Float32, _) => adjust::<f32>,
-        (Dtype::Float64, _) => adjust::<f64>,
-        (Dtype::Complex64, _) => adjust::<Complex<f32>>,
-        (Dtype::Complex128, _) => adjust::<Complex<f64>>,
-        (_, 1) => adjust::<u8>,
-        (_, 2) => adjust::<u16>,
-        (_, 4) => adjust::<u32>,
-        _ => adjust::<u64>,
-    }
 }
 
 /// One task's buffers. Each `unsafe` method needs a part that is inside its matrix, and rows that
@@ -245,28 +194,49 @@ impl Stager {
         }
     }
 
-    /// The same, and weights are dequantised.
+    /// What can read a part of the weights and scale it in one pass.
+    fn decode_of(&self, matrices: &Matrices, side: usize, part: Part) -> Option<Decode> {
+        let (codes, scales) = (matrices[side].as_ref()?, matrices[SCALES].as_ref()?);
+        let (dtype, wide) = (codes.view.dtype(), scales.blocks[1] as usize);
+        let is_in_bytes = !dtype.is_packed() || (codes.at(part.corner) | codes.steps[0]) % 2 == 0;
+        let is_in_chunks = part.size[1].is_multiple_of(CHUNK)
+            && (wide == 1 || (wide | part.corner[1]).is_multiple_of(CHUNK));
+        let suits = self.is_quantised(side)
+            && self.computed == Dtype::Float32
+            && matrices[ZERO_POINTS].is_none()
+            && codes.steps[1] == 1;
+        decode_for(self.level, dtype).filter(|_| suits && is_in_bytes && is_in_chunks)
+    }
+
+    /// [`Stager::convert`], and weights are dequantised.
     unsafe fn values(&self, matrices: &Matrices, side: usize, part: Part, rows: Rows) {
-        let (width, adjust) = (self.computed.width(), adjust_for(self.computed));
+        let (matrix, width) = (matrices[side].as_ref().expect("a matrix"), self.computed.width());
+        let (adjust, decode) = (adjust_for(self.computed), self.decode_of(matrices, side, part));
         // SAFETY: the caller's promise, and there are no more entries than elements.
         unsafe {
-            self.convert(matrices[side].as_ref().expect("a matrix"), side, part, rows);
+            if decode.is_none() {
+                self.convert(matrix, side, part, rows);
+            }
             for kind in [ZERO_POINTS, SCALES].into_iter().filter(|_| self.is_quantised(side)) {
                 let Some(entries) = &matrices[kind] else { continue };
                 let (cover, [tall, wide]) =
                     (part.covered_by(entries), entries.blocks.map(|n| n as usize));
                 self.convert(entries, kind, cover, (self.buffers[3], cover.size[1]));
-                let first = wide - part.corner[1] % wide;
+                let (blocks, mut own) = ([wide - part.corner[1] % wide, wide], self.buffers[3]);
+                let mut next_block = tall - part.corner[0] % tall;
                 for row in 0..part.size[0] {
-                    let own = ((part.corner[0] + row) / tall - cover.corner[0]) * cover.size[1];
-                    let row = (rows.0.add(row * rows.1 * width), part.size[1]);
-                    adjust(
-                        self.level,
-                        kind == SCALES,
-                        row,
-                        self.buffers[3].add(own * width),
-                        [first, wide],
-                    );
+                    if row == next_block {
+                        (own, next_block) = (own.add(cover.size[1] * width), next_block + tall);
+                    }
+                    let (start, len) = (rows.0.add(row * rows.1 * width), part.size[1]);
+                    match decode {
+                        None => adjust(self.level, kind == SCALES, (start, len), own, blocks),
+                        Some(decode) => {
+                            let first = matrix.at([part.corner[0] + row, part.corner[1]]);
+                            let codes = matrix.view.base().add(matrix.view.dtype().bytes(first));
+                            decode((start.cast(), len), codes, own.cast(), blocks);
+                        }
+                    }
                 }
             }
         }

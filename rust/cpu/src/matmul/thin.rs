@@ -227,12 +227,13 @@ impl Worker<'_> {
         corner: [usize; 2],
         [lines, elements]: [Range<usize>; 2],
     ) {
+        if lines.is_empty() || elements.is_empty() {
+            return;
+        }
         let pitch = elements.len().next_multiple_of(self.lanes);
-        let (most, start) = (
-            (STAGED_BYTES / (GROUP * pitch.max(1) * self.width)).max(1) * GROUP,
-            self.staged.as_ptr(),
-        );
-        for first in lines.clone().step_by(most).filter(|_| pitch > 0) {
+        let (most, start) =
+            ((STAGED_BYTES / (GROUP * pitch * self.width)).max(1) * GROUP, self.staged.as_ptr());
+        for first in lines.clone().step_by(most) {
             let size = [most.min(lines.end - first), elements.len()];
             let count = size[0].next_multiple_of(GROUP);
             // SAFETY: the caller's promise.

@@ -321,8 +321,8 @@ pub(super) fn decoding(
     form: (Form, usize),
     is_simple: Option<bool>,
 ) -> Option<Loop> {
+    use super::decode::among_decoded;
     use super::register::{Avx2, Avx512};
-    use nx_array_core::element::{F4E2M1, F8E4M3, F8E5M2, I4, U4, bf16, f16};
     use std::arch::x86_64::{__m256, __m512};
 
     fn of<I: InstructionSet, V: Chunk<Element = f32>>(
@@ -330,19 +330,11 @@ pub(super) fn decoding(
         form: (Form, usize),
         is_simple: Option<bool>,
     ) -> Option<Loop> {
-        macro_rules! among {
-            ($($W:ty),*) => {$(
-                if dtype == <$W>::DTYPE {
-                    return Some(match is_simple {
-                        None => of_form::<I, V, $W, PLAIN>(form),
-                        Some(true) => of_form::<I, V, $W, SIMPLE>(form),
-                        Some(false) => of_form::<I, V, $W, ANY>(form),
-                    });
-                }
-            )*};
-        }
-        among!(bf16, f16, F8E4M3, F8E5M2, i8, u8, I4, U4, F4E2M1);
-        None
+        among_decoded!(dtype, W => match is_simple {
+            None => of_form::<I, V, W, PLAIN>(form),
+            Some(true) => of_form::<I, V, W, SIMPLE>(form),
+            Some(false) => of_form::<I, V, W, ANY>(form),
+        })
     }
     match (level.is_vector(), level.is_wide()) {
         (_, true) => of::<Avx512, __m512>(dtype, form, is_simple),

@@ -40,7 +40,7 @@ impl<'a> Tiles<'a> {
         // Tiles that share rows or columns must each read them, so the longer side is cut first.
         for axis in if rows > columns { [0, 1] } else { [1, 0] } {
             let (others, sharers) = (items * counts[1 - axis], tasks.min(threads));
-            if others * counts[axis] < 8 * sharers {
+            if sharers > 1 && others * counts[axis] < 8 * sharers {
                 let even = (counts[axis]..).find(|count| (others * count).is_multiple_of(sharers));
                 counts[axis] =
                     even.expect("a multiple").min([rows, columns][axis].div_ceil(grains[axis]));

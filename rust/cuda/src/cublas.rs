@@ -15,6 +15,11 @@ api!(Api {
         u64, c_int, c_int, i64, u64, c_int, c_int, i64, *const c_void, u64, c_int, c_int, i64,
         c_int, c_int, c_int
     );
+    cublasGemmBatchedEx(
+        Handle, c_int, c_int, c_int, c_int, c_int, *const c_void,
+        u64, c_int, c_int, u64, c_int, c_int, *const c_void, u64, c_int, c_int,
+        c_int, c_int, c_int
+    );
 });
 
 /// The unversioned ones first: they are the toolkit that the system has chosen.
@@ -81,7 +86,7 @@ impl Cublas {
     /// # Safety
     /// The matrices stay valid until the product has run.
     pub(crate) unsafe fn multiply(&self, context: &Context, product: &DenseProduct) -> Result<()> {
-        let DenseProduct { out, left, right, rows, depth, columns, count } = *product;
+        let DenseProduct { out, left, right, rows, depth, columns, count, table } = *product;
         let (compute, one, zero): (_, *const c_void, *const c_void) = match out.dtype {
             Dtype::Float64 => {
                 (COMPUTE_64F, std::ptr::from_ref(&1f64).cast(), std::ptr::from_ref(&0f64).cast())
@@ -89,35 +94,30 @@ impl Cublas {
             _ => (COMPUTE_32F, std::ptr::from_ref(&1f32).cast(), std::ptr::from_ref(&0f32).cast()),
         };
         let (code, mut status) = (|it: Dense| code_of(it.dtype).expect("it takes the dtype"), 0);
+        let [flips_left, flips_right] = [left, right].map(|it| c_int::from(it.is_transposed));
         context.call(|_| {
+            let (handle, list) = (self.handle.lock(), |k: u64| 8 * k * count as u64);
             // SAFETY: the caller's promise, and the two factors are constants.
-            status = unsafe {
-                (self.api.cublasGemmStridedBatchedEx)(
-                    *self.handle.lock(),
-                    left.is_transposed.into(),
-                    right.is_transposed.into(),
-                    rows,
-                    columns,
-                    depth,
-                    one,
-                    left.address,
-                    code(left),
-                    left.pitch,
-                    left.step,
-                    right.address,
-                    code(right),
-                    right.pitch,
-                    right.step,
-                    zero,
-                    out.address,
-                    code(out),
-                    out.pitch,
-                    out.step,
-                    count,
-                    compute,
-                    DEFAULT_ALGORITHM,
-                )
+            #[rustfmt::skip]
+            let outcome = unsafe {
+                match table {
+                    None => (self.api.cublasGemmStridedBatchedEx)(
+                        *handle, flips_left, flips_right, rows, columns, depth, one,
+                        left.address, code(left), left.pitch, left.step,
+                        right.address, code(right), right.pitch, right.step, zero,
+                        out.address, code(out), out.pitch, out.step,
+                        count, compute, DEFAULT_ALGORITHM,
+                    ),
+                    Some(table) => (self.api.cublasGemmBatchedEx)(
+                        *handle, flips_left, flips_right, rows, columns, depth, one,
+                        table + list(1), code(left), left.pitch,
+                        table + list(2), code(right), right.pitch, zero,
+                        table, code(out), out.pitch,
+                        count, compute, DEFAULT_ALGORITHM,
+                    ),
+                }
             };
+            status = outcome;
             0
         })?;
         match status {

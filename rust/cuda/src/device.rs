@@ -20,6 +20,9 @@ const MAX_GROUP_DEPTH: i64 = 64;
 /// A wait sleeps only after this long, since sleeping adds more than most kernels take.
 const SPIN: Duration = Duration::from_millis(2);
 
+/// An event costs half as much as a launch, so this many loose fences may share one.
+const MOST_LOOSE: u64 = 16;
+
 pub struct Cuda {
     name: String,
     context: Context,
@@ -197,7 +200,11 @@ impl Device for Cuda {
     }
 
     fn fence(&self) -> Result<Fence> {
-        self.fences.lock().add(&self.context)
+        self.fences.lock().add(&self.context, 0)
+    }
+
+    fn loose_fence(&self) -> Result<Fence> {
+        self.fences.lock().add(&self.context, MOST_LOOSE)
     }
 
     fn finish(&self, Queue(stream): Queue) -> Result<()> {

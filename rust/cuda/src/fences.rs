@@ -11,20 +11,33 @@ const BATCH: usize = 128;
 
 #[derive(Default)]
 pub(crate) struct Fences {
-    /// The number of the last fence whose event has been recycled. It and all before it have
-    /// passed.
-    passed: u64,
-    /// The events of the fences after that.
-    events: VecDeque<Handle>,
+    latest: Fence,
+    /// The last fence whose event has been recycled. It and all before it have passed.
+    passed: Fence,
+    /// The later events. Each stands for its fence, and for those before it that have none.
+    events: VecDeque<(Fence, Handle)>,
     spare: Vec<Handle>,
 }
 
 impl Fences {
-    pub(crate) fn add(&mut self, context: &Context) -> Result<Fence> {
+    fn last_with_an_event(&self) -> Fence {
+        self.events.back().map_or(self.passed, |(fence, _)| *fence)
+    }
+
+    /// So many fences may be left with no event, until somebody asks after one.
+    pub(crate) fn add(&mut self, context: &Context, most_loose: u64) -> Result<Fence> {
+        self.latest.0 += 1;
+        if self.latest.0 - self.last_with_an_event().0 > most_loose {
+            self.record(context)?;
+        }
+        Ok(self.latest)
+    }
+
+    fn record(&mut self, context: &Context) -> Result<()> {
         let could_use_more = self.spare.is_empty() && self.events.len() >= 2 * BATCH;
-        if could_use_more && self.has_passed(context, Fence(self.passed + BATCH as u64))? {
-            self.spare.extend(self.events.drain(..BATCH));
-            self.passed += BATCH as u64;
+        if could_use_more && self.has_passed(context, self.events[BATCH - 1].0)? {
+            self.passed = self.events[BATCH - 1].0;
+            self.spare.extend(self.events.drain(..BATCH).map(|(_, event)| event));
         }
         if self.spare.is_empty() {
             // SAFETY: it writes one handle.
@@ -36,19 +49,22 @@ impl Fences {
         let event = self.spare[self.spare.len() - 1];
         // SAFETY: the event exists.
         context.call(|driver| unsafe { (driver.cuEventRecord)(event, 0) })?;
-        self.events.extend(self.spare.pop());
-        Ok(Fence(self.passed + self.events.len() as u64))
+        self.events.extend(self.spare.pop().map(|event| (self.latest, event)));
+        Ok(())
     }
 
-    pub(crate) fn has_passed(&self, context: &Context, fence: Fence) -> Result<bool> {
+    pub(crate) fn has_passed(&mut self, context: &Context, fence: Fence) -> Result<bool> {
+        if fence > self.last_with_an_event() {
+            self.record(context)?;
+        }
         // SAFETY: the event and the default stream exist.
         unsafe {
-            match fence.0.checked_sub(self.passed + 1) {
-                Some(k) => context.query(|driver| (driver.cuEventQuery)(self.events[k as usize])),
-                // The fence has passed, but a query still reports any failure of the GPU since
-                // then.
-                None => context.query(|driver| (driver.cuStreamQuery)(0)).map(|_| true),
+            if fence <= self.passed {
+                // A query still reports any failure of the GPU since then.
+                return context.query(|driver| (driver.cuStreamQuery)(0)).map(|_| true);
             }
+            let (_, event) = self.events[self.events.partition_point(|(own, _)| *own < fence)];
+            context.query(|driver| (driver.cuEventQuery)(event))
         }
     }
 }

@@ -57,7 +57,13 @@ pub struct DenseProduct {
     pub depth: i32,
     pub columns: i32,
     pub count: i32,
+    /// Where a table has the address of each output, then of each left matrix and then of each
+    /// right one. Those stand in place of the steps, and are multiples of [`LISTED_ALIGNMENT`].
+    pub table: Option<u64>,
 }
+
+/// A BLAS cannot look at the addresses in a table, so it takes its widest loads for granted.
+pub const LISTED_ALIGNMENT: i64 = 16;
 
 #[derive(Clone, Copy)]
 pub enum Command<'a> {
@@ -89,7 +95,8 @@ pub trait Device: Timeline {
     /// Once for each allocation, when no command is pending on it.
     unsafe fn free(&self, address: u64) -> Result<()>;
 
-    /// Host memory that the device can copy at full speed. It is never freed.
+    /// Host memory that the device can copy at full speed, and that its kernels can reach at the
+    /// same address. It is never freed.
     fn allocate_staging(&self, len: usize) -> Result<*mut u8>;
 
     /// The same text gives the same code again, by way of a [`Loaded`](crate::Loaded).
@@ -114,6 +121,11 @@ pub trait Device: Timeline {
     /// A fence that passes once everything now in the main queue has run. It is greater than any
     /// fence taken before that queue's latest command.
     fn fence(&self) -> Result<Fence>;
+
+    /// A cheaper [`Device::fence`], which may also wait for the commands before the next of those.
+    fn loose_fence(&self) -> Result<Fence> {
+        self.fence()
+    }
 
     /// Waits until all that is in the queue has run.
     fn finish(&self, queue: Queue) -> Result<()>;

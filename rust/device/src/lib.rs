@@ -15,7 +15,9 @@ mod shapes;
 mod variants;
 
 pub use code::{Code, Loaded};
-pub use device::{ALIGNMENT, Call, Command, Dense, DenseProduct, Device, Direction, Queue};
+pub use device::{
+    ALIGNMENT, Call, Command, Dense, DenseProduct, Device, Direction, LISTED_ALIGNMENT, Queue,
+};
 pub use fault::Fault;
 pub use kernel::{Kernel, MAX_PARAMETERS};
 pub use launch::Launch;

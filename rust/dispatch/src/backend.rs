@@ -203,7 +203,9 @@ impl Backend {
         match self {
             Backend::Host => concat::on_host(&context(), dst, axis, pieces),
             Backend::Gpu(gpu) => {
-                concat::each_part(dst, axis, 0, pieces, |part, piece| gpu.copy(part, piece))
+                let mut joiner = gpu.joiner(dst);
+                concat::each_part(dst, axis, 0, pieces, |part, piece| joiner.copy(part, piece))?;
+                joiner.finish()
             }
         }
     }

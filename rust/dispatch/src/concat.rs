@@ -33,12 +33,12 @@ pub(crate) fn joined_shape(pieces: &[Descriptor], axis: i64) -> Result<(usize, V
 
 /// Calls `copy` on each piece that has an element, with its part of `dst` from index `start` on.
 #[inline]
-pub(crate) fn each_part(
+pub(crate) fn each_part<'a>(
     dst: View,
     axis: usize,
     mut start: i64,
-    pieces: &[Descriptor],
-    mut copy: impl FnMut(View, View) -> Result<()>,
+    pieces: &'a [Descriptor],
+    mut copy: impl FnMut(View, View<'a>) -> Result<()>,
 ) -> Result<()> {
     let mut shape = [0; MAX_RANK];
     let shape = &mut shape[..dst.shape().len()];

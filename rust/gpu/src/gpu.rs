@@ -4,17 +4,23 @@ use crate::block::{Block, Blocks};
 use nx_array_core::{Error, Result, View};
 use nx_array_device::{ALIGNMENT, Command, Device, Direction, Queue, Variants};
 use nx_array_memory::host::Contents;
-use nx_array_memory::ledger::{LEDGER, Touch};
+use nx_array_memory::ledger::{Fence, LEDGER, Touch};
 use nx_array_memory::process::Lock;
 use nx_array_memory::{Buffer, Location, Memory, Site};
+
+/// A command that touches fewer bytes is over in some microseconds, unless it computes much.
+const BRIEF_BYTES: u64 = 64 << 20;
 
 pub struct Gpu {
     /// The number under which the ledger knows it.
     pub(crate) number: u32,
     pub device: &'static dyn Device,
     blocks: Blocks,
-    /// Held from a command's submission until its fence is in the ledger.
-    submitting: Lock<()>,
+    /// Held from a command's submission until its fence is in the ledger. It says whether the last
+    /// fence was loose.
+    submitting: Lock<bool>,
+    /// Words of staging memory, in which kernels give the host a quick answer.
+    pub(crate) idle_answers: Lock<Vec<usize>>,
     pub(crate) idle_channels: Lock<Vec<ChannelParts>>,
     pub(crate) built_ins: Variants<Vec<i64>>,
 }
@@ -46,6 +52,7 @@ impl Gpu {
             device,
             blocks: Blocks::new(device),
             submitting: Lock::default(),
+            idle_answers: Lock::default(),
             idle_channels: Lock::default(),
             built_ins: Variants::default(),
         }
@@ -80,26 +87,46 @@ impl Gpu {
         command: Command,
         touches: &[Touch],
     ) -> Result<()> {
+        let bytes = touches.iter().fold(0u64, |all, it| all.saturating_add(it.end - it.start));
         // SAFETY: the caller's promise.
-        let submit = || self.retrying(|| unsafe { self.device.submit(queue, command) });
-        if queue != Queue::MAIN {
-            return submit();
+        unsafe {
+            match queue {
+                Queue::MAIN => self.submit_to_main(command, touches, bytes < BRIEF_BYTES),
+                _ => self.retrying(|| self.device.submit(queue, command)),
+            }
         }
-        let _in_order = self.submitting.lock();
-        submit()?;
-        self.record(touches)
+    }
+
+    /// Brief commands share fences. Whoever waits for one never has to outlast a later long one.
+    ///
+    /// # Safety
+    /// As for [`Gpu::submit`].
+    pub(crate) unsafe fn submit_to_main(
+        &self,
+        command: Command,
+        touches: &[Touch],
+        is_brief: bool,
+    ) -> Result<()> {
+        let mut was_brief = self.submitting.lock();
+        if std::mem::replace(&mut *was_brief, is_brief) && !is_brief {
+            // Without it, a wait is only longer.
+            _ = self.device.fence();
+        }
+        // SAFETY: the caller's promise.
+        self.retrying(|| unsafe { self.device.submit(Queue::MAIN, command) })?;
+        self.record(if is_brief { self.device.loose_fence() } else { self.device.fence() }, touches)
     }
 
     /// Makes whatever uses these bytes from now on follow all that is in the main queue, where
     /// another library may have put work on them.
     pub fn follow_foreign_work(&self, start: u64, len: usize) -> Result<()> {
         let _in_order = self.submitting.lock();
-        self.record(&[Touch { start, end: start + len as u64, written: true }])
+        self.record(self.device.fence(), &[Touch { start, end: start + len as u64, written: true }])
     }
 
     /// Enters the main queue's latest command in the ledger.
-    fn record(&self, touches: &[Touch]) -> Result<()> {
-        match self.device.fence() {
+    fn record(&self, fence: Result<Fence>, touches: &[Touch]) -> Result<()> {
+        match fence {
             Ok(fence) => LEDGER.record(self.number, fence, touches),
             // With no fence to record, wait for the command instead.
             Err(_) => self.device.finish(Queue::MAIN)?,

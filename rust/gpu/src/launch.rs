@@ -65,7 +65,8 @@ impl Gpu {
         unsafe {
             match launch.may_fault() {
                 true => launch.report(self.run_checked(call, &touches)?),
-                false => self.submit(Queue::MAIN, Command::Launch(call), &touches),
+                // Its arrays' sizes say nothing of how long it takes.
+                false => self.submit_to_main(Command::Launch(call), &touches, false),
             }
         }
     }

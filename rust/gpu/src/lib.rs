@@ -12,6 +12,7 @@
 mod block;
 mod built_in;
 mod channel;
+mod concat;
 mod definitions;
 mod elementwise;
 mod gpu;

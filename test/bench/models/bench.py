@@ -1,6 +1,7 @@
 """Times the two example models beside their peers, from tokens to results."""
 
 import argparse
+import inspect
 import os
 import re
 import subprocess
@@ -111,13 +112,15 @@ def embedders(count: int, length: int) -> Contestants:
 def pytorch_generates(dtype: str, length: int, steps: int) -> Outcome:
     """By a plain loop, which is faster than `generate`."""
     model = pytorch_model(transformers.AutoModelForCausalLM, llama, dtype)
-    past = transformers.DynamicCache()
+    # Its argument has had two names.
+    name = "cache" if "cache" in inspect.signature(model.forward).parameters else "past_key_values"
+    settings = {name: transformers.DynamicCache(), "logits_to_keep": 1}
 
     def follow(ids: np.ndarray, count: int) -> np.ndarray:
         chosen = []
         for _ in range(count):
             given = torch.from_numpy(ids).to(options.device)
-            chosen.append(int(model(given, past_key_values=past, logits_to_keep=1).logits.argmax()))
+            chosen.append(int(model(given, **settings).logits.argmax()))
             ids = np.array([chosen[-1:]])
         return np.array(chosen, np.int64)
 

@@ -91,12 +91,12 @@ let load ~device format folder =
   let scores = if is_tied then words else find "lm_head" in
   let frequency i = base ** (-2. *. float i.(0) /. float size) in
   let frequencies = Nx.init Float32 [| size / 2 |] frequency in
+  let score = Weights.linear ~device format [ scores ] in
   {
     device;
     words;
     layers = List.init (count "num_hidden_layers") (layer ~heads ~linear ~norm);
-    head =
-      Fun.compose (Weights.linear ~device format [ scores ]) (norm "model.norm");
+    head = Fun.compose score (norm "model.norm");
     shared_heads = count "num_key_value_heads" ~default:heads;
     frequencies = Nx.to_device device frequencies;
   }

@@ -1,6 +1,6 @@
 //! Choosing how a kernel walks its operands.
 
-use super::program::{Tile, UNROLLED, Walk, tile_pitch};
+use super::program::{Tile, Vectors, Walk, tile_pitch};
 use crate::parameters::{GROUP, axis_words};
 use nx_array_core::axes::{Dim, ordered_axes};
 use nx_array_core::{MAX_OPERANDS, View};
@@ -16,37 +16,30 @@ const SHORTEST_TILED: i64 = 12;
 /// threads past the end.
 const NARROW_LIMIT: i64 = (1 << 31) - (1 << 16);
 
-/// The vector walk and its number of groups, if each operand is one aligned run or one element.
-/// Only then does it append the walk's words.
-fn as_vectors(
-    operands: &[View],
-    dims: &[Dim],
-    firsts: &[i64],
-    words: &mut Vec<u64>,
-) -> Option<(Walk, i64)> {
-    let [run] = dims else { return None };
+fn address(operand: &View, position: i64) -> u64 {
+    operand.base() as u64 + position as u64 * operand.dtype().width() as u64
+}
+
+/// The longest vectors that every row starts on, if along a row each operand is a run or one
+/// element.
+fn vectors_for(operands: &[View], dims: &[Dim], firsts: &[i64]) -> Option<Vectors> {
+    let ((row, outer), sides) = (dims.split_last()?, || 0..operands.len());
+    let is_plain = |k: usize| !operands[k].dtype().is_packed() && matches!(row.steps[k], 0 | 1);
+    sides().all(is_plain).then_some(())?;
     let widths = || operands.iter().map(|operand| operand.dtype().width());
-    let len = (VECTOR_BYTES / widths().min()?).min(2 * VECTOR_BYTES / widths().max()?);
-    let address = |k: usize| {
-        operands[k].base() as u64 + firsts[k] as u64 * operands[k].dtype().width() as u64
+    let most = (VECTOR_BYTES / widths().min()?).min(2 * VECTOR_BYTES / widths().max()?).max(2);
+    let fits = |&len: &i64| {
+        let is_aligned = |k: usize| {
+            let bytes = (len as usize * operands[k].dtype().width()).min(VECTOR_BYTES);
+            address(&operands[k], firsts[k]).is_multiple_of(bytes as u64)
+                && outer.iter().all(|dim| dim.steps[k] % len == 0)
+        };
+        (outer.is_empty() || row.extent % len == 0)
+            && sides().all(|k| row.steps[k] == 0 || is_aligned(k))
     };
-    let mut constant = 0;
-    for (k, operand) in operands.iter().enumerate() {
-        let is_aligned =
-            address(k).is_multiple_of((len * operand.dtype().width()).min(VECTOR_BYTES) as u64);
-        match run.steps[k] {
-            _ if operand.dtype().is_packed() => return None,
-            0 => constant |= 1 << k,
-            1 if is_aligned => {}
-            _ => return None,
-        }
-    }
-    // Each array is passed twice: as elements, and as vectors of them.
-    for _ in 0..2 {
-        words.extend((0..operands.len()).flat_map(|k| [address(k), 0]));
-    }
-    words.push(run.extent as u64);
-    Some((Walk::Vectors { len: len as i64, constant }, (run.extent - 1) / (GROUP * len as i64) + 1))
+    let len = (1..=most.ilog2()).rev().map(|k| 1 << k).find(fits)?;
+    let constant = sides().map(|k| u32::from(row.steps[k] == 0) << k).sum::<u32>();
+    (constant & 1 == 0).then_some(Vectors { len, constant })
 }
 
 /// If an input is finest along another axis than the output, chooses a tile to transpose it in, and
@@ -87,26 +80,46 @@ fn as_tiles(operands: &[View], dims: &mut [Dim]) -> Option<Tile> {
     })
 }
 
+fn strided(
+    words: &mut Vec<u64>,
+    count: i64,
+    (rank, is_wide): (usize, bool),
+    vectors: Vectors,
+) -> (Walk, i64) {
+    words.push(count as u64);
+    (Walk::Strided { rank, is_wide, vectors }, (count - 1) / (GROUP * vectors.turns()) + 1)
+}
+
 /// Chooses the walk, appends its words, and returns it with the number of groups.
 pub(super) fn plan(operands: &[View], words: &mut Vec<u64>) -> (Walk, i64) {
     let (count, numel, mut firsts) = (operands.len(), operands[0].numel(), [0; MAX_OPERANDS]);
     let mut dims = ordered_axes(operands, &mut firsts);
-    let firsts = &firsts[..count];
-    if let Some(planned) = as_vectors(operands, &dims, firsts, words) {
-        return planned;
-    }
+    let firsts = &mut firsts[..count];
     let highest = |k: usize| {
         firsts[k] + dims.iter().map(|dim| dim.steps[k].max(0) * (dim.extent - 1)).sum::<i64>()
     };
     let (is_wide, rank) =
         ((0..count).map(highest).fold(numel, i64::max) > NARROW_LIMIT, dims.len());
+    if let Some(vectors @ Vectors { len, .. }) = vectors_for(operands, &dims, firsts) {
+        // Each array is passed twice: as elements, and as vectors of them.
+        for _ in 0..2 {
+            words.extend((0..count).flat_map(|k| [address(&operands[k], firsts[k]), 0]));
+        }
+        if rank == 1 {
+            words.push(numel as u64);
+            return (Walk::Run(vectors), (numel - 1) / (GROUP * len) + 1);
+        }
+        for k in (0..count).filter(|&k| !vectors.is_constant(k)) {
+            dims[..rank - 1].iter_mut().for_each(|dim| dim.steps[k] /= len);
+        }
+        dims[rank - 1].extent /= len;
+        words.extend(std::iter::repeat_n(0, count).chain(axis_words(&dims, count)));
+        return strided(words, numel / len, (rank, is_wide), vectors);
+    }
     let tiled = as_tiles(operands, &mut dims);
     words.extend(operands.iter().flat_map(|operand| [operand.base() as u64, 0]));
     words.extend(firsts.iter().map(|&first| first as u64).chain(axis_words(&dims, count)));
-    let Some(tile) = tiled else {
-        words.push(numel as u64);
-        return (Walk::Strided { rank, is_wide }, (numel - 1) / (GROUP * UNROLLED) + 1);
-    };
+    let Some(tile) = tiled else { return strided(words, numel, (rank, is_wide), Vectors::NONE) };
     let along = |extent: i64| (extent - 1) / tile.side + 1;
     let planes: i64 = dims[..rank - 2].iter().map(|dim| dim.extent).product();
     let groups = planes * along(dims[rank - 2].extent) * along(dims[rank - 1].extent + tile.margin);

@@ -8,30 +8,39 @@ use nx_array_kernel::body::{
 };
 use nx_array_kernel::ir::{Binary, Expr, I32, I64, Position, Type, Var};
 
-/// Elements for each thread of a strided walk. Loading them all first hides the latency.
-pub(crate) const UNROLLED: i64 = 4;
+/// Each operand is one aligned vector of `len` neighbours at a time, or one element if its bit is
+/// in `constant`.
+#[derive(Clone, Copy)]
+pub(crate) struct Vectors {
+    pub len: i64,
+    pub constant: u32,
+}
+
+impl Vectors {
+    /// Single elements, at any steps.
+    pub(crate) const NONE: Vectors = Vectors { len: 1, constant: !0 };
+
+    pub(crate) fn is_constant(self, k: usize) -> bool {
+        self.constant >> k & 1 == 1
+    }
+
+    /// How many a thread of a strided walk takes. Loading them all first hides the latency.
+    pub(crate) fn turns(self) -> i64 {
+        if self.len == 1 { 4 } else { 2 }
+    }
+}
 
 /// What one element of the output is, given the inputs' as they are stored, and the scalars.
 pub(crate) type Compute<'a> = dyn Fn(&[Expr], &[Expr]) -> Result<Expr> + 'a;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Walk {
-    /// Each operand is one aligned run, or one element if its bit is in `constant`. A thread takes
-    /// `len` neighbours.
-    Vectors {
-        len: i64,
-        constant: u32,
-    },
-    Strided {
-        rank: usize,
-        is_wide: bool,
-    },
+    /// There is one axis. Its extent need not be whole vectors.
+    Run(Vectors),
+    /// Positions and steps count vectors, where an operand has those.
+    Strided { rank: usize, is_wide: bool, vectors: Vectors },
     /// Some inputs are read along the second last axis, and transposed in shared memory.
-    Tiles {
-        rank: usize,
-        is_wide: bool,
-        tile: Tile,
-    },
+    Tiles { rank: usize, is_wide: bool, tile: Tile },
 }
 
 #[derive(Clone, Copy)]
@@ -48,8 +57,10 @@ pub(crate) struct Tile {
 impl Walk {
     pub(crate) fn key(self) -> [i64; 6] {
         match self {
-            Walk::Vectors { len, constant } => [0, 0, 0, len, constant.into(), 0],
-            Walk::Strided { rank, is_wide } => [1, rank as i64, is_wide.into(), 0, 0, 0],
+            Walk::Run(Vectors { len, constant }) => [0, 0, 0, len, constant.into(), 0],
+            Walk::Strided { rank, is_wide, vectors: Vectors { len, constant } } => {
+                [1, rank as i64, is_wide.into(), len, constant.into(), 0]
+            }
             Walk::Tiles { rank, is_wide, tile } => {
                 [2, rank as i64, is_wide.into(), tile.side, tile.staged.into(), tile.margin]
             }
@@ -60,6 +71,11 @@ impl Walk {
 /// Elements in a row of a tile: one bank more than its side, so that a column has no conflict.
 pub(crate) fn tile_pitch(side: i64, dtype: Dtype) -> i64 {
     side + (4 / dtype.width() as i64).max(1)
+}
+
+/// The dtype of a vector's members. A bool in a record is four bytes.
+fn member(dtype: Dtype) -> Dtype {
+    if dtype == Dtype::Bool { Dtype::Uint8 } else { dtype }
 }
 
 struct Generator<'a> {
@@ -89,8 +105,10 @@ pub(crate) fn program(
         (Generator { parameters, dtypes, arrays, scalars, compute }, Body::default());
     let index = |is_wide| if is_wide { I64 } else { I32 };
     match chosen {
-        Walk::Vectors { len, constant } => generator.vectors(&mut body, len, constant)?,
-        Walk::Strided { rank, is_wide } => generator.strided(&mut body, rank, &index(is_wide))?,
+        Walk::Run(vectors) => generator.run(&mut body, vectors)?,
+        Walk::Strided { rank, is_wide, vectors } => {
+            generator.strided(&mut body, rank, &index(is_wide), vectors)?
+        }
         Walk::Tiles { rank, is_wide, tile } => {
             generator.tiles(&mut body, rank, &index(is_wide), tile)?
         }
@@ -108,22 +126,50 @@ impl Generator<'_> {
         Ok(())
     }
 
+    /// Each operand as the walk reads it. With vectors, the words have each array again.
+    fn arrays_of(&mut self, vectors: Vectors) -> Result<Vec<Expr>> {
+        let mut arrays = self.arrays.clone();
+        for (k, &dtype) in self.dtypes.iter().enumerate().filter(|_| vectors.len > 1) {
+            let ty = Type::vector(member(dtype), vectors.len as usize)?;
+            let declared = self.parameters.array(ty, k == 0);
+            if !vectors.is_constant(k) {
+                arrays[k] = declared;
+            }
+        }
+        Ok(arrays)
+    }
+
+    /// Stores the results of what was loaded from [`Generator::arrays_of`] in a place of the first.
+    fn store_all(
+        &self,
+        body: &mut Body,
+        how: Vectors,
+        place: &Expr,
+        loaded: &[Expr],
+    ) -> Result<()> {
+        if how.len == 1 {
+            body.set(place, &(self.compute)(loaded, &self.scalars)?);
+            return Ok(());
+        }
+        let nth = |nth: usize| {
+            let value = |(x, k): (&Expr, usize)| match how.is_constant(k) {
+                true => x.clone(),
+                false => cast(&x.field(nth).sure(), self.dtypes[k]),
+            };
+            let values: Vec<Expr> = loaded.iter().zip(1..).map(value).collect();
+            let result = cast(&(self.compute)(&values, &self.scalars)?, self.dtypes[0]);
+            Ok(body.bind("y", cast(&result, member(self.dtypes[0]))))
+        };
+        let results = (0..how.len as usize).map(nth).collect::<Result<_>>()?;
+        body.set(place, &Expr::make(&place.ty, 0, results)?);
+        Ok(())
+    }
+
     /// Its words: each array again, and the number of elements.
-    fn vectors(&mut self, body: &mut Body, len: i64, constant: u32) -> Result<()> {
-        // A bool in a record is four bytes.
-        let member = |dtype| if dtype == Dtype::Bool { Dtype::Uint8 } else { dtype };
-        let types: Vec<Type> = self
-            .dtypes
-            .iter()
-            .map(|&dtype| Type::vector(member(dtype), len as usize))
-            .collect::<Result<_>>()?;
-        let vectors: Vec<Expr> = types
-            .iter()
-            .enumerate()
-            .map(|(k, ty)| self.parameters.array(ty.clone(), k == 0))
-            .collect();
+    fn run(&mut self, body: &mut Body, vectors @ Vectors { len, .. }: Vectors) -> Result<()> {
+        let arrays = self.arrays_of(vectors)?;
         let count = self.parameters.value("count", &I64);
-        let (inputs, is_constant) = (1..self.dtypes.len(), |k: usize| constant >> k & 1 == 1);
+        let (inputs, is_constant) = (1..self.dtypes.len(), |k: usize| vectors.is_constant(k));
         let thread = add(
             &mul(&position(Position::Group, &I64), &number(&count, GROUP)),
             &position(Position::Local, &I64),
@@ -132,30 +178,9 @@ impl Generator<'_> {
         let first = body.bind("first", mul(&thread, &number(&count, len)));
         let zero = number(&count, 0);
         let whole = Body::nested(|body| {
-            let load = |k| {
-                if is_constant(k) {
-                    self.load(body, k, &zero)
-                } else {
-                    body.bind("xs", vectors[k].at(&thread).sure())
-                }
-            };
-            let loaded: Vec<Expr> = inputs.clone().map(load).collect();
-            let nth = |nth: usize| {
-                let value = |(k, x): (usize, &Expr)| {
-                    if is_constant(k) {
-                        x.clone()
-                    } else {
-                        cast(&x.field(nth).sure(), self.dtypes[k])
-                    }
-                };
-                let values: Vec<Expr> = inputs.clone().zip(&loaded).map(value).collect();
-                let result =
-                    (self.compute)(&values, &self.scalars)?.cast(&Type::Scalar(self.dtypes[0]))?;
-                Ok(body.bind("y", result.cast(&Type::Scalar(member(self.dtypes[0])))?))
-            };
-            let results = (0..len as usize).map(nth).collect::<Result<_>>()?;
-            body.set(&vectors[0].at(&thread)?, &Expr::make(&types[0], 0, results)?);
-            Ok(())
+            let at = |k: usize| arrays[k].at(if is_constant(k) { &zero } else { &thread }).sure();
+            let loaded: Vec<Expr> = inputs.clone().map(|k| body.bind("x", at(k))).collect();
+            self.store_all(body, vectors, &arrays[0].at(&thread)?, &loaded)
         })?;
         let rest = Body::nested(|body| {
             body.each(&first, &count, |body, i| {
@@ -171,26 +196,28 @@ impl Generator<'_> {
     }
 
     /// Its words: each operand's first position, the axes, and the number of elements.
-    fn strided(&mut self, body: &mut Body, rank: usize, ty: &Type) -> Result<()> {
+    fn strided(&mut self, body: &mut Body, rank: usize, ty: &Type, vectors: Vectors) -> Result<()> {
+        let arrays = self.arrays_of(vectors)?;
         let firsts = self.parameters.values("first", ty, self.dtypes.len());
         let (axes, count) =
             (self.parameters.axes(ty, rank, self.dtypes.len()), self.parameters.value("count", ty));
         let start = add(
-            &mul(&position(Position::Group, ty), &number(&count, GROUP * UNROLLED)),
+            &mul(&position(Position::Group, ty), &number(&count, GROUP * vectors.turns())),
             &position(Position::Local, ty),
         );
         let mut loaded = Vec::new();
-        for turn in 0..UNROLLED {
+        for turn in 0..vectors.turns() {
             let index = body.bind("index", add(&start, &number(&count, turn * GROUP)));
             // A thread past the end loads the last element, so that no branch comes between loads.
             let inside = body.bind("inside", min(&index, &sub(&count, &number(&count, 1))));
             let positions = walk(body, &inside, &axes, &firsts);
-            let values: Vec<Expr> =
-                (1..positions.len()).map(|k| self.load(body, k, &positions[k])).collect();
+            let load = |k: usize| body.bind("x", arrays[k].at(&positions[k]).sure());
+            let values: Vec<Expr> = (1..positions.len()).map(load).collect();
             loaded.push((index, positions, values));
         }
         loaded.iter().try_for_each(|(index, positions, values)| {
-            body.when(&lt(index, &count), |body| self.store(body, &positions[0], values))
+            let place = arrays[0].at(&positions[0])?;
+            body.when(&lt(index, &count), |body| self.store_all(body, vectors, &place, values))
         })
     }
 

@@ -45,31 +45,46 @@ fn in_pieces(lookup: &mut Lookup) -> Option<i64> {
 }
 
 impl Gpu {
-    /// It waits for the answer.
-    pub fn check_indices(&'static self, indices: View, bounds: Bounds) -> Result<()> {
-        let answer = Scratch::new(self, Dtype::Int64, &[])?;
+    /// Stores 1 in `answer` if an index is out of range. With `finds_first`, it raises `answer` to
+    /// how far from the end the first one is.
+    fn look_for_bad_indices(
+        &self,
+        (indices, bounds): (View, Bounds),
+        answer: View,
+        finds_first: bool,
+    ) -> Result<()> {
         let arguments = Arguments {
             name: "check_indices",
-            arrays: &[Array::read(indices), Array::written(answer.view())],
+            variant: &[finds_first.into()],
+            arrays: &[Array::read(indices), Array::written(answer)],
             dims: &c_order(&indices),
             firsts: &[indices.offset()],
             numbers: &[bounds.least, bounds.extent],
-            ..Default::default()
         };
-        // The answer is how far from the end the first bad index is, or 0.
         let check = |given: &Given, body: &mut Body, at: At| {
             let wide = |it: &Expr| cast(it, Dtype::Int64);
             let index = body.bind("index", wide(&given.arrays[0].at(&at.positions[0])?));
             let (least, extent) = (wide(&given.numbers[0]), wide(&given.numbers[1]));
             let (answer, own) = (given.arrays[1].at(&given.n(0))?, sub(&given.count, &at.before));
-            let report = answer.atomic(Atomic::Max, vec![wide(&own)])?.then(&Expr::unit())?;
+            let report = match finds_first {
+                true => answer.atomic(Atomic::Max, vec![wide(&own)])?.then(&Expr::unit())?,
+                false => answer.assign(&wide(&given.n(1)))?,
+            };
             either(&lt(&index, &least), &le(&extent, &index)).select(&report, &Expr::unit())
         };
-        // SAFETY: the answer is 8 bytes, and the kernel walks only the indices.
-        unsafe {
-            self.clear(answer.view().base() as u64, 8)?;
-            self.each_index(arguments, TURNS, &check)?;
+        // SAFETY: the kernel walks only the indices, and the answer has an element.
+        unsafe { self.each_index(arguments, TURNS, &check) }
+    }
+
+    /// It waits for the answer.
+    pub fn check_indices(&'static self, indices: View, bounds: Bounds) -> Result<()> {
+        if !self.answer(|answer| self.look_for_bad_indices((indices, bounds), answer, false))? {
+            return Ok(());
         }
+        let answer = Scratch::new(self, Dtype::Int64, &[])?;
+        // SAFETY: the answer is 8 bytes.
+        unsafe { self.clear(answer.view().base() as u64, 8) }?;
+        self.look_for_bad_indices((indices, bounds), answer.view(), true)?;
         let before = indices.numel() - answer.last(self)?;
         let Some(position) = indices.positions_from(before).next() else { return Ok(()) };
         // SAFETY: it is one of the view's elements.

@@ -1,9 +1,9 @@
 //! A product's arguments, and reading its matrices inside a kernel.
 
-use super::nibbles;
+use super::words;
 use crate::built_in::{Array, Given};
 use nx_array_core::{Dtype, Result};
-use nx_array_kernel::body::{Body, Sure, add, cast, div, mul, number, rem, shr};
+use nx_array_kernel::body::{Body, Sure, add, cast, div, min, mul, number, rem, shr};
 use nx_array_kernel::formula::Formula;
 use nx_array_kernel::ir::Expr;
 use nx_array_ops::Op;
@@ -24,7 +24,9 @@ pub(super) fn arguments<'a>(product: &Product<'a>, loads: Loads) -> (Vec<Array<'
     let array = |(side, Matrix { view, .. }): (usize, Matrix<'a>)| match loads[side] as usize {
         _ if side == OUT => Array::written(view),
         1 => Array::read(view),
-        len if view.dtype().is_packed() => Array::read(view).in_vectors(Dtype::Int32, len / 8),
+        len if words::decodes(view.dtype()) => {
+            Array::read(view).in_vectors(Dtype::Int32, len * view.dtype().bits() / 32)
+        }
         len => Array::read(view).in_vectors(view.dtype(), len),
     };
     (sides().map(array).collect(), numbers)
@@ -32,9 +34,16 @@ pub(super) fn arguments<'a>(product: &Product<'a>, loads: Loads) -> (Vec<Array<'
 
 /// Whatever the code depends on, besides the arguments' types.
 pub(super) fn variant(product: &Product) -> Vec<i64> {
-    // A wide load of 4-bit elements is of words, so its type does not tell their dtype.
+    // The type of a load of words does not tell their elements' dtype.
     let dtypes = product.matrices.map(|it| it.map_or(-1, |it| it.view.dtype() as i64));
-    dtypes.into_iter().chain([product.batch.len() as i64]).collect()
+    let blocks = product.matrices[SCALES..].iter().flatten().flat_map(|it| it.blocks);
+    let blocks = blocks.map(|block| usual(block).unwrap_or(0));
+    dtypes.into_iter().chain(blocks).chain([product.batch.len() as i64]).collect()
+}
+
+/// The extent of a block, if it is worth code of its own. Dividing by a variable is slow.
+fn usual(block: i64) -> Option<i64> {
+    (block <= 256 && block.count_ones() == 1).then_some(block)
 }
 
 struct Located {
@@ -73,8 +82,9 @@ impl<'a> Operands<'a> {
         let (mut arrays, mut numbers) = (given.arrays.iter().cloned(), own.iter().cloned());
         let mut next = || numbers.next().expect("as `arguments` gave them");
         let matrices = std::array::from_fn(|side| {
-            product.matrices[side]?;
+            let own = product.matrices[side]?.blocks;
             let (mut first, steps, blocks) = (next(), [next(), next()], [next(), next()]);
+            let blocks = [0, 1].map(|k| usual(own[k]).map_or(blocks[k].clone(), |it| given.n(it)));
             for index in &indices {
                 let (step, block) = (next(), next());
                 let entry = if side < SCALES { index.clone() } else { div(index, &block) };
@@ -128,10 +138,11 @@ impl<'a> Operands<'a> {
         let (dtype, (array, position)) =
             (self.product.matrix(side).view.dtype(), self.locate(side, at));
         let first = body.bind("first", shr(&position, &n(each.ilog2().into())));
+        let zero = cast(&min(&self.rows, &n(0)), Dtype::Int32);
         for k in 0..len / each {
             for member in body.bind_members(&array.at(&add(&first, &n(k)))?)? {
-                match dtype.is_packed() {
-                    true => all.extend(nibbles::decode(body, dtype, &member)?),
+                match words::decodes(dtype) {
+                    true => all.extend(words::decode(body, dtype, &member, &zero)?),
                     false => all.push(self.converted(body, member)),
                 }
             }

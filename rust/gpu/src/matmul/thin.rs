@@ -20,9 +20,14 @@ fn zero() -> Expr {
     cast(&Expr::i32(0), Dtype::Float32)
 }
 
-/// Adds so many terms in order.
+/// Adds so many terms pairwise. In order, hundreds would nest deeper than an expression may.
 fn total(terms: impl Iterator<Item = Result<Expr>>) -> Result<Expr> {
-    terms.reduce(|sum, term| Ok(add(&sum?, &term?))).expect("a term")
+    let mut terms: Vec<Expr> = terms.collect::<Result<_>>()?;
+    while terms.len() > 1 {
+        let join = |pair: &[Expr]| pair.get(1).map_or(pair[0].clone(), |it| add(&pair[0], it));
+        terms = terms.chunks(2).map(join).collect();
+    }
+    Ok(terms.remove(0))
 }
 
 /// Takes the digits of a number, the least significant first.

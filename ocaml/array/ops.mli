@@ -450,13 +450,14 @@ val matmul :
     For quantised weights, an element of [b] stands for [(b - zero_point) *
     scale]. Both arrays have [b]'s rank and any real dtype. Each of their
     extents divides [b]'s, and an entry covers that block. For an [[out; in]]
-    tensor, transpose all three.
+    tensor, transpose all three. A scale may multiply a block's partial sum.
 
     @raise Nx_array.Refused
       with [Shape_mismatch] if the shapes do not fit, and with [Overlapping] if
       [out] shares memory with an input.
     @raise Invalid_argument
-      if scales or zero points are floats and [dtype] is an integer. *)
+      if [dtype] is [Bool] or [Bit], or if scales or zero points are complex, or
+      are floats while [dtype] is an integer. *)
 
 (** {1 Operators} *)
 

@@ -25,6 +25,12 @@ let claims () =
       let heir = Option.get (Nx.donate ~why:"given away" a) in
       Check.refused ~saying:[ "given away" ] Dead_buffer (fun () -> doubled a);
       Twin.fresh ~expected:(counting 1000) heir);
+  (* The simulated GPU runs a command only once something waits for it. *)
+  if Target.kind = "cuda" then
+    test "a kernel that has ended by itself holds no donation up" (fun a ->
+        let result = doubled a in
+        Unix.sleepf 1.;
+        Check.that "it is given" (Nx.donate ~why:"" result <> None));
   test "free leaves pending work its bytes" (fun a ->
       let result = doubled a in
       Nx.Buffer.free a.buffer;

@@ -50,6 +50,12 @@ def check_embed(work: Path) -> None:
 
     refuses_embed(f"line 2 of {lines} has 41 tokens", folder, b"w3\n" + text(draw(39)).encode())
     refuses_embed("is not UTF-8", folder, "w3".encode("utf-16"))
+    refuses_embed("is not UTF-8", folder, "w3".encode("utf-16-le"))
+    refuses_embed("is_decoder is true", changed(folder, is_decoder=True))
+    refuses_embed("must divide hidden_size", changed(folder, num_attention_heads=7))
+    denser = changed(folder)
+    (denser / "modules.json").write_text(json.dumps([{}, {}, {"path": "2_Dense"}]))
+    refuses_embed("is 2_Dense", denser)
     refuses_embed("has no text", folder, b" \n")
     refuses_embed("is not a folder", work / "absent")
     refuses_embed("has no config.json", work)
@@ -79,6 +85,10 @@ def check_generate(work: Path) -> None:
     for option, words in [("--", [7, 0, 0, 0, 8]), ("--raw", [0, 0, 0])]:
         printed = run("generate", chatting, "--tokens", 9, option, "{{ bos_token }}")
         assert printed == text(model.follow(words, 9)) + "\n"
+
+    named = [{"name": "tools", "template": "w9"}, {"name": "default", "template": template}]
+    listing = changed(chatting, "tokenizer_config.json", chat_template=named)
+    assert run("generate", listing, "w3", "--tokens", 9) == text(model.follow([7, 3, 8], 9)) + "\n"
 
     bounds = {"float32": 1e-5, "bfloat16": 1e-5, "int8": 0.005, "int4": 0.05, "float4": 0.05}
     for weights, bound in bounds.items():

@@ -55,6 +55,11 @@ impl Fences {
 
     pub(crate) fn has_passed(&mut self, context: &Context, fence: Fence) -> Result<bool> {
         if fence > self.last_with_an_event() {
+            // A fresh event takes a moment to pass, even in an idle stream.
+            // SAFETY: the default stream exists.
+            if context.query(|driver| unsafe { (driver.cuStreamQuery)(0) })? {
+                return Ok(true);
+            }
             self.record(context)?;
         }
         // SAFETY: the event and the default stream exist.

@@ -5,7 +5,7 @@ use crate::launch::{BuiltIn, in_groups};
 use crate::parameters::{AxisParameters, GROUP, NARROW_LIMIT, Parameters, axis_words, walk};
 use nx_array_core::axes::{Dim, merge_axes, volume};
 use nx_array_core::{Dtype, Result, View};
-use nx_array_device::{Command, Queue};
+use nx_array_device::Command;
 use nx_array_kernel::body::{Body, add, lt, min, mul, number, position, sub};
 use nx_array_kernel::ir::{Expr, I32, I64, Position, Type};
 use nx_array_memory::ledger::Touch;
@@ -56,6 +56,8 @@ pub(crate) struct Arguments<'a> {
     pub dims: &'a [Dim],
     pub firsts: &'a [i64],
     pub numbers: &'a [i64],
+    /// Whether it computes for long, however few bytes it touches.
+    pub is_long: bool,
 }
 
 /// The arguments, inside the kernel. The numbers are of the type of positions.
@@ -105,7 +107,7 @@ impl Gpu {
         groups: i64,
         write: &dyn Fn(&Given, &mut Body) -> Result<()>,
     ) -> Result<()> {
-        let Arguments { name, variant, arrays, dims, firsts, numbers } = arguments;
+        let Arguments { name, variant, arrays, dims, firsts, numbers, is_long } = arguments;
         let ends = arrays.iter().map(|array| array.view.layout().span().1);
         let sizes = ends.chain(numbers.iter().copied()).chain([volume(dims), groups * GROUP]);
         let is_wide = sizes.map(i64::abs).any(|size| size > NARROW_LIMIT);
@@ -138,10 +140,9 @@ impl Gpu {
         words.extend(axis_words(dims, firsts.len()).chain([volume(dims) as u64]));
         let touch = |array: &Array| Touch { written: array.is_written, ..Touch::of(&array.view) };
         let touches: Vec<Touch> = arrays.iter().map(touch).collect();
+        let launch = Command::Launch(in_groups(&code, groups, &words));
         // SAFETY: the caller's promise.
-        unsafe {
-            self.submit(Queue::MAIN, Command::Launch(in_groups(&code, groups, &words)), &touches)
-        }
+        unsafe { self.submit_to_main(launch, &touches, is_long) }
     }
 
     /// Launches a kernel in which each thread takes `turns` indices of the axes. `write` gives what

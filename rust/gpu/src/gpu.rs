@@ -87,17 +87,17 @@ impl Gpu {
         command: Command,
         touches: &[Touch],
     ) -> Result<()> {
-        let bytes = touches.iter().fold(0u64, |all, it| all.saturating_add(it.end - it.start));
         // SAFETY: the caller's promise.
         unsafe {
             match queue {
-                Queue::MAIN => self.submit_to_main(command, touches, bytes < BRIEF_BYTES),
+                Queue::MAIN => self.submit_to_main(command, touches, false),
                 _ => self.retrying(|| self.device.submit(queue, command)),
             }
         }
     }
 
-    /// Brief commands share fences. Whoever waits for one never has to outlast a later long one.
+    /// Brief commands share fences. Whoever waits for one never has to outlast a later long one,
+    /// which is one that touches many bytes or that `is_long`.
     ///
     /// # Safety
     /// As for [`Gpu::submit`].
@@ -105,8 +105,10 @@ impl Gpu {
         &self,
         command: Command,
         touches: &[Touch],
-        is_brief: bool,
+        is_long: bool,
     ) -> Result<()> {
+        let bytes = touches.iter().fold(0u64, |all, it| all.saturating_add(it.end - it.start));
+        let is_brief = !is_long && bytes < BRIEF_BYTES;
         let mut was_brief = self.submitting.lock();
         if std::mem::replace(&mut *was_brief, is_brief) && !is_brief {
             // Without it, a wait is only longer.

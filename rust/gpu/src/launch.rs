@@ -66,7 +66,7 @@ impl Gpu {
             match launch.may_fault() {
                 true => launch.report(self.run_checked(call, &touches)?),
                 // Its arrays' sizes say nothing of how long it takes.
-                false => self.submit_to_main(Command::Launch(call), &touches, false),
+                false => self.submit_to_main(Command::Launch(call), &touches, true),
             }
         }
     }

@@ -53,12 +53,23 @@ let layer ~heads ~epsilon get =
     let wide = widen x in
     norm (narrow (Ops.gelu ~out:wide wide) += x)
 
-let load ~device folder =
+let check_settings folder =
+  let off = List.map (fun name -> (name, "false")) in
   Folder.assume folder
-    [ ("hidden_act", "gelu"); ("position_embedding_type", "absolute") ];
+    ([ ("hidden_act", "gelu"); ("position_embedding_type", "absolute") ]
+    @ off [ "is_decoder" ]);
+  let others =
+    [ "cls_token"; "max_tokens"; "mean_sqrt_len_tokens"; "weightedmean_tokens" ]
+  in
   Folder.assume ~file:"1_Pooling/config.json" folder
-    [ ("pooling_mode_mean_tokens", "true"); ("pooling_mode", "mean") ];
-  let heads = Folder.count folder "num_attention_heads"
+    ([ ("pooling_mode_mean_tokens", "true"); ("pooling_mode", "mean") ]
+    @ off (List.map (( ^ ) "pooling_mode_") ("lasttoken" :: others)));
+  Folder.assume ~file:"modules.json" folder
+    [ ("2/path", "2_Normalize"); ("3/path", "nothing") ]
+
+let load ~device folder =
+  check_settings folder;
+  let heads = Folder.divisor folder "num_attention_heads" ~of_:"hidden_size"
   and epsilon = Folder.number folder [ "layer_norm_eps" ]
   and checkpoint = Folder.checkpoint folder in
   let get prefix suffix name =

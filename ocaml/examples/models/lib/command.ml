@@ -21,11 +21,16 @@ let run ~usage options main =
   let fail message =
     let name = Filename.(remove_extension (basename Sys.executable_name)) in
     prerr_endline (name ^ ": " ^ message);
+    (* If writing was the fault, flushing again at the exit would raise. *)
+    close_out_noerr stdout;
     exit 1
   in
   match !given with
   | [ input; folder ] -> (
-      try main Nx.Device.(if !on_gpu then cuda 0 else host) folder input with
+      try
+        main Nx.Device.(if !on_gpu then cuda 0 else host) folder input;
+        flush stdout
+      with
       | Nx.Bad_file { path; reason } -> fail (path ^ ": " ^ reason)
       | Failure why | Sys_error why | Invalid_argument why | Nx.Lost why ->
           fail why

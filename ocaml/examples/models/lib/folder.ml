@@ -29,6 +29,10 @@ let count ?default t name =
   let parse text = Option.bind (int_of_string_opt text) positive in
   required "a positive integer" parse ?default t [ name ]
 
+let divisor t name ~of_ =
+  if count t of_ mod count t name = 0 then count t name
+  else fail "%s: %s must divide %s" (Filename.concat t "config.json") name of_
+
 let number t names = required "a number" float_of_string_opt t names
 
 let assume ?(file = "config.json") t =
@@ -62,7 +66,19 @@ let chat t message =
     |> Option.value ~default:""
   in
   let first = token "bos_token" and last = token "eos_token" in
+  (* There may be a list of templates, each with a name. *)
+  let rec default k =
+    let field name = setting (Printf.sprintf "chat_template/%d/%s" k name) in
+    match field "name" with
+    | Some "default" -> field "template"
+    | Some _ -> default (k + 1)
+    | None when k = 0 -> setting "chat_template"
+    | None -> fail "%s has chat templates, but none named default" t
+  in
   (* Newer folders give the template a file of its own. *)
-  [ with_file t "chat_template.jinja" Fun.id; setting "chat_template" ]
-  |> List.find_map Fun.id
-  |> Option.map (fun template -> Text.chat ~template ~first ~last message)
+  let own = with_file t "chat_template.jinja" Fun.id in
+  (if own = None then default 0 else own)
+  |> Option.map @@ fun template ->
+     try Text.chat ~template ~first ~last message
+     with Failure why ->
+       fail "the chat template of %s fails, and --raw does without: %s" t why

@@ -25,6 +25,9 @@ val find : ?file:string -> t -> string -> string option
 val count : ?default:int -> t -> string -> int
 (** [count t name] is a setting that must be a positive integer. *)
 
+val divisor : t -> string -> of_:string -> int
+(** [divisor t name ~of_] is a {!count} that must divide the other one. *)
+
 val number : t -> string list -> float
 (** [number t names] is a setting that must be a number, under the first of
     [names] that it has. *)

@@ -24,8 +24,10 @@ let to_string bytes =
   let codes = Nx.to_array bytes in
   String.init (Array.length codes) (fun i -> Char.chr codes.(i))
 
+(* UTF-16 with no mark would pass, but for its zeros. *)
 let checked what text =
-  if String.is_valid_utf_8 text then text else failwith (what ^ " is not UTF-8")
+  if String.is_valid_utf_8 text && not (String.contains text '\000') then text
+  else failwith (what ^ " is not UTF-8 text")
 
 let read path =
   if Sys.is_directory path then failwith (path ^ " is a folder, not a file");

@@ -60,6 +60,7 @@ impl Gpu {
             dims: &c_order(&indices),
             firsts: &[indices.offset()],
             numbers: &[bounds.least, bounds.extent],
+            is_long: false,
         };
         let check = |given: &Given, body: &mut Body, at: At| {
             let wide = |it: &Expr| cast(it, Dtype::Int64);

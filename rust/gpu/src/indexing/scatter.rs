@@ -135,6 +135,7 @@ impl Gpu {
             dims: &dims,
             firsts: &[firsts[WALKED], firsts[INDICES], firsts[TABLE], 0],
             numbers: &[along.extent, along.steps[WALKED], step],
+            is_long: false,
         };
         // SAFETY: the coordinates and the origins are private, and in range.
         unsafe {

@@ -12,8 +12,6 @@ use nx_array_ops::product::{LEFT, Matrix, OUT, Product, RIGHT};
 
 /// With more calls than this, one launch of the plain kernel is likely to be faster.
 const MOST_CALLS: usize = 256;
-/// With fewer multiplications, a call is over in some microseconds.
-const BRIEF_PRODUCTS: f64 = 5e8;
 
 fn dense(matrix: Matrix, [rows, columns]: [usize; 2], step: i64) -> Option<Dense> {
     // The pitch, if each of so many lines is a run of `len`.
@@ -82,7 +80,10 @@ impl Calls {
             let calls = items.map(|item| Some(call(&outer, item, along)?.0));
             calls.collect::<Option<_>>().map(Calls::Strided)
         };
-        (outer.count() > 1).then(|| Calls::listed(product)).flatten().or_else(strided)
+        match outer.count() {
+            1 => strided().or_else(|| Calls::listed(product)),
+            _ => Calls::listed(product).or_else(strided),
+        }
     }
 
     fn listed(product: &Product) -> Option<Calls> {
@@ -135,11 +136,9 @@ impl Gpu {
                 )
             }
         };
-        calls.iter().try_for_each(|call| {
-            let sizes = [call.count, call.rows, call.depth, call.columns].map(f64::from);
-            let is_brief = sizes.iter().product::<f64>() < BRIEF_PRODUCTS;
-            // SAFETY: each call has only the views' elements, and the table.
-            unsafe { self.submit_to_main(Command::Multiply(call), &touches, is_brief) }
+        // SAFETY: each call has only the views' elements, and the table.
+        calls.iter().try_for_each(|call| unsafe {
+            self.submit_to_main(Command::Multiply(call), &touches, super::is_long(product))
         })
     }
 }

@@ -12,6 +12,12 @@ use crate::gpu::Gpu;
 use nx_array_core::Result;
 use nx_array_ops::product::{LEFT, OUT, Product, RIGHT};
 
+/// Whether it has more multiplications than take some microseconds.
+fn is_long(product: &Product) -> bool {
+    let sizes = [product.count(), product.rows, product.depth, product.columns];
+    sizes.into_iter().fold(1, usize::saturating_mul) > 1 << 28
+}
+
 impl Gpu {
     pub fn matmul(&'static self, product: Product) -> Result<()> {
         let views @ [out, left, right] = [OUT, LEFT, RIGHT].map(|side| product.matrix(side).view);

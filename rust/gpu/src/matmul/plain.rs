@@ -95,6 +95,7 @@ impl Gpu {
             variant: &variant,
             arrays: &arrays,
             numbers: &numbers,
+            is_long: super::is_long(&product),
             ..Default::default()
         };
         let squares = |extent: usize| extent.div_ceil(SIDE as usize);

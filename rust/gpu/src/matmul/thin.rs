@@ -256,6 +256,7 @@ impl Gpu {
             numbers,
             dims: &dims,
             firsts: &[],
+            is_long: super::is_long(&product),
         };
         // SAFETY: the patches along the depth, and the runs, are whole. Rows, lines and outputs are
         // clamped or tested against their extents. A wide load is a whole, aligned part of a run.

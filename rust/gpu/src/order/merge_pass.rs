@@ -114,6 +114,7 @@ impl Gpu {
             dims: &pass.rows,
             firsts: &pass.firsts,
             numbers: &[&pass.steps[..], &numbers].concat(),
+            is_long: false,
         };
         let splitting = Arguments { name: "find_splits", ..arguments };
         // SAFETY: a split is inside both runs, and so is each column that is worked out from two.

@@ -26,6 +26,7 @@ impl Gpu {
             dims: &ordered_axes(&[dst, values], &mut firsts),
             firsts: &firsts,
             numbers: &[sorted.shape()[0], sorted.offset(), sorted.strides()[0]],
+            is_long: false,
         };
         let search = |given: &Given, body: &mut Body, at: At| {
             let [len, first, step] = &given.numbers[..] else { unreachable!("its numbers") };

@@ -132,6 +132,7 @@ impl Gpu {
             firsts: &pass.firsts,
             numbers: &[&pass.steps[..], &[runs.len, runs.width, runs.pitch(), runs.count(), all]]
                 .concat(),
+            is_long: false,
         };
         let groups = (all - 1) / (GROUP / squad) + 1;
         // SAFETY: each column that it reads is forced into its run, and it writes only a run's own.

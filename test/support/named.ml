@@ -30,6 +30,7 @@ let maths_table =
   ]
 
 let maths = List.map fst maths_table
+let maths_by_name = Hashtbl.of_seq (List.to_seq maths_table)
 
 let call (type v s) name (dtype : (v, s) Nx.Dtype.t) ?axes ?keep_dims
     ?(number = 0.) ?out inputs : Nx.any =
@@ -123,8 +124,8 @@ let call (type v s) name (dtype : (v, s) Nx.Dtype.t) ?axes ?keep_dims
         Ops.pad ?out widths (Nx.get (at 1) [||]) (at 0)
     | "sort", _ -> Ops.sort ?axis ?descending:keep_dims ?out (at 0)
     | "top_k", _ -> fst (top_k ())
-    | _, Float when List.mem_assoc name maths_table ->
-        (List.assoc name maths_table).f ?out (at 0)
+    | _, Float when Hashtbl.mem maths_by_name name ->
+        (Hashtbl.find maths_by_name name).f ?out (at 0)
     | _ -> failwith ("no operation " ^ name ^ " for " ^ Nx.Dtype.name dtype)
   in
   match (name, Nx.Dtype.kind dtype) with

@@ -150,6 +150,19 @@ impl LayoutBuf {
         Ok(layout)
     }
 
+    /// It is written in its box, since moving words that have just been written stalls a processor.
+    #[inline(always)]
+    pub fn boxed_contiguous(shape: &[i64]) -> Result<Box<LayoutBuf>> {
+        let (numel, len) = (count(shape)?, words_at_rank(shape.len()));
+        if len > INLINE_WORDS {
+            return LayoutBuf::contiguous(shape).map(Box::new);
+        }
+        let mut layout = Box::new(LayoutBuf(Words::Inline { len, words: [0; INLINE_WORDS] }));
+        let words = layout.words_mut();
+        write_contiguous(shape, numel, |k, word| words[k] = word);
+        Ok(layout)
+    }
+
     pub fn new(offset: i64, shape: &[i64], strides: &[i64]) -> Result<LayoutBuf> {
         let numel = count(shape)?;
         let rank = shape.len();

@@ -28,10 +28,13 @@ pub enum Move {
 }
 
 /// The shape that `shapes` broadcast to by NumPy's rule, if there is one.
-pub fn broadcast_shapes<'a>(shapes: impl IntoIterator<Item = &'a [i64]>) -> Option<Vec<i64>> {
-    let mut reversed: Vec<i64> = Vec::new();
+#[inline(always)]
+pub fn broadcast_shapes<'a>(
+    shapes: impl IntoIterator<Item = &'a [i64]>,
+) -> Option<crate::Few<i64>> {
+    let mut reversed = crate::Few::default();
     for shape in shapes {
-        reversed.resize(reversed.len().max(shape.len()), 1);
+        (reversed.len()..shape.len()).for_each(|_| reversed.push(1));
         for (common, &extent) in reversed.iter_mut().zip(shape.iter().rev()) {
             if *common == 1 {
                 *common = extent;

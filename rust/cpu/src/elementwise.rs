@@ -1,6 +1,7 @@
 //! The host's loop for each elementwise definition, at each type.
 
-use nx_array_core::element::{Complex, Scalar, bf16};
+use crate::format::{Bfloat16, Format, Plain};
+use nx_array_core::element::Scalar;
 use nx_array_core::{Dtype, Result, View};
 use nx_array_loops::maths_loop::{padded, whole_blocks};
 use nx_array_loops::staged::each_run_as;
@@ -20,50 +21,8 @@ struct Loops {
     /// in the loop itself is much faster than converting blocks. Beside maths it makes no
     /// difference.
     bfloat16: Option<Loop>,
-}
-
-/// A way to hold values of type `T` in an array.
-trait Format<T> {
-    type Stored: Scalar;
-
-    fn load(stored: Self::Stored) -> T;
-    fn store(value: T) -> Self::Stored;
-}
-
-struct Plain;
-
-/// Holds `f32` as `bfloat16`, and every other type as it is.
-struct Bfloat16;
-
-macro_rules! as_they_are {
-    ($([$($generics:tt)*] $format:ident $T:ty),*) => {$(
-        impl<$($generics)*> Format<$T> for $format {
-            type Stored = <$T as Native>::Stored;
-
-            #[inline(always)]
-            fn load(stored: Self::Stored) -> $T { Native::load(stored) }
-
-            #[inline(always)]
-            fn store(value: $T) -> Self::Stored { value.store() }
-        }
-    )*};
-    ($format:ident: $($T:ty),*) => { as_they_are!($([] $format $T),*); };
-}
-as_they_are!([T: Native] Plain T);
-as_they_are!(Bfloat16: f64, i64, u64, i32, u32, i16, u16, i8, u8, bool, Complex<f64>, Complex<f32>);
-
-impl Format<f32> for Bfloat16 {
-    type Stored = bf16;
-
-    #[inline(always)]
-    fn load(stored: bf16) -> f32 {
-        f32::from_bits(u32::from(stored.to_bits()) << 16)
-    }
-
-    #[inline(always)]
-    fn store(value: f32) -> bf16 {
-        value.convert()
-    }
+    /// Likewise on `float16`, at the wide level alone.
+    float16: Option<Loop>,
 }
 
 /// A definition's inputs, held in the format `F`.
@@ -135,6 +94,25 @@ where
     unsafe { padded(level, whole, runs, len * size_of::<T>()) }
 }
 
+/// `T` is `f32`, and so is each input: `where`, whose mask is not, takes floats as mere bits.
+fn loop_on_halves<D, T: Native>() -> Option<Loop>
+where
+    D: Definition<T, Inputs: Inputs<Plain>, Output: Native>,
+{
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: it is chosen for runs of `float16`, at the wide level.
+    return Some(|_, runs, len| unsafe {
+        nx_array_loops::half_loop::map(
+            runs,
+            len,
+            #[inline(always)]
+            |stored| D::apply(Inputs::<Plain>::load(stored)).store(),
+        )
+    });
+    #[cfg(not(target_arch = "x86_64"))]
+    None
+}
+
 impl<D, T: Native> Instance<D, T> for Loops
 where
     D: Definition<T, Inputs: Inputs<Plain> + Inputs<Bfloat16>, Output: Native>,
@@ -144,11 +122,12 @@ where
     fn make() -> Loops {
         // Constant conditions keep the loops that are not chosen from being compiled.
         if const { D::IS_MATHS } {
-            Loops { plain: run_maths::<D, T>, bfloat16: None }
+            Loops { plain: run_maths::<D, T>, bfloat16: None, float16: None }
         } else if const { matches!(T::Stored::DTYPE, Dtype::Float32) } {
-            Loops { plain: run::<D, T, Plain>, bfloat16: Some(run::<D, T, Bfloat16>) }
+            let (bfloat16, float16) = (run::<D, T, Bfloat16>, loop_on_halves::<D, T>());
+            Loops { plain: run::<D, T, Plain>, bfloat16: Some(bfloat16), float16 }
         } else {
-            Loops { plain: run::<D, T, Plain>, bfloat16: None }
+            Loops { plain: run::<D, T, Plain>, bfloat16: None, float16: None }
         }
     }
 }
@@ -165,6 +144,7 @@ pub fn elementwise(context: &Context, op: Op, operands: &[View]) -> Result<()> {
     let direct = match stored {
         _ if computed.width() == stored.width() => Some(loops.plain),
         Dtype::Bfloat16 => loops.bfloat16,
+        Dtype::Float16 if level.is_wide() => loops.float16,
         _ => None,
     };
     if let Some(direct) = direct {

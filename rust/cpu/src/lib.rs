@@ -8,6 +8,7 @@ mod cast;
 mod compare;
 mod compiler;
 mod elementwise;
+mod format;
 mod host;
 mod indexing;
 pub mod linked;

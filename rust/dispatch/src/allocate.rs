@@ -6,7 +6,7 @@ use crate::{gpus, pace};
 use nx_array_core::bump::{BLOCK_ALIGNMENT, Full};
 use nx_array_core::{Dtype, LayoutBuf, Result, Shape, invalid, layout, require};
 use nx_array_memory::host::{self, Contents, DEFAULT_ALIGNMENT, HostBlock, LARGE, check_alignment};
-use nx_array_memory::{Arena, Array, Buffer, Descriptor, Location, Memory, tidy};
+use nx_array_memory::{Arena, Array, Buffer, Descriptor, Location, Memory, headroom, tidy};
 use std::sync::Arc;
 
 /// `inputs` are those of the kernel that will fill it, if any.
@@ -24,7 +24,12 @@ fn bytes(
         return Ok(Buffer::whole(Memory::tiny(len), true));
     }
     pace::before_allocating(caller, len, inputs);
-    let buffer = block_on(caller, location, len, alignment, contents)?;
+    let idle = (location == Location::Host && headroom::secure().is_ok())
+        .then(|| HostBlock::reused(len, alignment, contents));
+    let buffer = match idle.flatten() {
+        Some(block) => block.into(),
+        None => block_on(caller, location, len, alignment, contents)?,
+    };
     pace::record_birth(buffer.memory());
     Ok(buffer)
 }
@@ -39,10 +44,7 @@ fn block_on(
     let block = || HostBlock::new(len, alignment, contents);
     match location {
         Location::Host if len < LARGE => caller.retrying(|_| block().map(Buffer::from)),
-        Location::Host => match HostBlock::reused(len, alignment, contents) {
-            Some(idle) => Ok(idle.into()),
-            None => caller.retrying_released(|| block().map(Buffer::from)),
-        },
+        Location::Host => caller.retrying_released(|| block().map(Buffer::from)),
         Location::Gpu(number) => caller.retrying(|caller| {
             caller.released(|| gpus::start(number)?.allocate(len, alignment, contents))
         }),
@@ -140,9 +142,7 @@ pub(crate) fn result_of(
     dtype: Dtype,
     shape: &[i64],
 ) -> Result<Array> {
-    let layout = LayoutBuf::contiguous(shape)?;
-    let buffer = elements(caller, location, dtype, layout.numel(), inputs)?;
-    Array::new(dtype, layout, buffer)
+    Array::contiguous(dtype, shape, |numel| elements(caller, location, dtype, numel, inputs))
 }
 
 /// An array on the host, which `count` values are to fill.

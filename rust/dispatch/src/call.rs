@@ -75,7 +75,8 @@ impl<'d> Call<'d> {
         kernel: impl Fn(View) -> Result<()>,
     ) -> Result<Option<Array>> {
         if let Some(out) = self.out.map(Descriptor::view) {
-            if out.shape() != shape {
+            // Not `!=`: the C library is slow to compare an empty shape, whose address is invalid.
+            if !out.shape().iter().eq(shape) {
                 return Err(self.wrong_out(shape));
             }
             return self.run(caller, elements.max(out.numel()), || kernel(out)).map(|()| None);

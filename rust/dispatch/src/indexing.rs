@@ -52,6 +52,13 @@ pub fn take(
     let bounds = Bounds::new(indices.dtype(), axis, src.shape()[axis])?;
     let shape = gathered(style, axis, indices.shape(), src.shape())?;
     call.produce(caller, (src.dtype(), &shape), indices.numel(), |dst| {
+        if let (Backend::Gpu(gpu), None) = (call.backend, call.out)
+            && !indices.is_on_host()
+            && dst.numel().min(src.numel()) > 0
+        {
+            let lookup = Lookup::new(style, axis, dst.shape(), [dst, indices, src]);
+            return gpu.gather_and_check(lookup, bounds);
+        }
         call.backend.check_indices(indices, bounds)?;
         call.backend.gather(style, axis, [dst, indices, src])
     })

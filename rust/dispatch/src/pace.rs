@@ -16,7 +16,9 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering:
 use std::time::Instant;
 
 const MIB: usize = 1 << 20;
-const LEAST_NURSERY: usize = MIB / 2;
+const LEAST_NURSERY: usize = MIB / 8;
+/// About what finalising an array takes. No size of nursery spares it.
+const FINALISING_NANOSECONDS: u64 = 100;
 const MOST_NURSERY: usize = 64 * MIB;
 /// The garbage that the major collector is paced to allow, beyond as much as is live.
 const SLACK: usize = 256 * MIB;
@@ -62,7 +64,7 @@ pub fn before_allocating(caller: &mut impl Caller, len: usize, inputs: &[Descrip
     match held().checked_sub(OLD.load(Relaxed)) {
         None => OLD.store(held(), Relaxed),
         Some(young) if young < NURSERY.load(Relaxed) || can_wait(young, len, inputs) => {}
-        Some(young) => collect(caller, young),
+        Some(young) => collect(caller, young, len),
     }
 }
 
@@ -80,7 +82,7 @@ fn can_wait(young: usize, len: usize, inputs: &[Descriptor]) -> bool {
 }
 
 #[cold]
-fn collect(caller: &mut impl Caller, young: usize) {
+fn collect(caller: &mut impl Caller, young: usize, len: usize) {
     // Setting it first keeps other domains from asking for the same collection.
     let (old, started) = (OLD.swap(held(), Relaxed), nanoseconds());
     caller.collect_young();
@@ -92,7 +94,9 @@ fn collect(caller: &mut impl Caller, young: usize) {
     let stayed = old.saturating_sub(EARLIER_OLD.swap(old, Relaxed));
     // A collection stops every domain, so its share is of the time since anybody's last one.
     let since_last = ended.saturating_sub(LAST_ENDED.swap(ended, Relaxed)).max(1);
-    let share_of_time = (ended - started) as f32 / since_last as f32;
+    // The array that is about to be made stands for those that were.
+    let finalising = young.checked_div(len).unwrap_or(0) as u64 * FINALISING_NANOSECONDS;
+    let share_of_time = (ended - started).saturating_sub(finalising) as f32 / since_last as f32;
     NURSERY.store(next_nursery(young, stayed, share_of_time), Relaxed);
 
     // `old` wavers by up to a nursery, as other domains finalise sooner or later. A rise that only
@@ -109,13 +113,14 @@ fn collect(caller: &mut impl Caller, young: usize) {
 }
 
 /// A small nursery keeps blocks warm. A large one promotes less, and stops other domains less.
-/// Finalising takes a twentieth of the time or more at any size, so a small share proves nothing.
+/// It grows by steps, since a program that has just made its inputs would otherwise have to fault
+/// in as much again for its temporaries.
 fn next_nursery(young: usize, stayed: usize, share_of_time: f32) -> usize {
     let nursery = NURSERY.load(Relaxed);
     let wanted = if stayed > young / 8 || share_of_time > 1.0 / 4.0 {
-        young.saturating_mul(2)
+        nursery * 2
     } else if stayed <= young / 16 && share_of_time < 1.0 / 8.0 {
-        nursery - nursery / 4
+        nursery - nursery / if share_of_time < 1.0 / 64.0 { 2 } else { 4 }
     } else {
         nursery
     };

@@ -4,6 +4,7 @@
 //! compiler vectorises with no test for that.
 
 use crate::Level;
+use nx_array_core::Kind;
 use nx_array_core::element::Scalar;
 use std::mem::MaybeUninit;
 
@@ -11,6 +12,7 @@ use std::mem::MaybeUninit;
 pub trait Inputs: Copy {
     /// The runs' addresses, by value, so that they stay in registers.
     type Runs: Copy;
+    const COUNT: usize;
     const NARROWEST: usize;
 
     fn runs(addresses: &[*mut u8]) -> Self::Runs;
@@ -24,6 +26,7 @@ macro_rules! inputs {
     ($(($($T:ident $k:tt),*))*) => {$(
         impl<$($T: Scalar),*> Inputs for ($($T,)*) {
             type Runs = ($(*const $T,)*);
+            const COUNT: usize = [$($k),*].len();
             const NARROWEST: usize = {
                 let mut least = 16;
                 $(if size_of::<$T>() < least { least = size_of::<$T>() })*
@@ -69,12 +72,16 @@ pub unsafe fn map<I: Inputs, O: Scalar>(
     len: usize,
     f: impl Fn(I) -> O,
 ) {
-    // SAFETY: the caller's promise.
-    unsafe { map_with(level, runs, len, false, f) }
+    let (output, inputs) = (runs[0].cast::<O>(), I::runs(&runs[1..]));
+    level.run(
+        #[inline(always)]
+        // SAFETY: the caller's promise.
+        move || unsafe { map_in_blocks(output, inputs, len, false, f) },
+    );
 }
 
 /// [`map`] for a function with no effects. It may be called twice for an element, which makes the
-/// end of a run as fast as the rest.
+/// end of a run as fast as the rest. It has a copy for AVX-512.
 ///
 /// # Safety
 /// As for [`map`].
@@ -85,32 +92,46 @@ pub unsafe fn map_pure<I: Inputs, O: Scalar>(
     len: usize,
     f: impl Fn(I) -> O,
 ) {
+    let (output, inputs) = (runs[0].cast::<O>(), I::runs(&runs[1..]));
+    let may_repeat = runs[1..].iter().all(|&run| run != runs[0]);
     // SAFETY: the caller's promise.
-    unsafe { map_with(level, runs, len, !runs[1..].contains(&runs[0]), f) }
+    unsafe {
+        // Few processors lack AVX2, so their copy is a short one.
+        if cfg!(target_arch = "x86_64") && !level.is_vector() {
+            return map_blocks::<I, O, 4>(output, inputs, len, false, f);
+        }
+        // In a block, the compiler would move the parts of complex numbers one by one.
+        if const { matches!(O::DTYPE.kind(), Kind::Complex) } {
+            return level.run(
+                #[inline(always)]
+                move || (0..len).for_each(|i| output.add(i).write(f(I::read(inputs, i)))),
+            );
+        }
+        level.run_wide(
+            #[inline(always)]
+            move || map_in_blocks(output, inputs, len, may_repeat, f),
+        );
+    }
 }
 
 #[inline(always)]
-unsafe fn map_with<I: Inputs, O: Scalar>(
-    level: Level,
-    runs: &[*mut u8],
+unsafe fn map_in_blocks<I: Inputs, O: Scalar>(
+    output: *mut O,
+    inputs: I::Runs,
     len: usize,
     may_repeat: bool,
     f: impl Fn(I) -> O,
 ) {
-    let (output, inputs) = (runs[0].cast::<O>(), I::runs(&runs[1..]));
-    level.run(
-        #[inline(always)]
-        // SAFETY: the caller's promise.
-        move || unsafe {
-            if const { I::NARROWEST <= 2 || size_of::<O>() <= 2 } {
-                map_blocks::<I, O, 64>(output, inputs, len, may_repeat, f);
-            } else if const { I::NARROWEST <= 4 || size_of::<O>() <= 4 } {
-                map_blocks::<I, O, 32>(output, inputs, len, may_repeat, f);
-            } else {
-                map_blocks::<I, O, 8>(output, inputs, len, may_repeat, f);
-            }
-        },
-    );
+    // SAFETY: the caller's promise.
+    unsafe {
+        if const { I::NARROWEST <= 2 || size_of::<O>() <= 2 } {
+            map_blocks::<I, O, 64>(output, inputs, len, may_repeat, f);
+        } else if const { I::NARROWEST <= 4 || size_of::<O>() <= 4 } {
+            map_blocks::<I, O, 32>(output, inputs, len, may_repeat, f);
+        } else {
+            map_blocks::<I, O, 16>(output, inputs, len, may_repeat, f);
+        }
+    }
 }
 
 #[inline(always)]

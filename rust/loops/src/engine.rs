@@ -1,6 +1,7 @@
 //! The engine's entry points, and how they share a job between threads.
 
 use crate::job::{Job, Kernel, Work, place};
+use crate::small_job::{self, is_one_run};
 use crate::{Axis, Level, move_box};
 use nx_array_core::moves::broadcasts_to;
 use nx_array_core::panics::lock;
@@ -54,7 +55,10 @@ const FOLD_GROUPS: usize = 256;
 impl Context<'_> {
     /// How many tasks to make of a job that moves `bytes`.
     pub fn tasks_for(&self, bytes: usize) -> usize {
-        let useful = bytes / BYTES_PER_THREAD;
+        static KNOB: std::sync::LazyLock<usize> = std::sync::LazyLock::new(|| {
+            std::env::var("KNOB").map_or(BYTES_PER_THREAD, |it| it.parse().unwrap())
+        });
+        let useful = bytes / *KNOB;
         match if useful < 2 { 1 } else { self.workers.threads() } {
             1 => 1,
             // A few for each thread, in case one is slow to start.
@@ -109,6 +113,9 @@ impl Context<'_> {
             return Ok(());
         }
         check(operands, outputs);
+        if small_job::run(self.level, operands, outputs, body) {
+            return Ok(());
+        }
         self.run(work, operands, outputs, Some(body))
     }
 
@@ -127,6 +134,9 @@ impl Context<'_> {
             let whole = Axis { extent: numel as usize, dst: 1, src: 1 };
             // SAFETY: both views are that one run.
             unsafe { move_box(self.level, to, from, [whole].into_iter()) };
+            return Ok(());
+        }
+        if small_job::copy(self.level, dst, src) {
             return Ok(());
         }
         self.run(Work::Copy, &[dst, src], 1, None)
@@ -179,21 +189,6 @@ impl Context<'_> {
             job.run_tiles(k * share..tiles.min((k + 1) * share), kernel)
         })
     }
-}
-
-/// Whether an operand is whole-byte elements on the host, of this very shape, in C order.
-#[inline(always)]
-fn is_one_run(operand: &View, shape: &[i64]) -> bool {
-    let mut expected = 1;
-    let axes = operand.shape().iter().zip(operand.strides()).zip(shape);
-    operand.shape().len() == shape.len()
-        && !operand.dtype().is_packed()
-        && operand.is_on_host()
-        && axes.rev().all(|((&extent, &stride), &wanted)| {
-            let fits = extent == wanted && (extent == 1 || stride == expected);
-            expected *= extent;
-            fits
-        })
 }
 
 /// What the engine's unsafe code relies on, beyond the views' own promise. Returns the element

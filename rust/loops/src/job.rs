@@ -1,7 +1,7 @@
 //! Running a plan's tiles: staging, calling the kernel, and storing.
 
 use crate::plan::{Plan, widest};
-use crate::simd::{CACHE_LINE, prefetch_bytes};
+use crate::simd::{CACHE_LINE, READ_AHEAD, prefetch_bytes};
 use crate::{Axis, Level, Place, move_box, uncached};
 use nx_array_core::{Dtype, MAX_OPERANDS, MAX_RANK, Result, View};
 use std::mem::MaybeUninit;
@@ -9,7 +9,9 @@ use std::ops::Range;
 
 /// An output that bypasses the cache is computed in pieces this small, so that loads and stores
 /// overlap.
-const PIECE_BYTES: usize = 2048;
+const PIECE_BYTES: usize = 1024;
+/// Such an output's runs are at least this long, if they can be.
+const LONG_RUN_BYTES: usize = 2048;
 
 /// What is done with each run.
 #[derive(Clone, Copy, PartialEq)]
@@ -74,20 +76,20 @@ type Sources = [(Place, bool); MAX_OPERANDS];
 
 impl<'a> Job<'a> {
     pub(crate) fn new(level: Level, operands: &'a [View<'a>], outputs: usize, work: Work) -> Self {
-        let mut plan = Plan::new(operands);
+        let mut plan = Plan::new(operands, work == Work::Heavy, outputs == 1 && work != Work::Copy);
         let is_direct =
             |plan: &Plan, k: usize| plan.is_dense(k) && !operands[k].dtype().is_packed();
         let dtype = operands[0].dtype();
         let bytes = operands.iter().map(|operand| operand.dtype().bytes(operand.numel())).sum();
         let may_bypass = outputs == 1
-            && work != Work::Heavy
             && uncached::pays(level, bytes, PIECE_BYTES)
+            && work != Work::Heavy
             && is_direct(&plan, 0)
             && gains_by_bypassing_the_cache(&plan, operands);
         if may_bypass {
             // The partial cache lines at a run's two ends are stored in the usual way, so long runs
             // gain most.
-            plan.lengthen_runs((PIECE_BYTES / dtype.width()) as i64);
+            plan.lengthen_runs((LONG_RUN_BYTES / dtype.width()) as i64);
         }
         let bypasses_cache =
             may_bypass && uncached::pays(level, bytes, dtype.bytes(plan.run_len(&plan.tile)));
@@ -207,12 +209,16 @@ impl<'a> Job<'a> {
         if axis == self.plan.run_axis {
             return self.one_run(kernel, runs, self.plan.run_len(extents) as usize);
         }
-        let pitch = |k: usize| self.step(k, true, axis) * self.operands[k].dtype().width() as isize;
+        let mut pitches = [0; MAX_OPERANDS];
+        for (k, operand) in self.operands.iter().enumerate() {
+            pitches[k] = self.step(k, true, axis) * operand.dtype().width() as isize;
+        }
+        let (pitch, len) = (|k: usize| pitches[k], self.plan.run_len(extents));
         let looks_ahead = self.plan.transposes && axis + 1 == self.plan.run_axis;
         for _ in 0..extents[axis] {
             for k in (0..runs.len()).filter(|&k| looks_ahead && self.stages[k].is_none()) {
                 // The hardware does not foresee a jump to the next short row.
-                let bytes = self.operands[k].dtype().bytes(self.plan.run_len(extents));
+                let bytes = self.operands[k].dtype().bytes(len);
                 let ahead = runs[k].wrapping_offset(4 * pitch(k));
                 if k > 0 || !self.bypasses_cache {
                     prefetch_bytes(ahead, bytes);
@@ -222,7 +228,10 @@ impl<'a> Job<'a> {
                     prefetch_bytes(ahead, 1);
                 }
             }
-            self.each_run(kernel, axis + 1, extents, runs);
+            match axis + 1 == self.plan.run_axis {
+                true => self.one_run(kernel, runs, len as usize),
+                false => self.each_run(kernel, axis + 1, extents, runs),
+            }
             runs.iter_mut().enumerate().for_each(|(k, run)| *run = run.wrapping_offset(pitch(k)));
         }
         for (k, run) in runs.iter_mut().enumerate() {
@@ -230,11 +239,17 @@ impl<'a> Job<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn one_run(&self, kernel: Kernel, runs: &[*mut u8], len: usize) {
+        match kernel {
+            Some(body) if !self.bypasses_cache => body(runs, len),
+            _ => self.past_the_cache(kernel, runs, len),
+        }
+    }
+
+    fn past_the_cache(&self, kernel: Kernel, runs: &[*mut u8], len: usize) {
         let width = self.operands[0].dtype().width();
         let body = match kernel {
-            Some(body) if !self.bypasses_cache => return body(runs, len),
             Some(body) => body,
             // SAFETY: a copy comes here only to bypass the cache, with `len` elements on each side.
             None => return unsafe { uncached::copy(runs[0], runs[1], len * width) },
@@ -253,9 +268,9 @@ impl<'a> Job<'a> {
             body(&shifted[..runs.len()], count);
             for k in (1..runs.len()).filter(|&k| self.stages[k].is_none() && !self.plan.transposes)
             {
-                // The next piece arrives while this one is stored.
+                // A later piece arrives while this one is stored.
                 let bytes = count * self.operands[k].dtype().width();
-                prefetch_bytes(shifted[k].wrapping_add(bytes), bytes);
+                prefetch_bytes(shifted[k].wrapping_add(READ_AHEAD), bytes);
             }
             // SAFETY: the body has filled `count` elements of the piece, which the run has left.
             unsafe { uncached::copy(target, shifted[0], count * width) };

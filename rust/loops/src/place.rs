@@ -45,3 +45,24 @@ pub(crate) struct Plane {
     pub rows: Axis,
     pub cols: Axis,
 }
+
+impl Plane {
+    /// So many rows, and the others.
+    #[inline(always)]
+    pub(crate) fn parted(self, width: usize, count: usize) -> [Plane; 2] {
+        let (Plane { dst, src, rows, cols }, bytes) = (self, (count * width) as isize);
+        let later = Plane {
+            dst: dst.wrapping_offset(bytes * rows.dst),
+            src: src.wrapping_offset(bytes * rows.src),
+            rows: Axis { extent: rows.extent - count, ..rows },
+            cols,
+        };
+        [Plane { rows: Axis { extent: count, ..rows }, ..self }, later]
+    }
+
+    /// The same copy, with the columns as the rows.
+    #[inline(always)]
+    pub(crate) fn swapped(self) -> Plane {
+        Plane { rows: self.cols, cols: self.rows, ..self }
+    }
+}

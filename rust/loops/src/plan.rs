@@ -1,7 +1,7 @@
 //! Deciding the order of the axes, the shape of a tile, and how much of a tile is one run.
 
 use crate::simd::CACHE_LINE;
-use nx_array_core::axes::{Dim, ordered_axes};
+use nx_array_core::axes::{Dim, merge_axes, ordered_axes};
 use nx_array_core::{MAX_OPERANDS, View};
 
 /// Bytes of the widest operand in a tile whose operands agree on the order of axes: it stays in L1.
@@ -16,10 +16,33 @@ const READ_RUN_BYTES: i64 = 512;
 const WRITE_RUN_BYTES: i64 = 1024;
 /// A shorter run is not worth a call to the kernel.
 const SHORTEST_RUN: i64 = 64;
+/// Likewise, if a longer one costs only copies that are made once, or that the work hides.
+const SHORTEST_CHEAPLY_LENGTHENED: i64 = 512;
 const CACHE_WAYS: i64 = 8;
 
 pub(crate) fn widest(operands: &[View]) -> usize {
     operands.iter().map(|operand| operand.dtype().width()).max().unwrap_or(1)
+}
+
+/// A broadcast axis counts as the coarsest.
+fn coarseness(dim: &Dim, k: usize) -> u64 {
+    dim.steps[k].unsigned_abs().wrapping_sub(1)
+}
+
+/// An input in whose order fewer bytes have to be transposed than in the output's.
+fn better_leader(operands: &[View], dims: &[Dim]) -> Option<usize> {
+    let finest = |k: usize| dims.iter().min_by_key(|dim| coarseness(dim, k)).expect("an axis");
+    let transposed_bytes = |leader: usize| -> usize {
+        let (along, own) = (finest(leader), |k: usize| finest(k).steps[k].abs());
+        let crosses = |&k: &usize| along.steps[k] != 0 && own(k) < along.steps[k].abs();
+        (0..operands.len()).filter(crosses).map(|k| operands[k].dtype().width()).sum()
+    };
+    let may_lead = |&k: &usize| finest(k).steps[k] == 1 && !operands[0].dtype().is_packed();
+    let usual = transposed_bytes(0);
+    (1..operands.len())
+        .filter(|_| usual > 0)
+        .filter(may_lead)
+        .find(|&k| transposed_bytes(k) < usual)
 }
 
 pub(crate) struct Plan {
@@ -34,23 +57,28 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
-    /// Operand 0 gives the shape, which is not empty, and the others broadcast to it.
-    pub(crate) fn new(operands: &[View]) -> Plan {
+    /// Operand 0 gives the shape, which is not empty, and the others broadcast to it. It gives the
+    /// order too, unless another `may_lead`.
+    pub(crate) fn new(operands: &[View], is_heavy: bool, may_lead: bool) -> Plan {
         let mut firsts = [0; MAX_OPERANDS];
-        let dims = ordered_axes(operands, &mut firsts);
+        let mut dims = ordered_axes(operands, &mut firsts);
+        if may_lead && let Some(leader) = better_leader(operands, &dims) {
+            dims.sort_by_key(|dim| std::cmp::Reverse(coarseness(dim, leader)));
+            merge_axes(&mut dims, operands.len());
+        }
         let mut plan =
             Plan { tile: vec![1; dims.len()], dims, firsts, run_axis: 0, transposes: false };
         plan.choose_tile(operands);
-        plan.choose_run(operands.len());
+        plan.choose_run(operands.len(), is_heavy);
         plan
     }
 
     fn choose_tile(&mut self, operands: &[View]) {
         let widest = widest(operands) as i64;
         let last = self.dims.len() - 1;
-        for (k, operand) in operands.iter().enumerate().skip(1) {
+        for (k, operand) in operands.iter().enumerate() {
             let step = |axis: usize| self.dims[axis].steps[k].abs();
-            // An input that is finest along another axis than the output needs a long run there
+            // An operand that is finest along another axis than the walk needs a long run there
             // too.
             if (0..last).any(|axis| (1..step(last)).contains(&step(axis))) {
                 let mut own_order: Vec<usize> =
@@ -92,12 +120,19 @@ impl Plan {
     }
 
     /// A run spans one more axis if it is short, or if that stages no further operand.
-    fn choose_run(&mut self, operands: usize) {
+    fn choose_run(&mut self, operands: usize, is_heavy: bool) {
         self.run_axis = self.dims.len() - 1;
         while self.run_axis > 0 && self.tile[self.run_axis] == self.dims[self.run_axis].extent {
             let (len, outer) = (self.run_len(&self.tile), &self.dims[self.run_axis - 1]);
             let stays_dense = |k: usize| outer.steps[k] == len || !self.is_dense(k);
-            if len >= SHORTEST_RUN && (self.transposes || !(0..operands).all(stays_dense)) {
+            // A row that many tiles repeat is staged once.
+            let is_reused = outer.extent >= 4 * self.tile[self.run_axis - 1];
+            let is_cheap = |k: usize| stays_dense(k) || (k > 0 && is_reused && outer.steps[k] == 0);
+            let shortest = match is_heavy || (0..operands).all(is_cheap) {
+                true if !self.transposes => SHORTEST_CHEAPLY_LENGTHENED,
+                _ => SHORTEST_RUN,
+            };
+            if len >= shortest && (self.transposes || !(0..operands).all(stays_dense)) {
                 return;
             }
             self.run_axis -= 1;

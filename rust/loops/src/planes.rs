@@ -4,9 +4,20 @@ use crate::place::{Axis, Plane};
 use crate::simd::{READ_AHEAD, one_round_at_a_time, prefetch_bytes};
 use crate::{Level, transpose};
 
-/// Copies `N` to `2 * N` bytes as two moves that may overlap.
+/// # Safety
+/// Both sides have `N` bytes.
 #[inline(always)]
-unsafe fn copy_ends<const N: usize>(dst: *mut u8, src: *const u8, len: usize) {
+pub unsafe fn copy_exactly<const N: usize>(dst: *mut u8, src: *const u8, _len: usize) {
+    // SAFETY: the caller's promise.
+    unsafe { dst.cast::<[u8; N]>().write(src.cast::<[u8; N]>().read()) };
+}
+
+/// Copies `N` to `2 * N` bytes as two moves that may overlap.
+///
+/// # Safety
+/// Both sides have `len` bytes, and are apart.
+#[inline(always)]
+pub unsafe fn copy_ends<const N: usize>(dst: *mut u8, src: *const u8, len: usize) {
     // SAFETY: the caller's `len` bytes hold both moves.
     unsafe {
         dst.cast::<[u8; N]>().write(src.cast::<[u8; N]>().read());
@@ -15,16 +26,21 @@ unsafe fn copy_ends<const N: usize>(dst: *mut u8, src: *const u8, len: usize) {
 }
 
 /// Expands `$each!(copy)`, where `copy` is the function that best moves `$len` bytes.
+#[macro_export]
 macro_rules! by_length {
     ($len:expr, $each:ident) => {
         match $len {
             0 => {}
-            1 => $each!(copy_ends::<1>),
-            2..4 => $each!(copy_ends::<2>),
-            4..8 => $each!(copy_ends::<4>),
-            8..16 => $each!(copy_ends::<8>),
-            16..32 => $each!(copy_ends::<16>),
-            32..=64 => $each!(copy_ends::<32>),
+            1 => $each!($crate::copy_exactly::<1>),
+            2 => $each!($crate::copy_exactly::<2>),
+            3 => $each!($crate::copy_ends::<2>),
+            4 => $each!($crate::copy_exactly::<4>),
+            5..8 => $each!($crate::copy_ends::<4>),
+            8 => $each!($crate::copy_exactly::<8>),
+            9..16 => $each!($crate::copy_ends::<8>),
+            16..=32 => $each!($crate::copy_ends::<16>),
+            33..=64 => $each!($crate::copy_ends::<32>),
+            65..=128 => $each!($crate::copy_ends::<64>),
             _ => $each!(<*mut u8>::copy_from_nonoverlapping),
         }
     };
@@ -59,9 +75,12 @@ impl Plane {
             if cols.dst == 1 && cols.src == 1 {
                 return self.copy_rows(width);
             }
-            let is_transpose = cols.dst == 1 && rows.src == 1 && cols.src != 0;
-            if is_transpose && transpose::in_registers(level, width, &self) {
-                return;
+            // A few channels that fill no segment have loops of their own.
+            let [splits, joins] = self.channels();
+            let has_own_loop = joins > 0 || (1..16).contains(&(splits * width));
+            if cols.dst == 1 && rows.src == 1 && cols.src != 0 && !has_own_loop {
+                let Some(rest) = transpose::in_registers(level, width, self) else { return };
+                self = rest;
             }
             match width {
                 1 => self.copy_as::<u8>(level),
@@ -77,9 +96,16 @@ impl Plane {
         let len = self.cols.extent * width;
         let (dst_pitch, src_pitch) =
             (self.rows.dst * width as isize, self.rows.src * width as isize);
+        // The hardware does not foresee a jump to the next short row.
+        let has_gaps = src_pitch.unsigned_abs() > len && (32..=1024).contains(&len);
+        let ahead =
+            if has_gaps { (READ_AHEAD / src_pitch.unsigned_abs()).max(8) as isize } else { 0 };
         macro_rules! each_row {
             ($copy:expr) => {
                 for row in 0..self.rows.extent as isize {
+                    if has_gaps {
+                        prefetch_bytes(self.src.wrapping_offset((row + ahead) * src_pitch), len);
+                    }
                     $copy(self.dst.offset(row * dst_pitch), self.src.offset(row * src_pitch), len);
                 }
             };
@@ -88,13 +114,22 @@ impl Plane {
         unsafe { by_length!(len, each_row) }
     }
 
+    /// For a transposition of 2 to 4 channels: how many interleaved ones it separates, and how
+    /// many it interleaves. Each is otherwise 0.
+    fn channels(self) -> [usize; 2] {
+        let Plane { rows, cols, .. } = self;
+        let is_few = |own: Axis, pitch: isize| {
+            cols.dst == 1
+                && rows.src == 1
+                && pitch == own.extent as isize
+                && (2..=4).contains(&pitch)
+        };
+        [(rows, cols.src), (cols, rows.dst)]
+            .map(|(own, pitch)| if is_few(own, pitch) { own.extent } else { 0 })
+    }
+
     unsafe fn copy_as<T: Copy>(self, level: Level) {
-        let (rows, cols) = (self.rows, self.cols);
-        let is_transpose = cols.dst == 1 && rows.src == 1;
-        // A transposition with 2 to 4 channels: `splits` separates interleaved ones, and `joins`
-        // interleaves them.
-        let splits = if is_transpose && cols.src == rows.extent as isize { rows.extent } else { 0 };
-        let joins = if is_transpose && rows.dst == cols.extent as isize { cols.extent } else { 0 };
+        let (Plane { rows, cols, .. }, [splits, joins]) = (self, self.channels());
         // Each pattern passes its steps as constants, which is what lets it vectorise.
         macro_rules! pattern {
             ($outer:expr, $inner:expr) => {
@@ -126,11 +161,12 @@ impl Plane {
                 (_, 2, ..) => join!(2),
                 (_, 3, ..) => join!(3),
                 (_, 4, ..) => join!(4),
+                (.., 1, 0) if rows.dst == cols.extent as isize || cols.extent >= 8 => level
+                    .run_wide(
+                        #[inline(always)]
+                        || self.splat::<T>(),
+                    ),
                 _ if cols.extent < rows.extent.min(8) => self.nest::<T>(cols, rows),
-                (.., 1, 0) => level.run(
-                    #[inline(always)]
-                    || self.splat::<T>(),
-                ),
                 (.., 1, -1) => pattern!(rows, Axis { dst: 1, src: -1, ..cols }),
                 (.., 1, 2) => pattern!(rows, Axis { dst: 1, src: 2, ..cols }),
                 _ => self.nest::<T>(rows, cols),
@@ -168,19 +204,42 @@ impl Plane {
 
     #[inline(always)]
     unsafe fn splat<T: Copy>(self) {
+        let (Plane { rows, cols, .. }, bytes) = (self, self.cols.extent * size_of::<T>());
+        // SAFETY: the caller's promise. A row holds a group, or else the rows after it do.
+        unsafe {
+            match bytes {
+                64.. => self.splat_by::<T, 64>(),
+                16.. => self.splat_by::<T, 16>(),
+                // A group spills into the next rows, which are written later.
+                _ if rows.dst == cols.extent as isize => {
+                    let [early, late] =
+                        self.parted(size_of::<T>(), rows.extent.saturating_sub(16 / bytes));
+                    Plane { cols: Axis { extent: 16 / size_of::<T>(), ..cols }, ..early }
+                        .splat_by::<T, 16>();
+                    late.nest::<T>(late.rows, cols);
+                }
+                _ => self.nest::<T>(rows, cols),
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn splat_by<T: Copy, const BYTES: usize>(self) {
+        let last = self.cols.extent * size_of::<T>() - BYTES;
         for row in 0..self.rows.extent as isize {
             // SAFETY: the row is inside the plane, with one source element and a contiguous copy.
             unsafe {
                 let element = self.src.cast::<T>().offset(row * self.rows.src).read_unaligned();
-                let dst = self.dst.cast::<T>().offset(row * self.rows.dst);
-                let Some(last) = self.cols.extent.checked_sub(16) else {
-                    (0..self.cols.extent).for_each(|col| dst.add(col).write_unaligned(element));
-                    continue;
-                };
+                let dst = self.dst.cast::<T>().offset(row * self.rows.dst).cast::<u8>();
+                let mut group = [0u8; BYTES];
+                for i in 0..BYTES / size_of::<T>() {
+                    group.as_mut_ptr().cast::<T>().add(i).write_unaligned(element);
+                }
                 // The last group steps back to stay inside the row.
-                for col in (0..last.div_ceil(16)).map(|group| group * 16).chain([last]) {
+                dst.add(last).cast::<[u8; BYTES]>().write(group);
+                for k in 0..last.div_ceil(BYTES) {
                     one_round_at_a_time();
-                    dst.add(col).cast::<[T; 16]>().write_unaligned([element; 16]);
+                    dst.add(k * BYTES).cast::<[u8; BYTES]>().write(group);
                 }
             }
         }

@@ -1,6 +1,7 @@
 //! Running a loop that is compiled for other dtypes than its operands have.
 
 use crate::convert::{Conversion, ConversionBlock};
+use crate::simd::{READ_AHEAD, prefetch_bytes};
 use crate::{Body, Context, Work};
 use nx_array_core::{Dtype, Result, View};
 
@@ -41,6 +42,9 @@ pub fn each_run_as<const MOST: usize>(
                     None => staged[k] = run(k),
                     // SAFETY: the run has `count` elements left, and a block holds them.
                     Some(conversion) if k >= outputs => unsafe {
+                        // Memory would idle between the conversions.
+                        let bytes = count * operands[k].dtype().width();
+                        prefetch_bytes(run(k).wrapping_add(READ_AHEAD), bytes);
                         conversion.run(level, staged[k], run(k), count)
                     },
                     Some(_) => {}

@@ -4,7 +4,7 @@
 //! K times, transposes them. That is written once here, over the few instructions that differ.
 
 use crate::Level;
-use crate::place::Plane;
+use crate::place::{Axis, Plane};
 use crate::simd::{CACHE_LINE, READ_AHEAD, prefetch};
 
 /// A register of one or more 16-byte segments. Every method needs the instruction set.
@@ -19,7 +19,37 @@ trait Segments: Copy {
 }
 
 #[cfg(target_arch = "x86_64")]
-use std::arch::x86_64::{__m256i as Register, *};
+use std::arch::x86_64::{__m128i as Segment, __m256i as Register, *};
+
+#[cfg(target_arch = "x86_64")]
+impl Segments for Segment {
+    const COUNT: usize = 1;
+
+    #[inline(always)]
+    unsafe fn load(from: *const u8, _gap: isize) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe { _mm_loadu_si128(from.cast()) }
+    }
+
+    #[inline(always)]
+    unsafe fn store(self, to: *mut u8) {
+        // SAFETY: the caller's promise.
+        unsafe { _mm_storeu_si128(to.cast(), self) }
+    }
+
+    #[inline(always)]
+    unsafe fn zip(self, other: Self, width: usize) -> (Self, Self) {
+        // SAFETY: SSE2 is part of x86-64.
+        unsafe {
+            match width {
+                1 => (_mm_unpacklo_epi8(self, other), _mm_unpackhi_epi8(self, other)),
+                2 => (_mm_unpacklo_epi16(self, other), _mm_unpackhi_epi16(self, other)),
+                4 => (_mm_unpacklo_epi32(self, other), _mm_unpackhi_epi32(self, other)),
+                _ => (_mm_unpacklo_epi64(self, other), _mm_unpackhi_epi64(self, other)),
+            }
+        }
+    }
+}
 
 #[cfg(target_arch = "x86_64")]
 impl Segments for Register {
@@ -52,7 +82,7 @@ impl Segments for Register {
 }
 
 #[cfg(target_arch = "aarch64")]
-use std::arch::aarch64::{uint8x16_t as Register, *};
+use std::arch::aarch64::{uint8x16_t as Register, uint8x16_t as Segment, *};
 
 #[cfg(target_arch = "aarch64")]
 impl Segments for Register {
@@ -90,20 +120,14 @@ impl Segments for Register {
     }
 }
 
-/// Copies a plane with `rows.src == 1` and `cols.dst == 1`, which is a transposition. `false`, with
-/// nothing done, if registers do not help.
+/// Copies what it can of a plane with `rows.src == 1` and `cols.dst == 1`, which is a
+/// transposition, and returns the rest.
 ///
 /// # Safety
 /// As for [`Plane::copy`].
-pub(crate) unsafe fn in_registers(level: Level, width: usize, plane: &Plane) -> bool {
+pub(crate) unsafe fn in_registers(level: Level, width: usize, plane: Plane) -> Option<Plane> {
     #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
     if level.is_vector() {
-        /// A separate function for each width, so that each loop has all the registers to itself.
-        #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2"))]
-        unsafe fn sized<const K: usize>(plane: &Plane) -> bool {
-            // SAFETY: the caller's promise.
-            unsafe { blocks::<Register, K>(plane) }
-        }
         // SAFETY: the level has the instructions; the rest is the caller's promise.
         return unsafe {
             match width {
@@ -111,20 +135,52 @@ pub(crate) unsafe fn in_registers(level: Level, width: usize, plane: &Plane) -> 
                 2 => sized::<8>(plane),
                 4 => sized::<4>(plane),
                 8 => sized::<2>(plane),
-                _ => false,
+                _ => Some(plane),
             }
         };
     }
-    false
+    Some(plane)
 }
 
-#[inline(always)]
-unsafe fn blocks<V: Segments, const K: usize>(plane: &Plane) -> bool {
-    let (width, block_cols) = (16 / K, K * V::COUNT);
-    let (rows, cols) = (plane.rows.extent, plane.cols.extent);
-    if rows < K || cols < block_cols {
-        return false;
+/// A separate function for each width, so that each loop has all the registers to itself.
+///
+/// A side that is shorter than a segment is taken as a whole one if it is dense. The segment then
+/// reaches into later elements of the plane, so the last few are left to the caller.
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+#[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2"))]
+unsafe fn sized<const K: usize>(plane: Plane) -> Option<Plane> {
+    let (Plane { rows, cols, .. }, width) = (plane, 16 / K);
+    let all_but_a_segment = |long: Axis, short: Axis| long.extent.saturating_sub(K / short.extent);
+    // SAFETY: the caller's promise, and each part has whole blocks.
+    unsafe {
+        if rows.extent >= K && cols.extent >= K * Register::COUNT {
+            blocks::<Register, K, false>(&plane);
+            None
+        } else if rows.extent >= K && cols.extent >= K {
+            blocks::<Segment, K, false>(&plane);
+            None
+        } else if rows.extent < K && cols.src == rows.extent as isize {
+            let [early, late] = plane.swapped().parted(width, all_but_a_segment(cols, rows));
+            let is_worth_it = early.rows.extent >= K * Register::COUNT;
+            is_worth_it.then(|| blocks::<Register, K, true>(&early.swapped()));
+            Some(if is_worth_it { late.swapped() } else { plane })
+        } else if cols.extent < K && rows.dst == cols.extent as isize {
+            let [early, late] = plane.parted(width, all_but_a_segment(rows, cols));
+            let is_worth_it = early.rows.extent >= K;
+            is_worth_it.then(|| blocks::<Segment, K, true>(&early));
+            Some(if is_worth_it { late } else { plane })
+        } else {
+            Some(plane)
+        }
     }
+}
+
+/// With `IS_SHORT`, one side has less than a block. Rows that it lacks are not stored, and columns
+/// that it lacks repeat the last, until the next row overwrites them.
+#[inline(always)]
+unsafe fn blocks<V: Segments, const K: usize, const IS_SHORT: bool>(plane: &Plane) {
+    let (width, block_cols) = (16 / K, K * V::COUNT);
+    let (rows, cols) = (plane.rows.extent.max(K), plane.cols.extent.max(block_cols));
     let src_pitch = plane.cols.src * width as isize;
     let dst_pitch = plane.rows.dst * width as isize;
     let lead = block_cols.max(READ_AHEAD / src_pitch.unsigned_abs().max(1));
@@ -144,6 +200,7 @@ unsafe fn blocks<V: Segments, const K: usize>(plane: &Plane) -> bool {
                 }
                 let mut segments = [V::load(from, K as isize * src_pitch); K];
                 for (i, segment) in segments.iter_mut().enumerate().skip(1) {
+                    let i = if IS_SHORT { i.min(plane.cols.extent - 1) } else { i };
                     *segment = V::load(from.offset(i as isize * src_pitch), K as isize * src_pitch);
                 }
                 for _ in 0..K.ilog2() {
@@ -154,10 +211,11 @@ unsafe fn blocks<V: Segments, const K: usize>(plane: &Plane) -> bool {
                     }
                 }
                 for (i, segment) in segments.into_iter().enumerate() {
-                    segment.store(to.offset(i as isize * dst_pitch));
+                    if !IS_SHORT || i < plane.rows.extent {
+                        segment.store(to.offset(i as isize * dst_pitch));
+                    }
                 }
             }
         }
     }
-    true
 }

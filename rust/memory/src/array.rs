@@ -22,16 +22,32 @@ pub fn report(dtype: Dtype, shape: &[i64], memory: &Memory) -> OperandReport {
 #[derive(Clone)]
 pub struct Array {
     dtype: Dtype,
+    /// Boxed, since an array is returned through many calls.
     layout: Box<LayoutBuf>,
     buffer: Buffer,
 }
 
 impl Array {
+    #[inline]
     pub fn new(dtype: Dtype, layout: LayoutBuf, buffer: Buffer) -> Result<Array> {
         buffer.check(dtype, &layout)?;
         Ok(Array { dtype, layout: Box::new(layout), buffer })
     }
 
+    /// An array in C order, on the buffer that `allocate` gives for so many elements.
+    #[inline(always)]
+    pub fn contiguous(
+        dtype: Dtype,
+        shape: &[i64],
+        allocate: impl FnOnce(i64) -> Result<Buffer>,
+    ) -> Result<Array> {
+        let layout = LayoutBuf::boxed_contiguous(shape)?;
+        let buffer = allocate(layout.numel())?;
+        buffer.check(dtype, &layout)?;
+        Ok(Array { dtype, layout, buffer })
+    }
+
+    #[inline]
     pub fn into_parts(self) -> (Dtype, Box<LayoutBuf>, Buffer) {
         (self.dtype, self.layout, self.buffer)
     }
@@ -40,6 +56,7 @@ impl Array {
         self.dtype
     }
 
+    #[inline]
     pub fn layout(&self) -> &Layout {
         &self.layout
     }
@@ -53,6 +70,7 @@ impl Array {
     }
 
     /// The elements, for as long as `claim` on this array's memory lasts.
+    #[inline]
     pub fn view<'a>(&'a self, claim: &'a Claim) -> View<'a> {
         assert!(Arc::ptr_eq(claim.memory(), self.buffer.memory()));
         let base = self.buffer.address() as *mut u8;

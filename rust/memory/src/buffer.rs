@@ -105,6 +105,7 @@ impl Buffer {
         })
     }
 
+    #[inline]
     pub fn claim(&self) -> Result<Claim> {
         self.memory.claim().map_err(|answer| self.refusal(answer))
     }
@@ -134,6 +135,7 @@ impl Buffer {
     }
 
     /// The check that every array passes: the layout stays inside, and the elements are aligned.
+    #[inline]
     pub fn check(&self, dtype: Dtype, layout: &Layout) -> Result<()> {
         let needed = dtype.bytes(layout.span().1);
         require!(

@@ -4,6 +4,7 @@ use crate::allocation::Allocation;
 use crate::cache::{Cache, Shelf, size_class};
 use crate::process::{Lock, holds_a_lock};
 use crate::reaper::{self, Chore};
+use crate::small_blocks;
 use nx_array_core::{Error, Result, require};
 use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
@@ -13,8 +14,8 @@ pub const DEFAULT_ALIGNMENT: usize = 64;
 /// From this size on, getting or returning a block is too slow for OCaml's domain lock.
 pub const LARGE: usize = 1 << 20;
 const MAX_ALIGNMENT: i64 = 1 << 30;
-/// The C allocator reuses smaller blocks well by itself.
-const LEAST_CACHED: usize = 32 << 10;
+/// Smaller blocks stay with the thread that frees them, which needs no lock.
+const LEAST_SHARED: usize = small_blocks::LIMIT;
 /// Before a new block is allocated, the idle ones beyond this many bytes are freed.
 const IDLE_WHILE_GROWING: usize = 128 << 20;
 const SCARCITY: Duration = Duration::from_secs(10);
@@ -67,12 +68,16 @@ pub enum Contents {
 #[inline]
 fn shelf_for(len: usize, alignment: usize) -> Option<Shelf> {
     thread_local!(static THIS_THREAD: u8 = const { 0 });
-    let is_cached = len >= LEAST_CACHED && alignment <= DEFAULT_ALIGNMENT;
-    let size = is_cached.then(|| size_class(len, DEFAULT_ALIGNMENT))??;
+    let size = match len {
+        _ if alignment > DEFAULT_ALIGNMENT => return None,
+        ..LEAST_SHARED => small_blocks::size_for(len),
+        _ => size_class(len, DEFAULT_ALIGNMENT)?,
+    };
     Some(Shelf { size, user: THIS_THREAD.with(|it| std::ptr::from_ref(it).addr()) })
 }
 
 pub fn free_idle_blocks() {
+    small_blocks::free_all();
     IDLE.free_all(drop);
 }
 
@@ -123,12 +128,14 @@ impl HostBlock {
     }
 
     /// An idle block, if one fits. This is quick at any size.
-    #[inline]
+    #[inline(always)]
     pub fn reused(len: usize, alignment: usize, contents: Contents) -> Option<HostBlock> {
         // The system gives many zeros for nothing until they are touched.
         let wants_zeros = contents == Contents::Zeros;
         let shelf = shelf_for(len, alignment).filter(|_| !wants_zeros || len < LARGE)?;
-        let block = HostBlock::over(IDLE.take(shelf)?, len, Some(shelf));
+        let idle =
+            if len < LEAST_SHARED { small_blocks::take(shelf.size) } else { IDLE.take(shelf) };
+        let block = HostBlock::over(idle?, len, Some(shelf));
         if wants_zeros {
             // SAFETY: the block has `len` bytes, and nobody else has it.
             unsafe { block.as_ptr().write_bytes(0, len) };
@@ -139,10 +146,15 @@ impl HostBlock {
     /// `alignment` is a power of two.
     #[inline]
     pub fn new(len: usize, alignment: usize, contents: Contents) -> Result<HostBlock> {
-        if let Some(block) = HostBlock::reused(len, alignment, contents) {
-            return Ok(block);
+        match HostBlock::reused(len, alignment, contents) {
+            Some(block) => Ok(block),
+            None => HostBlock::allocated(len, alignment, contents),
         }
-        if len >= LEAST_CACHED {
+    }
+
+    #[cold]
+    fn allocated(len: usize, alignment: usize, contents: Contents) -> Result<HostBlock> {
+        if len >= LEAST_SHARED {
             let surplus = IDLE.take_beyond(IDLE_WHILE_GROWING);
             // Whoever asks for a small block may hold OCaml's domain lock.
             if len < LARGE && !surplus.is_empty() {
@@ -177,6 +189,7 @@ impl Drop for HostBlock {
         // SAFETY: the field is not used again.
         let allocation = unsafe { ManuallyDrop::take(&mut self.allocation) };
         match self.shelf.filter(|_| !is_scarce()) {
+            Some(shelf) if self.size() < LEAST_SHARED => small_blocks::put(shelf.size, allocation),
             Some(shelf) => {
                 let needs_watching = IDLE.put(shelf, allocation);
                 if needs_watching {

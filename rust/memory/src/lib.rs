@@ -21,6 +21,7 @@ pub mod process;
 pub mod quota;
 pub mod reaper;
 mod site;
+mod small_blocks;
 mod sync;
 pub mod tidy;
 mod views;

@@ -118,7 +118,7 @@ fn align(listed: &mut [Listed], axis: i64) -> Result<usize> {
         broadcast_shapes(shapes.iter().map(|it| &it.0[..])).ok_or(Answer::ShapeMismatch)?;
     for (operand, (_, len)) in listed.iter_mut().zip(shapes) {
         shape[axis] = len;
-        if *operand.elements.shape != shape {
+        if *operand.elements.shape != *shape {
             if operand.is_written {
                 return Err(Answer::ShapeMismatch.into());
             }

@@ -34,6 +34,12 @@ pub trait Fold<N: Value> {
     fn join_in_order(early: Self::State, late: Self::State) -> Self::State {
         Self::join(early, late)
     }
+
+    /// For a fold of truth values, whether no later element can change the state.
+    #[inline(always)]
+    fn is_decided(_: Self::State) -> N::Truth {
+        N::Truth::least()
+    }
 }
 
 /// Defines folds whose state is one value.
@@ -41,7 +47,8 @@ macro_rules! folds {
     ($(
         $(#[$doc:meta])*
         $name:ident<N: $bound:ident>:
-            $identity:expr, $join:expr, |$x:pat_param, $batch:pat_param| $lift:expr;
+            $identity:expr, $join:expr, |$x:pat_param, $batch:pat_param| $lift:expr
+            $(, decided by $last:expr)?;
     )*) => {$(
         $(#[$doc])*
         pub struct $name;
@@ -63,6 +70,13 @@ macro_rules! folds {
             fn join((a,): (N,), (b,): (N,)) -> (N,) {
                 ($join(a, b),)
             }
+
+            $(
+                #[inline(always)]
+                fn is_decided((state,): (N,)) -> N::Truth {
+                    state.equals($last)
+                }
+            )?
         }
     )*};
 }
@@ -70,8 +84,8 @@ macro_rules! folds {
 folds! {
     Sum<N: Arithmetic>: N::zero(), N::plus, |x, _| x;
     Product<N: Arithmetic>: N::one(), N::times, |x, _| x;
-    Least<N: Ordered>: N::greatest(), N::lesser, |x, _| x;
-    Greatest<N: Ordered>: N::least(), N::greater, |x, _| x;
+    Least<N: Ordered>: N::greatest(), N::lesser, |x, _| x, decided by N::least();
+    Greatest<N: Ordered>: N::least(), N::greater, |x, _| x, decided by N::greatest();
     SumOfSquares<N: Float>: N::zero(), N::plus, |x, _| x * x;
     SumFromPivot<N: Float>: N::zero(), N::plus, |x, batch| x - batch.pivot;
 }

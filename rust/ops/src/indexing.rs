@@ -3,7 +3,7 @@
 use crate::number::Integer;
 use nx_array_core::axes::Dim;
 use nx_array_core::layout::check_rank;
-use nx_array_core::{Dtype, Error, Kind, Result, Shape, View, invalid, require};
+use nx_array_core::{Dtype, Error, Few, Kind, Result, Shape, View, invalid, require};
 
 /// The operands of a [`Lookup`], in the order of its steps.
 pub const WALKED: usize = 0;
@@ -131,10 +131,16 @@ fn broadcast(a: i64, b: i64) -> Option<i64> {
 }
 
 /// The shape of a gather's result.
-pub fn gathered(style: Style, axis: usize, indices: &[i64], table: &[i64]) -> Result<Vec<i64>> {
+#[inline]
+pub fn gathered(style: Style, axis: usize, indices: &[i64], table: &[i64]) -> Result<Few<i64>> {
     if style == Style::Slices {
         check_rank(table.len() - 1 + indices.len())?;
-        return Ok([&table[..axis], indices, &table[axis + 1..]].concat());
+        return Ok(table[..axis]
+            .iter()
+            .chain(indices)
+            .chain(&table[axis + 1..])
+            .copied()
+            .collect());
     }
     let extent =
         |k: usize| if k == axis { Some(indices[k]) } else { broadcast(indices[k], table[k]) };
@@ -150,7 +156,7 @@ pub fn gathered(style: Style, axis: usize, indices: &[i64], table: &[i64]) -> Re
 }
 
 /// The shape of a scatter's updates.
-pub fn scattered(axis: usize, indices: &[i64], src: &[i64], table: &[i64]) -> Result<Vec<i64>> {
+pub fn scattered(axis: usize, indices: &[i64], src: &[i64], table: &[i64]) -> Result<Few<i64>> {
     let extent = |k: usize| {
         let given = (k + src.len()).checked_sub(table.len()).map_or(1, |k| src[k]);
         let both = broadcast(indices[k], given)?;

@@ -112,6 +112,17 @@ macro_rules! bitwise {
 }
 bitwise!(i64, u64, i32, u32, i16, u16, i8, u8, bool);
 
+/// The low bits of the truncated quotient, if both have at most 32 bits and `b` is not 0. Floats
+/// divide those exactly enough, and a register at a time, which integers cannot.
+#[inline(always)]
+fn short_quotient(a: i64, b: i64, bits: u32) -> i64 {
+    // Adding one and a half of the last place's power puts an integer in the low bits.
+    match bits {
+        ..=16 => ((a as f32 / b as f32).trunc() + 12582912.0).to_bits().into(),
+        _ => ((a as f64 / b as f64).trunc() + 6755399441055744.0).to_bits() as i64,
+    }
+}
+
 macro_rules! integers {
     ($($T:ty),*) => {$(
         impl Number for $T {
@@ -128,7 +139,13 @@ macro_rules! integers {
                 zero() -> Self = 0;
                 one() -> Self = 1;
                 minus(a, b) -> Self = a.wrapping_sub(b);
-                over(a, b) -> Self = if b == 0 { 0 } else { a.wrapping_div(b) };
+                over(a, b) -> Self = match Self::BITS {
+                    64 => if b == 0 { 0 } else { a.wrapping_div(b) },
+                    bits => {
+                        let quotient = short_quotient(a as i64, b as i64, bits) as Self;
+                        Self::select(b == 0, 0, quotient)
+                    }
+                };
                 negated(a) -> Self = a.wrapping_neg();
             }
         }
@@ -144,7 +161,7 @@ macro_rules! integers {
         }
 
         impl Real for $T {
-            inlined! { remainder(a, b) -> Self = if b == 0 { 0 } else { a.wrapping_rem(b) }; }
+            inlined! { remainder(a, b) -> Self = Self::select(b == 0, 0, a.minus(a.over(b).times(b))); }
         }
 
         impl Integer for $T {
@@ -196,7 +213,24 @@ macro_rules! floats {
         }
 
         impl Real for $T {
-            inlined! { remainder(a, b) -> Self = a % b; }
+            /// The C library's takes a step for each bit of the quotient.
+            #[inline(always)]
+            fn remainder(self, b: Self) -> Self {
+                // Inlined, it would be computed for every element of a register.
+                #[cold]
+                #[inline(never)]
+                fn slowly(a: $T, b: $T) -> $T {
+                    std::hint::black_box(a) % b
+                }
+                let (size, divisor) = (self.abs(), b.abs());
+                let quotient = (size / divisor).trunc();
+                if !(quotient < 1.0 / Self::EPSILON && divisor < Self::INFINITY) {
+                    return slowly(self, b);
+                }
+                // The quotient may have rounded up to the next integer. Both steps are exact.
+                let rest = <$T>::mul_add(-quotient, divisor, size);
+                Self::select(rest < 0.0, rest + divisor, rest).copysign(self)
+            }
         }
 
         impl Float for $T {

@@ -2,7 +2,7 @@
 
 use crate::typing::{Typing, check_total, computed_as};
 use nx_array_core::moves::broadcast_shapes;
-use nx_array_core::{Dtype, Error, Kind, Result, Shape, View, require};
+use nx_array_core::{Dtype, Error, Few, Kind, Result, Shape, View, require};
 
 /// One matrix of an array.
 #[derive(Clone, Copy)]
@@ -90,7 +90,7 @@ fn parts(shape: &[i64], missing: usize) -> (&[i64], [i64; 2]) {
 }
 
 /// The shape of the result, if the operands fit. `blockwise` are the scales and the zero points.
-pub fn shape(dtype: Dtype, [a, b]: [View; 2], blockwise: [Option<View>; 2]) -> Result<Vec<i64>> {
+pub fn shape(dtype: Dtype, [a, b]: [View; 2], blockwise: [Option<View>; 2]) -> Result<Few<i64>> {
     check_total("multiply matrices", dtype)?;
     let (left, right) = (a.shape(), b.shape());
     let mismatch = |why: &str| {
@@ -107,7 +107,7 @@ pub fn shape(dtype: Dtype, [a, b]: [View; 2], blockwise: [Option<View>; 2]) -> R
         )));
     }
     let batch = broadcast_shapes([a_batch, b_batch]);
-    let mut shape = batch.ok_or_else(|| mismatch("their batch axes do not broadcast"))?.to_vec();
+    let mut shape = batch.ok_or_else(|| mismatch("their batch axes do not broadcast"))?;
     for (label, entries) in ["~scales", "~zero_points"].into_iter().zip(blockwise) {
         let Some(entries) = entries else { continue };
         let kind = entries.dtype().kind();
@@ -127,8 +127,8 @@ pub fn shape(dtype: Dtype, [a, b]: [View; 2], blockwise: [Option<View>; 2]) -> R
             )));
         }
     }
-    shape
-        .extend([(left, rows), (right, columns)].iter().filter(|it| it.0.len() > 1).map(|it| it.1));
+    let own = [(left, rows), (right, columns)];
+    own.iter().filter(|it| it.0.len() > 1).for_each(|it| shape.push(it.1));
     Ok(shape)
 }
 

@@ -28,12 +28,11 @@ pub struct ReducedAxes {
 impl ReducedAxes {
     /// `src` is not empty. `dst` has the result's shape, with or without the reduced axes.
     pub fn new(request: &Request, dst: View, src: View) -> ReducedAxes {
-        let keep_dims = dst.shape().len() == src.shape().len();
-        assert_eq!(dst.shape(), request.shape(src.shape(), keep_dims));
+        let keep_dims = request.keeps_dims(dst.shape(), src.shape());
         let mut dst_strides = dst.strides().iter().rev().copied();
         let mut index_step = i64::from(request.uses_index);
         let mut dims = Vec::with_capacity(src.shape().len());
-        let axes = src.shape().iter().zip(src.strides()).zip(&request.is_reduced);
+        let axes = src.shape().iter().zip(src.strides()).zip(&*request.is_reduced);
         for ((&extent, &stride), &is_reduced) in axes.rev() {
             let own = if keep_dims || !is_reduced { dst_strides.next() } else { None };
             if is_reduced {

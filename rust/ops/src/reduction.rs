@@ -9,7 +9,7 @@ use crate::maths;
 use crate::number::{Float, Integer, Number, Ordered, Ring, Truth, Value};
 use crate::typing::{Role, Typing, check_total, computed_as, meaningless};
 use nx_array_core::layout::resolve_axis;
-use nx_array_core::{Dtype, Result, Shape, require};
+use nx_array_core::{Dtype, Few, Result, Shape, require};
 
 /// A reduction of elements of type `N`.
 ///
@@ -301,7 +301,7 @@ pub struct Request {
     pub reduction: Reduction,
     pub typing: Typing,
     /// For each axis of the input.
-    pub is_reduced: Vec<bool>,
+    pub is_reduced: Few<bool>,
     pub uses_index: bool,
     /// The value of every result, if the reduced axes have no element.
     pub constant: Option<f64>,
@@ -310,8 +310,8 @@ pub struct Request {
 }
 
 /// For each axis, whether it is among `axes`. `None` stands for all of them.
-pub fn marked(axes: Option<&[i64]>, rank: usize) -> Result<Vec<bool>> {
-    let mut is_marked = vec![axes.is_none(); rank];
+pub fn marked(axes: Option<&[i64]>, rank: usize) -> Result<Few<bool>> {
+    let mut is_marked: Few<bool> = (0..rank).map(|_| axes.is_none()).collect();
     for &axis in axes.unwrap_or_default() {
         let slot = &mut is_marked[resolve_axis(axis, rank)?];
         require!(!std::mem::replace(slot, true), "axis {axis} is repeated");
@@ -336,7 +336,7 @@ impl Reduction {
         let Constants { uses_index, of_nothing } = (self.instance(computed))
             .ok_or_else(|| meaningless(self.name(), dtype, |it| self.instance(it)))?;
         let is_reduced = marked(axes, shape.len())?;
-        let reduced = shape.iter().zip(&is_reduced).filter(|(_, is)| **is);
+        let reduced = shape.iter().zip(&*is_reduced).filter(|(_, is)| **is);
         let divisor = reduced.fold(1i64, |count, (&extent, _)| count.saturating_mul(extent));
         require!(
             of_nothing.is_some() || divisor > 0,
@@ -356,10 +356,19 @@ impl Request {
     }
 
     /// The shape of the result, given the input's.
-    pub fn shape(&self, input: &[i64], keep_dims: bool) -> Vec<i64> {
+    #[inline(always)]
+    pub fn shape(&self, input: &[i64], keep_dims: bool) -> Few<i64> {
         let extent =
             |(&extent, &is): (&i64, &bool)| if is { keep_dims.then_some(1) } else { Some(extent) };
-        input.iter().zip(&self.is_reduced).filter_map(extent).collect()
+        input.iter().zip(&*self.is_reduced).filter_map(extent).collect()
+    }
+
+    /// Whether an output, which must have the result's shape, has the reduced axes too.
+    #[inline]
+    pub fn keeps_dims(&self, output: &[i64], input: &[i64]) -> bool {
+        let keeps_dims = output.len() == input.len();
+        assert!(output.iter().eq(&*self.shape(input, keeps_dims)));
+        keeps_dims
     }
 
     /// The back end's code for it.

@@ -59,13 +59,14 @@ pub struct Typing {
 
 impl Typing {
     /// The dtypes that an element of `input` is converted to in turn, on its way to `N`.
-    pub fn conversions(&self, input: Dtype) -> Vec<Dtype> {
+    #[inline]
+    pub fn conversions(&self, input: Dtype) -> impl Iterator<Item = Dtype> + use<> {
         let Typing { stored, computed, .. } = *self;
         // A float saturates at the range of the integer that was asked for, which may be narrower.
         let saturates = stored.is_integer() && matches!(input.kind(), Kind::Float | Kind::Complex);
-        let mut path = vec![input, if saturates { stored } else { computed }, computed];
-        path.dedup();
-        path.split_off(1)
+        let first = if saturates { stored } else { computed };
+        let steps = [(input, first), (first, computed)];
+        steps.into_iter().filter(|(from, to)| from != to).map(|(_, to)| to)
     }
 }
 

@@ -25,7 +25,9 @@ OURS, ALONE = "ours", "ours on one thread"
 PEERS = {"NumPy": "numpy", "PyTorch": "torch", "JAX": "jax"}
 # A contestant runs a case in batches this long, and has several in each round.
 BATCH_SECONDS, BATCHES = 0.002, 3
-SLOW_SECONDS = 0.02
+# The last cache takes several runs to fill again after another contestant's turn.
+FEWEST_RUNS = 4
+SLOW_SECONDS = 0.005
 # Idle threads spin for a while, and would take the next contestant's cores.
 PAUSE = 0.01
 # How many elements of each result are compared.
@@ -142,7 +144,8 @@ class Race:
                     continue
                 time.sleep(PAUSE if self.threads > 1 else 0)
                 for _ in range(1 if is_slow else BATCHES):
-                    least[name] = min(least[name], timer(1 + int(BATCH_SECONDS / least[name])))
+                    runs = max(1 if is_slow else FEWEST_RUNS, int(BATCH_SECONDS / least[name]))
+                    least[name] = min(least[name], timer(runs))
         return least
 
 

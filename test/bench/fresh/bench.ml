@@ -52,5 +52,4 @@ let () =
   Printf.printf "%d MB of OCaml data, %d domains\n" megabytes domains;
   print_endline " float32s   add, us   fresh/~   chain, us   fresh/~    tidy/~";
   List.iter row [ 20_000; 300_000; 5_000_000 ];
-  print_endline "   target                1.50                  3.00      1.30";
   ignore (Sys.opaque_identity own_data)

@@ -24,7 +24,7 @@ let small () =
   let before = resident () in
   Array.map_inplace make arrays;
   Gc.full_major ();
-  Printf.printf "A live array of one element takes %d bytes (target 250).\n"
+  Printf.printf "A live array of one element takes %d bytes.\n"
     ((resident () - before) / count);
   ignore (Sys.opaque_identity arrays)
 
@@ -36,7 +36,7 @@ let worker () =
     done
   in
   Domain.join (Domain.spawn drop);
-  Printf.printf "A worker drops 200 outputs of 16 MiB: the peak is %d MiB (target 500).\n"
+  Printf.printf "A worker drops 200 outputs of 16 MiB: the peak is %d MiB.\n"
     (peak () / mib)
 
 (* Replaces one of a few kept arrays at a time, by a computation with
@@ -79,7 +79,7 @@ let mixed seconds domains =
   let mean samples = List.fold_left ( + ) 0 samples / List.length samples / mib in
   let means = Array.map mean fifths in
   Printf.printf
-    "Mixed sizes, %d domains: the peak is %d MiB (target %d). The means of each fifth: %s.\n"
+    "Mixed sizes, %d domains: the peak is %d MiB (the bound is %d). The means of each fifth: %s.\n"
     domains (peak () / mib) (bound / mib)
     (String.concat ", " (List.map string_of_int (Array.to_list means)));
   if peak () > bound then failwith "the peak is over its bound";

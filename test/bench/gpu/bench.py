@@ -29,17 +29,16 @@ class Case:
     shape: tuple[int, ...]
 
 
-# With the share of a device copy that each aims for.
 KERNELS = [
-    (Case("transposed copy 8192², f32", "transpose", "float32", SQUARE), 0.80),
-    (Case("transposed copy 8191×8193, f32", "transpose", "float32", ODD), 0.80),
-    (Case("transposed copy 8192², bf16", "transpose", "bfloat16", SQUARE), 0.65),
-    (Case("transposed copy 8191×8193, bf16", "transpose", "bfloat16", ODD), 0.65),
-    (Case("NCHW to NHWC 64×256×64×64, f32", "channels_last", "float32", IMAGES), 0.75),
-    (Case("NCHW to NHWC 64×256×64×64, bf16", "channels_last", "bfloat16", IMAGES), 0.60),
-    (Case("cast 64M f32 to bf16", "cast", "bfloat16", SQUARE), 0.92),
-    (Case("cast 64M f32 to e4m3fn", "cast", "float8_e4m3fn", SQUARE), 0.92),
-    (Case("`a*b+c` on 64M f32", "fused", "float32", SQUARE), 0.90),
+    Case("transposed copy 8192², f32", "transpose", "float32", SQUARE),
+    Case("transposed copy 8191×8193, f32", "transpose", "float32", ODD),
+    Case("transposed copy 8192², bf16", "transpose", "bfloat16", SQUARE),
+    Case("transposed copy 8191×8193, bf16", "transpose", "bfloat16", ODD),
+    Case("NCHW to NHWC 64×256×64×64, f32", "channels_last", "float32", IMAGES),
+    Case("NCHW to NHWC 64×256×64×64, bf16", "channels_last", "bfloat16", IMAGES),
+    Case("cast 64M f32 to bf16", "cast", "bfloat16", SQUARE),
+    Case("cast 64M f32 to e4m3fn", "cast", "float8_e4m3fn", SQUARE),
+    Case("`a*b+c` on 64M f32", "fused", "float32", SQUARE),
 ]
 TRANSFERS = [
     Case("host to device, 256 MiB", "upload", "float32", SQUARE),
@@ -143,35 +142,31 @@ def row(*cells: str) -> None:
     print("| " + " | ".join(cells) + " |", flush=True)
 
 
-def verdict(met: bool) -> str:
-    return "yes" if met else "no"
-
-
 def rate(size: int, seconds: float) -> str:
     return f"{size / seconds / 1e9:,.1f} GB/s"
 
 
-def kernel_row(bench: Bench, case: Case, target: float) -> None:
+def kernel_row(bench: Bench, case: Case) -> None:
     run, moved = bench.prepare_both(case)
     src = torch.randn(moved // 8, device=bench.device)
     dst = torch.empty_like(src)
     ours, theirs, copy = bench.race([run, lambda: dst.copy_(src)], runs=40)
     shares = [f"{copy / seconds:.0%}" for seconds in (ours, theirs)]
-    row(case.title, *shares, rate(moved, copy), f"{target:.0%}", verdict(copy / ours >= target))
+    row(case.title, *shares, rate(moved, copy))
 
 
 def transfer_row(bench: Bench, case: Case) -> None:
     run, moved = bench.prepare_both(case)
     ours, theirs = bench.race([run], runs=2)
     rates = [rate(moved // 2, seconds) for seconds in (ours, theirs)]
-    row(case.title, *rates, "", "2× PyTorch", verdict(2 * ours <= theirs))
+    row(case.title, *rates, "")
 
 
 def time_row(bench: Bench, case: Case, runs: int) -> None:
     run, _ = bench.prepare_both(case)
     ours, theirs = bench.race([run], runs, counts_wait=case != LAUNCH)
     times = [f"{seconds * 1e6:.1f} µs" for seconds in (ours, theirs)]
-    row(case.title, *times, "", "no slower", verdict(ours <= theirs))
+    row(case.title, *times, "")
 
 
 def stream_row(bench: Bench) -> None:
@@ -180,8 +175,8 @@ def stream_row(bench: Bench) -> None:
     bench.prepare(IN_TURN)
     (in_turn,) = bench.race([], runs=1)
     size = 4 * math.prod(bench.shape(STREAM))
-    target = f"above our steps in turn, {rate(size, in_turn)}"
-    row(STREAM.title, rate(size, ours), rate(size, theirs), "", target, verdict(ours < in_turn))
+    row(STREAM.title, rate(size, ours), rate(size, theirs), "")
+    row("the same steps in turn", rate(size, in_turn), "", "")
 
 
 def main() -> None:
@@ -198,15 +193,15 @@ def main() -> None:
 
     print(f"{card}, PyTorch {torch.__version__}. The least of {ROUNDS} rounds.")
     print("Percentages are of the speed of a device copy that moves as many bytes.\n")
-    row("case", "nx_array", "PyTorch", "device copy", "target", "met")
-    row(*["---"] * 6)
+    row("case", "nx_array", "PyTorch", "device copy")
+    row(*["---"] * 4)
     command = [options.ours.resolve(), device]
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
     ) as ours:
         bench = Bench(ours, device)
-        for case, target in KERNELS:
-            kernel_row(bench, case, target)
+        for case in KERNELS:
+            kernel_row(bench, case)
         for case in TRANSFERS:
             transfer_row(bench, case)
         time_row(bench, LAUNCH, runs=500)

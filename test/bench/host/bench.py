@@ -11,7 +11,6 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-import chart
 import report
 from cases import CALLS, SECTIONS, Call, Case
 from contestants import BUDGET_NS, MAILBOX_BYTES, Ours, PeerProcess, PeerState, expected_output
@@ -103,7 +102,7 @@ def options() -> argparse.Namespace:
     parser.add_argument("--rounds", type=int, default=5, help="default: %(default)s")
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS), help="only these")
     parser.add_argument(
-        "--update-docs", action="store_true", help="rewrite docs/benchmarks.md and its chart"
+        "--update-docs", action="store_true", help="rewrite those tables in docs/benchmarks.md"
     )
     chosen = parser.parse_args()
     if chosen.rounds < 1:
@@ -116,8 +115,8 @@ def options() -> argparse.Namespace:
     return chosen
 
 
-def run(bench: Bench, wanted: re.Pattern[str]) -> tuple[str, list[tuple[Case, Times]]]:
-    """Prints the report as it grows. Returns it, and the rows at full size."""
+def run(bench: Bench, wanted: re.Pattern[str]) -> str:
+    """Prints the report as it grows, and returns it."""
     lines: list[str] = []
 
     def say(*new: str) -> None:
@@ -125,20 +124,18 @@ def run(bench: Bench, wanted: re.Pattern[str]) -> tuple[str, list[tuple[Case, Ti
         print(*new, sep="\n", flush=True)
 
     say(report.setting(bench.versions(), bench.rounds))
-    results: dict[str, list[tuple[Case, Times]]] = {}
     for section, cases in SECTIONS.items():
         if cases := [case for case in cases if wanted.search(f"{section}/{case.name}")]:
             table = report.Table(section, [*bench.peers])
             say(*table.heading())
             for case in cases:
-                results.setdefault(section, []).append((case, times := bench.case(case)))
-                say(table.row(case, times))
+                say(table.row(case, bench.case(case)))
     if calls := [call for call in CALLS if wanted.search(f"calls/{call.name}")]:
         say(*report.CALLS_HEADING)
         for call in calls:
             if call_times := bench.call(call):
                 say(report.call_row(call, call_times))
-    return "\n".join(lines), results.get("full", [])
+    return "\n".join(lines)
 
 
 def main() -> None:
@@ -150,11 +147,7 @@ def main() -> None:
     folder = "/dev/shm" if has_room("/dev/shm") else None
     with tempfile.NamedTemporaryFile(dir=folder) as mailbox:
         mailbox.truncate(MAILBOX_BYTES)
-        text, full_size = run(Bench(mailbox.name, found, chosen.rounds), chosen.filter)
-    if not chosen.filter.pattern:
-        picture = ROOT / ("docs" if chosen.update_docs else "_build") / "benchmarks.svg"
-        picture.write_text(chart.draw(full_size, report.processor()), encoding="utf-8")
-        print(f"\nThe chart is {picture.relative_to(ROOT)}.")
+        text = run(Bench(mailbox.name, found, chosen.rounds), chosen.filter)
     if chosen.update_docs:
         report.replace_between_markers(ROOT / "docs/benchmarks.md", text)
 

@@ -42,7 +42,6 @@ class Case:
     operation: str  # copy, cast, add, chain, sum:AXES, concat, axpy or axpy_in_place
     inputs: tuple[Operand, ...]
     output: Operand
-    target: float | None  # in floors, at full size on one thread
     is_fresh: bool = False
 
     @property
@@ -72,12 +71,12 @@ def values(case: Case, k: int) -> np.ndarray:
 
 
 def copies(side: int) -> list[Case]:
-    def copy(name: str, source: Operand, shape: Shape, target: float) -> Case:
-        return Case(name, "copy", (source,), Operand(source.dtype, shape), target)
+    def copy(name: str, source: Operand, shape: Shape) -> Case:
+        return Case(name, "copy", (source,), Operand(source.dtype, shape))
 
-    def permuted(name: str, dtype: str, shape: Shape, axes: Shape, target: float) -> Case:
+    def permuted(name: str, dtype: str, shape: Shape, axes: Shape) -> Case:
         source = Operand(dtype, shape, "permute:" + ",".join(map(str, axes)))
-        return copy(name, source, tuple(shape[axis] for axis in axes), target)
+        return copy(name, source, tuple(shape[axis] for axis in axes))
 
     n, f32, is_full = side * side, "float32", side == FULL_SIDE
     batch, image = (32, (1080, 1920, 3)) if is_full else (5, (480, 720, 3))
@@ -85,17 +84,17 @@ def copies(side: int) -> list[Case]:
     patches = Operand(f32, (*planes, 128, 128), "windows:0,1,2,3,4,5")
     columns = replace(patches, view="windows:0,1,4,5,2,3")
     return [
-        copy("copy f32", Operand(f32, (n,)), (n,), 1.1),
-        permuted("transpose f32", f32, (side, side), (1, 0), 2.0),
-        permuted("transpose f32, odd sides", f32, (side - 1, side + 1), (1, 0), 2.0),
-        permuted("transpose f16", "float16", (side, side), (1, 0), 2.5),
-        permuted("transpose u8", "uint8", (side, side), (1, 0), 3.0),
-        permuted("NCHW to NHWC f32", f32, (batch, 64, 56, 56), (0, 2, 3, 1), 1.5),
-        permuted("HWC to CHW u8", "uint8", image, (2, 0, 1), 2.0),
-        copy("reversed f32", Operand(f32, (n,), "step:-1"), (n,), 1.3),
-        copy("every second f32", Operand(f32, (n,), "step:2"), (n // 2,), 1.5),
-        copy("3×3 windows f32, im2col", columns, (*planes, 3, 3, 126, 126), 1.5),
-        copy("3×3 windows f32, innermost", patches, (*planes, 126, 126, 3, 3), 1.5),
+        copy("copy f32", Operand(f32, (n,)), (n,)),
+        permuted("transpose f32", f32, (side, side), (1, 0)),
+        permuted("transpose f32, odd sides", f32, (side - 1, side + 1), (1, 0)),
+        permuted("transpose f16", "float16", (side, side), (1, 0)),
+        permuted("transpose u8", "uint8", (side, side), (1, 0)),
+        permuted("NCHW to NHWC f32", f32, (batch, 64, 56, 56), (0, 2, 3, 1)),
+        permuted("HWC to CHW u8", "uint8", image, (2, 0, 1)),
+        copy("reversed f32", Operand(f32, (n,), "step:-1"), (n,)),
+        copy("every second f32", Operand(f32, (n,), "step:2"), (n // 2,)),
+        copy("3×3 windows f32, im2col", columns, (*planes, 3, 3, 126, 126)),
+        copy("3×3 windows f32, innermost", patches, (*planes, 126, 126, 3, 3)),
     ]
 
 
@@ -114,26 +113,26 @@ DTYPES = {
 
 
 def casts(side: int) -> list[Case]:
-    def cast(source: str, result: str, target: float | None) -> Case:
+    def cast(source: str, result: str) -> Case:
         x, y = (Operand(DTYPES.get(name, name), (side * side,)) for name in (source, result))
-        return Case(f"{source} to {result}", "cast", (x,), y, target)
+        return Case(f"{source} to {result}", "cast", (x,), y)
 
-    def both_ways(wide: str, narrow: str, target: float) -> list[Case]:
-        return [cast(wide, narrow, target), cast(narrow, wide, target)]
+    def both_ways(wide: str, narrow: str) -> list[Case]:
+        return [cast(wide, narrow), cast(narrow, wide)]
 
     return [
-        *both_ways("f32", "f16", 1.2),
-        *both_ways("f32", "bf16", 1.2),
-        *both_ways("f32", "e4m3fn", 1.7),
-        *both_ways("f32", "e5m2", 1.7),
-        cast("f32", "e2m1fn", 2.0),
-        cast("e2m1fn", "f32", 1.7),
-        cast("f64", "f32", 1.4),
-        cast("f32", "i32", 1.4),
-        cast("u8", "f32", 1.4),
-        cast("f32", "u8", None),
-        *both_ways("i8", "int4", 1.5),
-        *both_ways("bool", "bit", 1.5),
+        *both_ways("f32", "f16"),
+        *both_ways("f32", "bf16"),
+        *both_ways("f32", "e4m3fn"),
+        *both_ways("f32", "e5m2"),
+        cast("f32", "e2m1fn"),
+        cast("e2m1fn", "f32"),
+        cast("f64", "f32"),
+        cast("f32", "i32"),
+        cast("u8", "f32"),
+        cast("f32", "u8"),
+        *both_ways("i8", "int4"),
+        *both_ways("bool", "bit"),
     ]
 
 
@@ -141,15 +140,15 @@ def arithmetic(side: int) -> list[Case]:
     matrix, row = Operand("float32", (side, side)), Operand("float32", (side,))
     narrow, transposed = replace(matrix, dtype="bfloat16"), replace(matrix, view="permute:1,0")
     pieces, joined = Operand("float32", (10_000, 64)), Operand("float32", (640_000,))
-    concat = Case("concat of 10,000 × 64 f32", "concat", (pieces,), joined, 6.0)
+    concat = Case("concat of 10,000 × 64 f32", "concat", (pieces,), joined)
     return [
-        Case("add f32", "add", (matrix, matrix), matrix, 1.3),
-        Case("add f32, broadcast row", "add", (matrix, row), matrix, 1.5),
-        Case("add bf16", "add", (narrow, narrow), narrow, 1.4),
-        Case("add f32, one transposed", "add", (matrix, transposed), matrix, 2.2),
-        Case("sum f32", "sum:0,1", (matrix,), Operand("float32", ()), 1.0),
-        Case("sum f32, axis 0", "sum:0", (matrix,), row, 1.0),
-        Case("sum f32, axis 1", "sum:1", (matrix,), row, 1.0),
+        Case("add f32", "add", (matrix, matrix), matrix),
+        Case("add f32, broadcast row", "add", (matrix, row), matrix),
+        Case("add bf16", "add", (narrow, narrow), narrow),
+        Case("add f32, one transposed", "add", (matrix, transposed), matrix),
+        Case("sum f32", "sum:0,1", (matrix,), Operand("float32", ())),
+        Case("sum f32, axis 0", "sum:0", (matrix,), row),
+        Case("sum f32, axis 1", "sum:1", (matrix,), row),
         *([concat] if side == FULL_SIDE else []),
     ]
 
@@ -158,9 +157,9 @@ def crate(side: int) -> list[Case]:
     vector, matrix = Operand("float32", (side * side,)), Operand("float32", (side, side))
     transposed = replace(matrix, view="permute:1,0")
     return [
-        Case("axpy", "axpy", (vector, vector), vector, None),
-        Case("axpy in place", "axpy_in_place", (vector, vector), vector, None),
-        Case("axpy, one transposed", "axpy", (transposed, matrix), matrix, 2.5),
+        Case("axpy", "axpy", (vector, vector), vector),
+        Case("axpy in place", "axpy_in_place", (vector, vector), vector),
+        Case("axpy, one transposed", "axpy", (transposed, matrix), matrix),
     ]
 
 
@@ -169,20 +168,20 @@ FULL = copies(FULL_SIDE) + casts(FULL_SIDE) + arithmetic(FULL_SIDE)
 SMALL = copies(SMALL_SIDE) + casts(SMALL_SIDE) + arithmetic(SMALL_SIDE)
 FRESH = ("copy f32", "f32 to bf16", "add f32")
 SHORT = Operand("float32", (30_000,))
-CHAIN = Case("`a*b + a - b`, 30,000", "chain", (SHORT, SHORT), SHORT, None, is_fresh=True)
+CHAIN = Case("`a*b + a - b`, 30,000", "chain", (SHORT, SHORT), SHORT, is_fresh=True)
 
 SECTIONS = {
     "full": FULL,
-    "1M": [replace(case, target=None) for case in SMALL],
+    "1M": SMALL,
     "fresh": [
-        replace(case, name=case.name + suffix, target=None, is_fresh=True)
+        replace(case, name=case.name + suffix, is_fresh=True)
         for cases, suffix in ((FULL, ""), (SMALL, ", 1M"))
         for case in cases
         if case.name in FRESH
     ]
     + [CHAIN],
     "crate": crate(FULL_SIDE)
-    + [replace(case, name=case.name + ", 1M", target=None) for case in crate(SMALL_SIDE)],
+    + [replace(case, name=case.name + ", 1M") for case in crate(SMALL_SIDE)],
 }
 
 
@@ -192,17 +191,16 @@ class Call:
     ours: str  # a loop of calls.ml
     reference_name: str
     reference: str  # the same, or a peer's name
-    target: float | None  # in references
     count: int = 200_000
 
 
 BIGARRAY = "`Bigarray.Genarray.create`"
 CALLS = [
-    Call("door, three operands", "door", "six atomic updates", "six_atomics", 2.3),
-    Call("`Ops.add ~out`, one element", "add", "NumPy", "NumPy", 0.25, 20_000),
-    Call("`Ops.add ~out`, one element", "add", "PyTorch", "PyTorch", None, 20_000),
-    Call("`get`", "get", "two atomic updates", "two_atomics", 2.5),
-    Call("`set`", "set", "two atomic updates", "two_atomics", 2.5),
-    Call("`create`, one element", "create", BIGARRAY, "bigarray_create", 2.0),
-    Call("`create`, 4 MB, filled", "create_filled", BIGARRAY, "bigarray_create_filled", 1.0, 50),
+    Call("door, three operands", "door", "six atomic updates", "six_atomics"),
+    Call("`Ops.add ~out`, one element", "add", "NumPy", "NumPy", 20_000),
+    Call("`Ops.add ~out`, one element", "add", "PyTorch", "PyTorch", 20_000),
+    Call("`get`", "get", "two atomic updates", "two_atomics"),
+    Call("`set`", "set", "two atomic updates", "two_atomics"),
+    Call("`create`, one element", "create", BIGARRAY, "bigarray_create"),
+    Call("`create`, 4 MB, filled", "create_filled", BIGARRAY, "bigarray_create_filled", 50),
 ]

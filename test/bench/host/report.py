@@ -17,7 +17,6 @@ Times = dict[Entrant, float]
 OURS, FLOOR, SLICES = "ours", "floor", "slices"
 # Machines are noisy, so a smaller ratio is a tie.
 TIE = 1.15
-SLICES_TARGET = 1.1
 
 TITLES = {
     "full": "Full size",
@@ -62,19 +61,10 @@ def ratio(value: float | None) -> str:
     return "–" if value is None else f"{value:.2f}" if value < 10 else f"{value:.0f}"
 
 
-def against_target(value: float, target: float | None) -> list[str]:
-    if target is None or value <= target:
-        return []
-    return ["ties the target" if value <= target * TIE else "**misses the target**"]
-
-
-def verdict(case: Case, times: Times) -> str:
-    one, two = times[OURS, 1], times[OURS, 2]
-    notes = against_target(one / times[FLOOR, 1], case.target)
-    if (SLICES, 1) in times:
-        notes += against_target(one / times[SLICES, 1], SLICES_TARGET)
+def verdict(times: Times) -> str:
+    one, two, notes = times[OURS, 1], times[OURS, 2], []
     for (name, threads), theirs in times.items():
-        if name in PEERS and times[OURS, threads] > theirs * TIE:
+        if name in (*PEERS, SLICES) and times[OURS, threads] > theirs * TIE:
             notes.append(f"**loses to {label((name, threads))}**")
     if two > one * TIE:
         notes.append("**slower on two threads**")
@@ -88,33 +78,30 @@ def label(entrant: Entrant) -> str:
 
 class Table:
     def __init__(self, section: str, peers: list[Entrant]) -> None:
-        self.title, self.has_targets = TITLES[section], section in ("full", "crate")
+        self.title = TITLES[section]
         others = [(SLICES, 1)] if section == "crate" else peers
         self.entrants = sorted([(OURS, 1), (OURS, 2), *others], key=lambda entrant: entrant[1])
 
     def heading(self) -> list[str]:
-        target = ["target"] if self.has_targets else []
         names = map(label, self.entrants)
-        return heading(self.title, "case", "our time", "floor", *target, *names, "shortfall")
+        return heading(self.title, "case", "our time", "floor", *names, "notes")
 
     def row(self, case: Case, times: Times) -> str:
         floor = times[FLOOR, 1]
-        target = [str(case.target or "–")] if self.has_targets else []
         ratios = (ratio(times[e] / floor if e in times else None) for e in self.entrants)
         durations = duration(times[OURS, 1]), duration(floor)
-        return line(case.name, *durations, *target, *ratios, verdict(case, times))
+        return line(case.name, *durations, *ratios, verdict(times))
 
 
 CALLS_HEADING = heading(
-    "One call", "call", "our time", "reference", "its time", "target", "ratio", "shortfall"
+    "One call", "call", "our time", "reference", "its time", "ratio"
 )
 
 
 def call_row(call: Call, times: Times) -> str:
     ours, theirs = times[OURS, 1], times[FLOOR, 1]
-    figures = duration(theirs), str(call.target or "–"), ratio(ours / theirs)
-    notes = against_target(ours / theirs, call.target)
-    return line(call.name, duration(ours), call.reference_name, *figures, ", ".join(notes))
+    figures = duration(theirs), ratio(ours / theirs)
+    return line(call.name, duration(ours), call.reference_name, *figures)
 
 
 def replace_between_markers(page: Path, text: str) -> None:

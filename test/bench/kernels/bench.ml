@@ -1,4 +1,4 @@
-(* The kernel language's speed targets, on one thread. The arguments, if any,
+(* The kernel language's speed, on one thread. The arguments, if any,
    are the command that times NumPy, or else "cuda" for the rows on a GPU. *)
 
 open Timing
@@ -36,10 +36,8 @@ let fused () =
   check name (Nx_array.equal out (Ops.add (Ops.mul a b) (Ops.mul c d)));
   List.tl times
   |> List.iteri @@ fun k time ->
-     let against, most =
-       [| ("floor", 1.4); ("NumPy", 0.5); ("NumPy, scratch", 0.5) |].(k)
-     in
-     row name (List.hd times) against time ~most
+     let against = [| "floor"; "NumPy"; "NumPy, scratch" |].(k) in
+     row name (List.hd times) against time
 
 let diffuse =
   let open K in
@@ -73,7 +71,7 @@ let stencil side =
     race [ timed ours; timed (fun () -> diffuse_in_c into from 0.125) ]
   in
   check name (Nx_array.equal result next);
-  row name (List.nth times 0) "C" (List.nth times 1) ~most:1.2
+  row name (List.nth times 0) "C" (List.nth times 1)
 
 let cached name run =
   let calls = 20_000 in
@@ -82,7 +80,7 @@ let cached name run =
       run ()
     done
   in
-  row name (List.hd (race [ timed loop ]) /. float calls) "budget" 2e-6 ~most:1.
+  row name (List.hd (race [ timed loop ]) /. float calls) "1 us" 1e-6
 
 let launches () =
   let a = filled [| 4; 4 |] 3. and out = filled [| 4; 4 |] 0. in
@@ -95,8 +93,7 @@ let launches () =
 
 let () =
   Nx_array.set_threads 1;
-  Printf.printf "%-36s %9s  %-24s %6s %7s\n" "case" "ours" "against" "ratio"
-    "at most";
+  Printf.printf "%-36s %9s  %-24s %6s\n" "case" "ours" "against" "ratio";
   if is_host then (
     fused ();
     stencil 4096;

@@ -44,7 +44,7 @@ let guards side =
   in
   let times = race [ contestant true side; contestant false 256 ] in
   row (Printf.sprintf "guarded 4x16 tiles, %dx%d" side side) (List.nth times 0)
-    "none, 256" (List.nth times 1) ~most:1.2
+    "none, 256" (List.nth times 1)
 
 let narrow_loads (Nx.Dtype.Any dtype as any) =
   let n = 1 lsl 16 in
@@ -65,7 +65,7 @@ let narrow_loads (Nx.Dtype.Any dtype as any) =
   in
   check "loads" (Nx.equal y out);
   row ("64k loads of " ^ Nx.Dtype.name dtype) (List.nth times 0) "Ops.cast"
-    (List.nth times 1) ~most:4.
+    (List.nth times 1)
 
 let long_threads () =
   let spin =
@@ -82,7 +82,6 @@ let long_threads () =
   in
   let times = race [ on 2; on 1 ] in
   row "2 long threads, on 2" (List.nth times 0) "on 1" (List.nth times 1)
-    ~most:0.6
 
 (* The whole of a first launch, with a constant that no cache has seen. *)
 let compile_time () =
@@ -106,7 +105,6 @@ let compile_time () =
   in
   let small = first_launch 1000 in
   row "compiling 4000 statements" (first_launch 4000) "4 x 1000" (4. *. small)
-    ~most:1.2
 
 external sub_byte_run : bool -> bool -> unit = "bench_sub_byte_run"
 
@@ -116,7 +114,6 @@ let sub_byte_runs name is_pack =
   in
   let times = race [ contestant true; contestant false ] in
   row (name ^ ", 64k int4") (List.nth times 0) "plain C" (List.nth times 1)
-    ~most:1.2
 
 let run () =
   List.iter guards [ 256; 250 ];

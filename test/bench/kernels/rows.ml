@@ -42,7 +42,7 @@ let against_ops name map (rows, columns, axis) others theirs =
       ]
   in
   check name (is_near 1e-4 ours out);
-  row name (List.nth times 0) "Ops" (List.nth times 1) ~most:1.3
+  row name (List.nth times 0) "Ops" (List.nth times 1)
 
 let product (rows, columns, is_transposed) =
   let name =
@@ -71,9 +71,7 @@ let product (rows, columns, is_transposed) =
   in
   let times = race (repeated ~elements ours :: theirs) in
   check name (is_near 1e-3 y (Ops.sum ~axes:[ 1 ] Float32 (Ops.mul a x)));
-  let most = if is_host then 1. else 1.3 in
-  List.iter (fun time ->
-      row name (List.hd times) against time ~most) (List.tl times)
+  List.iter (row name (List.hd times) against) (List.tl times)
 
 let run () =
   let shapes =

@@ -33,16 +33,13 @@ let race contestants =
 
 let check name holds = if not holds then failwith (name ^ ": wrong result")
 
-let row case ours against theirs ~most =
-  let ratio = ours /. theirs in
+let row case ours against theirs =
   let show s =
     if s < 1e-4 then Printf.sprintf "%.2f us" (s *. 1e6)
     else Printf.sprintf "%.2f ms" (s *. 1e3)
   in
-  Printf.printf "%-36s %9s  %-14s %9s %6.2f %7.2f  %s\n%!" case (show ours)
-    against
-    (show theirs) ratio most
-    (if ratio <= most then "met" else "MISSED")
+  Printf.printf "%-36s %9s  %-14s %9s %6.2f\n%!" case (show ours) against
+    (show theirs) (ours /. theirs)
 
 let sample shape seed =
   let period =

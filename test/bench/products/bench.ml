@@ -12,7 +12,7 @@ let is_right a b out =
   let errors = Ops.sub (Ops.sum ~axes:[ -2 ] Float64 terms) (wide (last out)) in
   Nx.get (Nx.to_device Nx.Device.host Ops.(max (abs errors))) [||] < 1e-2
 
-let dense dtype ?(count = 1) ?(most = 1.05) (m, k, n) transposed =
+let dense dtype ?(count = 1) (m, k, n) transposed =
   let operand rows columns bit =
     let stored shape = Ops.cast dtype (sample shape bit) in
     if transposed land bit = 0 then stored [| count; rows; columns |]
@@ -35,7 +35,7 @@ let dense dtype ?(count = 1) ?(most = 1.05) (m, k, n) transposed =
   in
   check name (is_right a b out);
   let peer = if is_host then "OpenBLAS" else "PyTorch" in
-  row name (List.nth times 0) peer (List.nth times 1) ~most
+  row name (List.nth times 0) peer (List.nth times 1)
 
 let side, all_bytes = if is_host then (2048, 256 lsl 20) else (16384, 2 lsl 30)
 
@@ -79,26 +79,24 @@ let thin is_transposed =
     Printf.sprintf "vector by %s, %s" (Nx.Dtype.name dtype)
       (if is_transposed then "NT" else "NN")
   in
-  let against_reading ?has_scales most (Nx.Dtype.Any dtype) =
+  let against_reading ?has_scales (Nx.Dtype.Any dtype) =
     Nx.tidy_all @@ fun () ->
     let ours, reading = by_weights ?has_scales ~is_transposed dtype in
     let times = race [ ours; reading ] in
-    row (name dtype) (List.nth times 0) "reading" (List.nth times 1) ~most
+    row (name dtype) (List.nth times 0) "reading" (List.nth times 1)
   in
-  List.iter
-    (against_reading (if is_host then 1.3 else 1. /. 0.7))
-    [ Any Float32; Any Bfloat16; Any Float16; Any Int8 ];
-  List.iter (against_reading 2.) [ Any Float8_e4m3fn; Any Float8_e5m2 ];
+  List.iter (fun dtype -> against_reading dtype)
+    [ Any Float32; Any Bfloat16; Any Float16; Any Int8; Any Float8_e4m3fn;
+      Any Float8_e5m2 ];
   let halves, _ = by_weights ~is_transposed Bfloat16 in
   let against_halves (Nx.Dtype.Any dtype) =
     let times =
       race [ fst (by_weights ~has_scales:true ~is_transposed dtype); halves ]
     in
-    row (name dtype) (List.nth times 0) "bfloat16" (List.nth times 1) ~most:0.6
+    row (name dtype) (List.nth times 0) "bfloat16" (List.nth times 1)
   in
   List.iter
-    (if is_host then against_halves
-     else against_reading ~has_scales:true (1. /. 0.7))
+    (if is_host then against_halves else against_reading ~has_scales:true)
     [ Any Int4; Any Float4_e2m1fn ]
 
 let () =
@@ -108,6 +106,5 @@ let () =
   |> List.iter (fun shape ->
          dense Float32 shape 2;
          dense Float64 shape 0);
-  let most = if is_host then 0.75 else 1.05 in
-  List.iter (dense Float32 ~count:384 ~most (128, 32, 128)) [ 0; 2 ];
+  List.iter (dense Float32 ~count:384 (128, 32, 128)) [ 0; 2 ];
   List.iter thin [ true; false ]

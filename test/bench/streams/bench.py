@@ -53,7 +53,7 @@ def overlap(folder: Path) -> None:
         longer = max(transfers, work)
         print(f"chunks of {mib} MiB: transfers alone {transfers:.3f} s, work alone {work:.3f} s")
         print(f"  serial loop    {serial:.3f} s, {serial / longer:.2f} x the longer")
-        print(f"  Stream.update  {streamed:.3f} s, {streamed / longer:.2f} x (target: 1.25)")
+        print(f"  Stream.update  {streamed:.3f} s, {streamed / longer:.2f} x")
     assert np.array_equal(np.load(path, "r"), floats(1 << 28))
 
 
@@ -97,7 +97,7 @@ def convert(folder: Path) -> None:
     assert np.array_equal(np.load(mine, "r").view("u2"), np.load(theirs, "r").view("u2"))
     (numpy, seconds, _), peak = np.min(rounds, axis=0), np.max(rounds, axis=0)[2]
     print(f"converting 2 GB of float32 to float16: {seconds:.2f} s, NumPy {numpy:.2f} s")
-    print(f"  {numpy / seconds:.1f} x as fast (target: 2), in {peak:.0f} MiB (target: under 100)")
+    print(f"  {numpy / seconds:.1f} x as fast, in {peak:.0f} MiB")
 
 
 def files(folder: Path) -> None:

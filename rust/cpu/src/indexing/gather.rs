@@ -1,71 +1,118 @@
 //! Reading the elements that indices pick.
 
 use super::units::{
-    Located, PIECE_BYTES, ROWS_AHEAD, Staged, Units, copy_row, is_plain, with_bits,
+    BYTES_PER_UNIT, Distances, Offsets, PIECE, ROWS_AHEAD, Staged, Units, copy_row, is_plain,
+    segment, with_bits,
 };
-use nx_array_core::axes::{Dim, order_axes};
+use nx_array_core::axes::{Dim, order_axes, volume};
 use nx_array_core::element::Scalar;
 use nx_array_core::view::load;
-use nx_array_core::{Result, View};
+use nx_array_core::{Few, Result, View};
 use nx_array_loops::cut::Piece;
-use nx_array_loops::simd::prefetch;
-use nx_array_loops::{Axis, Context, uncached};
-use nx_array_ops::indexing::{Lookup, TABLE, WALKED};
+use nx_array_loops::simd::{CACHE_LINE, one_round_at_a_time, prefetch};
+use nx_array_loops::{Axis, Context, Level, Place, by_length, uncached};
+use nx_array_ops::indexing::{INDICES, Lookup, TABLE, WALKED};
 use std::ops::Range;
 
-/// What reading at a place that the processor cannot foresee costs, in bytes moved.
-pub(super) const BYTES_PER_UNIT: usize = 32;
-/// A larger table is not in the caches.
-pub(super) const CACHED_BYTES: usize = 4 << 20;
-const ELEMENTS_AHEAD: usize = 32;
+/// A row of at most so many bytes is moved as an element is.
+const SHORT_ROW_BYTES: usize = 128;
+const UNITS_AHEAD: usize = 64;
+/// A slice with fewer elements is not worth a call of the loop engine.
+const LARGE_SLICE: i64 = 1024;
 
 /// Writes the walked array, which shares no byte with the others.
 pub fn gather(context: &Context, lookup: Lookup) -> Result<()> {
     assert!(lookup.views[WALKED].is_writable() && lookup.views.iter().all(View::is_on_host));
     let (numel, mut lookup) = (lookup.views[WALKED].numel(), lookup.as_bits());
     order_axes(&mut lookup.dims, &mut lookup.firsts);
-    let units = Units::new(context.level, lookup, true);
-    let (len, width) =
-        (units.row.map_or(1, |row| row.extent), units.lookup.views[TABLE].dtype().width());
+    if numel >= LARGE_SLICE && has_permuted_slices(&lookup) {
+        return by_slices(context, lookup);
+    }
+    let (dtype, units) = (lookup.views[TABLE].dtype(), &Units::new(context.level, lookup, true));
+    let (len, width) = (units.row.as_ref().map_or(1, |row| row.extent), dtype.width());
     let cost = (numel / len) as usize * (BYTES_PER_UNIT + 2 * width * len as usize);
+    let (bytes, is_plain) =
+        (len as usize * width, units.row.as_ref().is_none_or(|it| is_plain(it, dtype)));
     let bypasses_cache =
-        uncached::pays(context.level, 2 * numel as usize * width, len as usize * width)
-            && units.row.is_some_and(|row| is_plain(&row, units.lookup.views[TABLE].dtype()));
+        is_plain && uncached::pays(context.level, 2 * numel as usize * width, bytes);
     // A very long row is shared out too.
-    let segment = PIECE_BYTES / width as i64;
-    let segments = (len - 1) / segment + 1;
-    let jobs = units.pieces.pieces() * segments;
+    let segment = units.row.as_ref().map_or(1, |row| segment(row, &units.lookup));
+    let is_short = is_plain && !dtype.is_packed() && bytes <= SHORT_ROW_BYTES && len <= segment;
+    let pieces = units.pieces.pieces();
+    let jobs = pieces * ((len - 1) / segment + 1);
     let share = (jobs as usize).div_ceil(context.tasks_for(cost)) as i64;
     context.run_tasks(((jobs - 1) / share + 1) as usize, &|task| {
-        let _fence = bypasses_cache.then(|| uncached::Fence);
-        let (mut room, mut staged) = (Staged::new(), Staged::new());
+        let (_fence, mut room) = (bypasses_cache.then(|| uncached::Fence), Staged::new());
+        let mut offsets = Offsets::new(&mut room);
         for job in task as i64 * share..jobs.min((task as i64 + 1) * share) {
-            let (piece, first) = (units.pieces.piece(job / segments), job % segments * segment);
-            let located = units.locate(&piece, &mut room);
+            let (piece, first) = (&units.pieces.piece(job % pieces), job / pieces * segment);
+            let offsets = units.locate(piece, &mut offsets);
             match &units.row {
+                _ if is_short => short_units(units, piece, offsets, bytes),
                 Some(row) => {
                     let part = first..len.min(first + segment);
-                    rows(&units, (&piece, &located), (row, part), bypasses_cache)
+                    rows(units, (piece, offsets), (row, part), bypasses_cache)
                 }
-                None => elements(&units, &piece, located, &mut staged),
+                None => packed_elements(units, piece, offsets),
             }
         }
         Ok(())
     })
 }
 
+/// Whether each index picks many elements, which a walk in the output's order would read far apart.
+fn has_permuted_slices(Lookup { dims, views, step, .. }: &Lookup) -> bool {
+    let (finest, width) = (&dims[dims.len() - 1], views[TABLE].dtype().width() as i64);
+    let in_slice = || dims.iter().filter(|dim| dim.steps[INDICES] == 0);
+    let jump = if finest.steps[INDICES] == 0 { finest.steps[TABLE] } else { *step }.abs();
+    // Slices must share neither the table's cache lines, nor many of the output's.
+    in_slice().map(|dim| dim.extent).product::<i64>() >= LARGE_SLICE
+        && in_slice().any(|dim| (1..jump).contains(&dim.steps[TABLE].abs()))
+        && step.abs() * width >= CACHE_LINE as i64 / 4
+        && (finest.steps[INDICES] == 0 || finest.extent <= 4)
+}
+
+/// Has the loop engine copy each index's slice, since it knows how to transpose.
+fn by_slices(context: &Context, mut lookup: Lookup) -> Result<()> {
+    let (slice, mut picks): (Vec<Dim>, _) =
+        lookup.dims.iter().partition(|it| it.steps[INDICES] == 0);
+    let shape: Few<i64> = slice.iter().map(|dim| dim.extent).collect();
+    let [to, from] =
+        [WALKED, TABLE].map(|side| Few::from_iter(slice.iter().map(|it| it.steps[side])));
+    picks.push(Dim::new(1, []));
+    picks.rotate_right(1);
+    assert!(volume(&picks) * volume(&slice) == lookup.views[WALKED].numel());
+    lookup.dims = picks;
+    let (units, mut room) = (Units::new(context.level, lookup, true), Staged::new());
+    let mut offsets = Offsets::new(&mut room);
+    let [walked, _, table] = &units.lookup.views;
+    for piece in (0..units.pieces.pieces()).map(|k| units.pieces.piece(k)) {
+        for (unit, &offset) in units.locate(&piece, &mut offsets).iter().enumerate() {
+            let [dst, src] = units.starts(&piece, unit, offset).map(|it| it.position);
+            // SAFETY: both are slices of their arrays.
+            unsafe {
+                context.copy(
+                    walked.with_dims(dst, &shape, &to),
+                    table.with_dims(src, &shape, &from),
+                )?;
+            }
+        }
+    }
+    Ok(())
+}
+
 fn rows(
     units: &Units,
-    (piece, located): (&Piece, &Located),
+    (piece, offsets): (&Piece, &[i64]),
     (row, part): (&Dim, Range<i64>),
     bypasses_cache: bool,
 ) {
-    let (to, from) = (row.steps[WALKED], row.steps[TABLE]);
+    let (to, from, looks_ahead) = (row.steps[WALKED], row.steps[TABLE], units.reaches_far());
     let axis =
         Axis { extent: (part.end - part.start) as usize, dst: to as isize, src: from as isize };
-    for unit in 0..piece.len {
-        units.prefetch_row(row, located, unit + ROWS_AHEAD);
-        let [dst, src] = units.starts(piece, unit, located.position(unit));
+    for (unit, &offset) in offsets.iter().enumerate() {
+        units.prefetch_row(row, piece, offsets.get(unit + ROWS_AHEAD).filter(|_| looks_ahead));
+        let [dst, src] = units.starts(piece, unit, offset);
         let (dst, src) = (dst.advanced(part.start * to), src.advanced(part.start * from));
         // SAFETY: both are parts of rows of their arrays. The task has a fence if it needs one.
         unsafe {
@@ -79,26 +126,92 @@ fn rows(
     }
 }
 
-fn elements(units: &Units, piece: &Piece, located: Located, staged: &mut Staged) {
-    let (run, table) = (units.run(piece, WALKED), &units.lookup.views[TABLE]);
-    let (base, width) = (table.base(), table.dtype().width() as isize);
-    // The processor by itself has too few loads under way to hide the latency of memory.
-    let looking_ahead = move |unit: usize| {
-        let ahead = located.position((unit + ELEMENTS_AHEAD).min(located.len() - 1));
-        prefetch(base.wrapping_offset(ahead as isize * width));
-        located.position(unit)
+/// Copies whole groups of units, and returns how many units that is. A store holds a place in a
+/// short queue until its load has come, so with one for each, few loads would be under way.
+///
+/// # Safety
+/// Each offset, times the width, is the distance of a `T` in the table. `to` holds as many.
+unsafe fn in_groups<T: Copy>(
+    level: Level,
+    to: *mut u8,
+    (table, width): (*const u8, isize),
+    offsets: &[i64],
+    ahead: usize,
+) -> usize {
+    const GROUP: usize = 8;
+    let (groups, at) =
+        (offsets.as_chunks::<GROUP>().0, move |it: i64| table.wrapping_offset(it as isize * width));
+    level.run(
+        #[inline(always)]
+        move || {
+            offsets.iter().take(ahead % PIECE).for_each(|&offset| prefetch(at(offset)));
+            for (k, group) in groups.iter().enumerate() {
+                one_round_at_a_time();
+                if let Some(later) = groups.get(k + ahead / GROUP) {
+                    later.iter().for_each(|&offset| prefetch(at(offset)));
+                }
+                // SAFETY: the caller's promise.
+                unsafe {
+                    let units = group.map(|offset| at(offset).cast::<T>().read_unaligned());
+                    to.cast::<[T; GROUP]>().add(k).write_unaligned(units);
+                }
+            }
+        },
+    );
+    groups.len() * GROUP
+}
+
+/// Each unit is a run of so many bytes.
+#[inline(never)]
+fn short_units(units: &Units, piece: &Piece, offsets: &[i64], bytes: usize) {
+    let [to, from] = [WALKED, TABLE].map(|side| units.corner(piece, side));
+    let (width, to, from) = (to.dtype.width() as isize, to.address(), from.address());
+    let is_dense =
+        matches!(units.in_walked, Distances::Even(step) if step * width as i64 == bytes as i64);
+    let (table, ahead) =
+        ((from.cast_const(), width), if units.reaches_far() { UNITS_AHEAD } else { PIECE });
+    // SAFETY: the offsets are those of the piece's units, which are one run in the output.
+    let grouped = unsafe {
+        match bytes {
+            _ if !is_dense => 0,
+            1 => in_groups::<u8>(units.level, to, table, offsets, ahead),
+            2 => in_groups::<u16>(units.level, to, table, offsets, ahead),
+            4 => in_groups::<u32>(units.level, to, table, offsets, ahead),
+            8 => in_groups::<u64>(units.level, to, table, offsets, ahead),
+            _ => 0,
+        }
     };
-    // SAFETY: the positions are the table's, and either destination holds the piece.
+    let (to, offsets) = (to.wrapping_add(grouped * bytes), offsets[grouped..].iter().copied());
+    macro_rules! each_unit {
+        ($copy:expr) => {
+            match &units.in_walked {
+                Distances::Even(step) => {
+                    let (pitch, mut to) = (*step as isize * width, to);
+                    for offset in offsets {
+                        $copy(to, from.offset(offset as isize * width), bytes);
+                        to = to.wrapping_offset(pitch);
+                    }
+                }
+                Distances::Listed(distances) => {
+                    for (offset, &distance) in offsets.zip(distances) {
+                        let src = from.offset(offset as isize * width);
+                        $copy(to.offset(distance as isize * width), src, bytes);
+                    }
+                }
+            }
+        };
+    }
+    // SAFETY: the offsets and the distances are those of the piece's units.
+    unsafe { by_length!(bytes, each_unit) }
+}
+
+fn packed_elements(units: &Units, piece: &Piece, offsets: &[i64]) {
+    let (Place { position, .. }, mut staged) = (units.corner(piece, TABLE), Staged::new());
+    // SAFETY: the positions are the table's, and the buffer holds the piece.
     unsafe {
-        let to = run.unwrap_or(staged.as_ptr());
-        if table.dtype().bytes(table.numel()) > CACHED_BYTES && !table.dtype().is_packed() {
-            load_each(table, (0..located.len()).map(looking_ahead), to);
-        } else {
-            load_each(table, (0..located.len()).map(move |unit| located.position(unit)), to);
-        }
-        if run.is_none() {
-            units.transfer(piece, WALKED, staged.as_ptr(), true);
-        }
+        let positions = offsets.iter().map(|offset| position + offset);
+        load_each(&units.lookup.views[TABLE], positions, staged.as_ptr());
+        units.transfer(piece, WALKED, staged.as_ptr(), true);
     }
 }
 

@@ -2,8 +2,9 @@
 //!
 //! Each element of the table belongs to one task, which makes its updates in order.
 
-use super::gather::{BYTES_PER_UNIT, CACHED_BYTES};
-use super::units::{Located, PIECE, ROWS_AHEAD, Staged, Units, copy_row, with_bits};
+use super::units::{
+    BYTES_PER_UNIT, Offsets, PIECE, ROWS_AHEAD, Staged, Units, copy_row, with_bits,
+};
 use crate::elementwise;
 use nx_array_core::axes::{Dim, merge_axes, volume};
 use nx_array_core::element::{
@@ -11,7 +12,7 @@ use nx_array_core::element::{
 };
 use nx_array_core::view::{load, store};
 use nx_array_core::{Dtype, Result, View};
-use nx_array_loops::{Axis, Context, Serial};
+use nx_array_loops::{Axis, Context, Place, Serial};
 use nx_array_ops::Op;
 use nx_array_ops::indexing::{Lookup, TABLE, WALKED};
 use nx_array_ops::native::Native;
@@ -21,8 +22,11 @@ use std::ops::Range;
 /// Threads whose parts of the table are closer than this would fight for cache lines.
 const LEAST_PART_BYTES: usize = 1024;
 
-/// Updates the table at this base by the values of the chosen units, or else of all.
-type Update = unsafe fn(*mut u8, Located, Option<&[u16]>, *const u8);
+/// Updates of a larger table wait for memory.
+const LARGE_TABLE_BYTES: usize = 24 << 20;
+
+/// Updates the table at offsets from this place, by the values of the chosen units, or else of all.
+type Update = unsafe fn(Place, &[i64], Option<&[u16]>, *const u8);
 
 /// Writes the table, which shares no byte with the others. An update is `combine` of the element
 /// and the walked one, or else the walked one.
@@ -52,16 +56,21 @@ pub fn scatter(context: &Context, mut lookup: Lookup, combine: Option<Op>) -> Re
     let parts = parts_of(&lookup.dims[widest]).max(1);
     // If updates wait for memory, it is worth each thread's while to read all the indices, and to
     // make only the updates that are its own.
-    let is_large = table.dtype().bytes(table.numel()) > CACHED_BYTES;
+    let is_large = table.dtype().bytes(table.numel()) > LARGE_TABLE_BYTES;
     let owners = if is_large { (tasks.min(threads) / parts).max(1) } else { 1 };
     context.run_tasks(parts * owners, &|task| {
-        let (mut own, owned) = (lookup.clone(), part(lookup.extent, task % owners, owners));
+        let mut own = lookup.clone();
         let (dim, range) =
             (&mut own.dims[widest], part(lookup.dims[widest].extent, task / owners, parts));
         own.firsts.iter_mut().zip(dim.steps).for_each(|(first, step)| *first += range.start * step);
         dim.extent = range.end - range.start;
         let units = Units::new(context.level, own, combine.is_none());
-        in_order(&units, (owners > 1).then_some(owned), combine, update)
+        let owned = (owners > 1).then(|| {
+            let (first, end) = table.layout().span();
+            let own = part(end - first, task % owners, owners);
+            first + own.start..first + own.end
+        });
+        in_order(&units, owned, combine, update)
     })
 }
 
@@ -70,27 +79,28 @@ fn part(extent: i64, k: usize, parts: usize) -> Range<i64> {
     edge(k)..edge(k + 1)
 }
 
-/// Makes the updates whose coordinates are `owned`, or else all.
+/// Makes the updates of the units that start at the `owned` positions, or else all.
 fn in_order(
     units: &Units,
     owned: Option<Range<i64>>,
     combine: Option<Op>,
     update: Update,
 ) -> Result<()> {
-    let (mut room, mut staged) = (Staged::new(), Staged::new());
-    let mut chosen: [u16; PIECE] = std::array::from_fn(|unit| unit as u16);
+    let (mut room, mut staged, mut chosen) = (Staged::new(), Staged::new(), Vec::new());
+    let mut offsets = Offsets::new(&mut room);
+    chosen.resize(if owned.is_some() { PIECE } else { 0 }, 0u16);
     let [walked, _, table] = units.lookup.views;
     let alone = Context { level: units.level, workers: &Serial };
     for piece in (0..units.pieces.pieces()).map(|k| units.pieces.piece(k)) {
-        let located = units.locate(&piece, &mut room);
-        let count = owned.as_ref().map_or(piece.len, |owned| {
-            (0..piece.len).fold(0, |count, unit| {
-                let coordinate = located.coordinate(unit);
-                chosen[count] = unit as u16;
-                count + usize::from((owned.start <= coordinate) & (coordinate < owned.end))
-            })
+        let (offsets, corner) = (units.locate(&piece, &mut offsets), units.corner(&piece, TABLE));
+        let chosen = owned.as_ref().map(|owned| {
+            let count = offsets.iter().zip(0..).fold(0, |count, (offset, unit)| {
+                let position = corner.position + offset;
+                chosen[count] = unit;
+                count + usize::from((owned.start <= position) & (position < owned.end))
+            });
+            &chosen[..count]
         });
-        let chosen = &chosen[..count];
         let Some(row) = &units.row else {
             // SAFETY: the positions are the table's, and there is a value for each unit.
             unsafe {
@@ -98,18 +108,15 @@ fn in_order(
                     units.transfer(&piece, WALKED, staged.as_ptr(), false);
                     staged.as_ptr()
                 });
-                update(table.base(), located, owned.as_ref().map(|_| chosen), values);
+                update(corner, offsets, chosen, values);
             }
             continue;
         };
         let (shape, [from, _, to, ..]) = ([row.extent], row.steps.map(|step| [step]));
-        for (k, unit) in chosen.iter().map(|&unit| usize::from(unit)).enumerate() {
-            units.prefetch_row(
-                row,
-                &located,
-                chosen.get(k + ROWS_AHEAD).map_or(PIECE, |&it| it.into()),
-            );
-            let [src, dst] = units.starts(&piece, unit, located.position(unit));
+        let nth = |k: usize| chosen.map_or(Some(k), |all| all.get(k).map(|&unit| unit.into()));
+        for (k, unit) in (0..piece.len).map_while(nth).enumerate() {
+            units.prefetch_row(row, &piece, nth(k + ROWS_AHEAD).and_then(|it| offsets.get(it)));
+            let [src, dst] = units.starts(&piece, unit, offsets[unit]);
             // SAFETY: both are rows of their arrays.
             unsafe {
                 if let Some(op) = combine {
@@ -132,14 +139,14 @@ fn in_order(
 /// The [`Update`] by a function of the element and the value.
 macro_rules! update_by {
     ($T:ty, $f:expr) => {
-        (|base, located, chosen, values| {
+        (|Place { base, position: first, .. }, offsets, chosen, values| {
             // SAFETY: the caller gives positions in the table, and a value for each.
             let update = move |unit: usize| unsafe {
-                let (position, value) = (located.position(unit), values.cast::<$T>().add(unit));
+                let (position, value) = (first + offsets[unit], values.cast::<$T>().add(unit));
                 store::<$T>(base, position, $f(|| load::<$T>(base, position), value.read()));
             };
             match chosen {
-                None => (0..located.len()).for_each(update),
+                None => (0..offsets.len()).for_each(update),
                 Some(chosen) => chosen.iter().map(|&unit| unit.into()).for_each(update),
             }
         }) as Update

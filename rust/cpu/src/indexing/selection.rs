@@ -67,7 +67,8 @@ impl Selection {
         let chunks = self.words.chunks(CHUNK / 64).zip(self.before.windows(2)).enumerate();
         let with_some = chunks.filter(|(_, (_, before))| before[0] < before[1]);
         share(context, tasks, with_some, |(k, (words, before))| {
-            let mut places = [0u16; CHUNK + 8];
+            let mut places = Owned::<u16>::zeros((before[1] - before[0]) as usize + 8)?;
+            let places = &mut places[..];
             let count = context.level.run(
                 #[inline(always)]
                 || {

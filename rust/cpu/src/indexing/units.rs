@@ -19,11 +19,17 @@ pub(super) const PIECE_BYTES: i64 = 128 << 10;
 /// A shorter row is not worth a call for its own sake, unless that is a plain copy.
 pub(super) const LONG_ROW: i64 = 32;
 
+/// What reading at a place that the processor cannot foresee costs, in bytes moved.
+pub(super) const BYTES_PER_UNIT: usize = 32;
+/// A larger table is not in the caches.
+const CACHED_BYTES: usize = 4 << 20;
+
 /// Room for a piece's elements of any dtype.
 #[repr(align(64))]
 pub(super) struct Staged(MaybeUninit<[[u64; 2]; PIECE]>);
 
 impl Staged {
+    #[inline(always)]
     pub(super) fn new() -> Staged {
         Staged(MaybeUninit::uninit())
     }
@@ -49,74 +55,71 @@ pub(super) struct Units<'a> {
     /// Unless units are elements.
     pub row: Option<Dim>,
     pub pieces: Cut,
-    /// How far each unit is from its piece's first: in the table, and for rows in the walked array.
-    in_table: Vec<i64>,
-    in_walked: Vec<i64>,
+    in_table: Distances,
+    pub in_walked: Distances,
 }
 
-/// Where in the table a piece's units are.
-#[derive(Clone, Copy)]
-pub(super) struct Located<'a> {
-    /// As many as the distances. They may be the user's own.
-    indices: *const i64,
-    distances: &'a [i64],
-    first: i64,
-    extent: i64,
-    step: i64,
+/// How far each unit is from its piece's first.
+pub(super) enum Distances {
+    Even(i64),
+    Listed(Vec<i64>),
 }
 
-impl Located<'_> {
-    #[inline(always)]
-    pub(super) fn len(&self) -> usize {
-        self.distances.len()
+impl Distances {
+    fn of(pieces: &Cut, side: usize) -> Distances {
+        let along = |outer: Vec<i64>, (extent, step): (i64, i64)| {
+            let mut all = Vec::with_capacity(outer.len() * extent as usize);
+            outer.iter().for_each(|start| all.extend((0..extent).map(|i| start + i * step)));
+            all
+        };
+        let listed = || Distances::Listed(pieces.axes(&pieces.piece(0), side).fold(vec![0], along));
+        pieces.steps[side].map_or_else(listed, Distances::Even)
     }
 
     #[inline(always)]
-    pub(super) fn coordinate(&self, unit: usize) -> i64 {
-        #[cold]
-        fn from_the_end(index: i64, extent: i64) -> i64 {
-            coordinate(index, extent)
+    pub(super) fn get(&self, unit: usize) -> i64 {
+        match self {
+            Distances::Even(step) => unit as i64 * step,
+            Distances::Listed(all) => all[unit],
         }
-        assert!(unit < self.len());
-        // SAFETY: checked just above. Volatile, so that what is tested is what is used.
-        let index = unsafe { self.indices.add(unit).read_volatile() };
-        if (index as u64) < self.extent as u64 { index } else { from_the_end(index, self.extent) }
-    }
-
-    #[inline(always)]
-    pub(super) fn position(&self, unit: usize) -> i64 {
-        self.first + self.distances[unit] + self.coordinate(unit) * self.step
     }
 }
 
-/// Of each index of the axes, in C order.
-fn distances(axes: impl Iterator<Item = (i64, i64)>) -> Vec<i64> {
-    axes.fold(vec![0], |outer, (extent, step)| {
-        let mut all = Vec::with_capacity(outer.len() * extent as usize);
-        outer.iter().for_each(|start| all.extend((0..extent).map(|i| start + i * step)));
-        all
-    })
+/// A task's private copy of a piece's indices, turned into distances in the table.
+pub(super) struct Offsets<'a> {
+    room: &'a mut Staged,
+    /// Where the indices were, and how many. Most often the next piece has the same ones.
+    known: (i64, usize),
+}
+
+impl Offsets<'_> {
+    #[inline(always)]
+    pub(super) fn new(room: &mut Staged) -> Offsets<'_> {
+        Offsets { room, known: (0, 0) }
+    }
 }
 
 impl<'a> Units<'a> {
     /// The lookup's axes are in the order of the walk. `only_moves` says that rows are copied.
+    #[inline(always)]
     pub(super) fn new(level: Level, mut lookup: Lookup<'a>, only_moves: bool) -> Units<'a> {
         let (dtype, mut dims) = (lookup.views[TABLE].dtype(), std::mem::take(&mut lookup.dims));
         let row = dims.pop_if(|row| {
-            let is_plain = only_moves && is_plain(row, dtype) && row.extent > 2;
+            let is_plain = only_moves && is_plain(row, dtype);
             row.steps[INDICES] == 0 && row.steps[TABLE] != 0 && (is_plain || row.extent >= LONG_ROW)
         });
         if dims.is_empty() {
             dims.push(Dim::new(1, []));
         }
-        let unit_bytes = row.map_or(1, |row| row.extent) * dtype.width() as i64;
-        let pieces = Cut::new(dims, 3, (PIECE_BYTES / unit_bytes).clamp(1, PIECE as i64), true);
-        let along = |side| distances(pieces.axes(&pieces.piece(0), side));
-        let (in_table, in_walked) = (along(TABLE), row.map_or(Vec::new(), |_| along(WALKED)));
+        let unit_bytes = row.map_or(1, |row| row.extent.min(segment(&row, &lookup)));
+        let most = PIECE_BYTES / (unit_bytes * dtype.width() as i64);
+        let pieces = Cut::new(dims, 3, most.clamp(1, PIECE as i64), true);
+        let (in_table, in_walked) = (Distances::of(&pieces, TABLE), Distances::of(&pieces, WALKED));
         Units { level, lookup, row, pieces, in_table, in_walked }
     }
 
     /// The piece's first element on a side.
+    #[inline(always)]
     pub(super) fn corner(&self, piece: &Piece, side: usize) -> Place {
         let (view, first) = (&self.lookup.views[side], self.lookup.firsts[side]);
         Place { base: view.base(), position: first + piece.moved[side], dtype: view.dtype() }
@@ -146,53 +149,87 @@ impl<'a> Units<'a> {
         };
     }
 
-    /// The piece's indices, which may be staged in `room`.
-    pub(super) fn locate<'s>(&'s self, piece: &Piece, room: &'s mut Staged) -> Located<'s> {
-        let (dtype, staged) = (self.lookup.views[INDICES].dtype(), room.as_ptr::<i64>());
-        // SAFETY: each half of the room holds a piece of 64-bit numbers.
-        let indices = unsafe {
-            let given = self.run(piece, INDICES).unwrap_or_else(|| {
-                self.transfer(piece, INDICES, staged.cast(), false);
-                staged.cast()
-            });
-            if dtype.width() == 8 {
-                given.cast()
-            } else {
-                let (widen, wide) = (Conversion::new(dtype, Dtype::Int64), staged.add(PIECE));
-                widen.run(self.level, wide.cast(), given, piece.len);
-                wide
+    /// How far each of the piece's units is from its corner in the table.
+    pub(super) fn locate<'o>(&self, piece: &Piece, offsets: &'o mut Offsets) -> &'o [i64] {
+        let (dtype, start) = (self.lookup.views[INDICES].dtype(), offsets.room.as_ptr::<i64>());
+        let is_known = offsets.known.0 == piece.moved[INDICES] && offsets.known.1 >= piece.len;
+        // SAFETY: each half of the room holds a piece of 64-bit numbers, and the first is filled.
+        let all = unsafe {
+            if !is_known {
+                let (is_wide, run) = (dtype.width() == 8, self.run(piece, INDICES));
+                let staged = if is_wide { start } else { start.add(PIECE) }.cast();
+                match run {
+                    Some(run) if is_wide => run.copy_to_nonoverlapping(staged, 8 * piece.len),
+                    Some(_) => {}
+                    None => self.transfer(piece, INDICES, staged, false),
+                }
+                if !is_wide {
+                    let widen = Conversion::new(dtype, Dtype::Int64);
+                    widen.run(self.level, start.cast(), run.unwrap_or(staged), piece.len);
+                }
             }
+            std::slice::from_raw_parts_mut(start, piece.len)
         };
-        let (Lookup { extent, step, .. }, first) =
-            (&self.lookup, self.corner(piece, TABLE).position);
-        Located {
-            indices,
-            distances: &self.in_table[..piece.len],
-            first,
-            extent: *extent,
-            step: *step,
+        if !is_known {
+            offsets.known = (piece.moved[INDICES], piece.len);
+            self.turn_into_offsets(all);
         }
+        all
     }
 
-    /// The start of a row of the walked array, and of the one at that position of the table.
-    pub(super) fn starts(&self, piece: &Piece, unit: usize, position: i64) -> [Place; 2] {
-        let in_table = Place { position, ..self.corner(piece, TABLE) };
-        [self.corner(piece, WALKED).advanced(self.in_walked[unit]), in_table]
+    /// It is a function of its own, so that it cannot read the user's indices again.
+    #[inline(never)]
+    fn turn_into_offsets(&self, indices: &mut [i64]) {
+        let Lookup { extent, step, .. } = self.lookup;
+        self.level.run_wide(
+            #[inline(always)]
+            move || {
+                let all = indices.iter_mut();
+                match &self.in_table {
+                    Distances::Even(0) if step == 1 => {
+                        all.for_each(|it| *it = coordinate(*it, extent))
+                    }
+                    Distances::Even(apart) => (all.zip(0..))
+                        .for_each(|(it, unit)| *it = coordinate(*it, extent) * step + unit * apart),
+                    Distances::Listed(distances) => (all.zip(distances))
+                        .for_each(|(it, distance)| *it = coordinate(*it, extent) * step + distance),
+                }
+            },
+        );
     }
 
-    /// Asks for the start of a unit's row in the table, if there is such a unit.
+    /// The start of a row of the walked array, and of the one at that offset in the table.
     #[inline(always)]
-    pub(super) fn prefetch_row(&self, row: &Dim, located: &Located, unit: usize) {
-        let table = &self.lookup.views[TABLE];
-        if unit < located.len() && row.steps[TABLE] == 1 && !table.dtype().is_packed() {
-            let start = Place {
-                base: table.base(),
-                position: located.position(unit),
-                dtype: table.dtype(),
-            };
-            prefetch_bytes(start.address(), table.dtype().bytes(row.extent).min(1024));
+    pub(super) fn starts(&self, piece: &Piece, unit: usize, offset: i64) -> [Place; 2] {
+        let in_walked = self.corner(piece, WALKED).advanced(self.in_walked.get(unit));
+        [in_walked, self.corner(piece, TABLE).advanced(offset)]
+    }
+
+    /// Whether a piece's units may be too far apart for the caches to hold them all.
+    pub(super) fn reaches_far(&self) -> bool {
+        let Lookup { views, extent, step, .. } = &self.lookup;
+        views[TABLE].dtype().bytes(extent * step.abs()) > CACHED_BYTES
+    }
+
+    /// Asks for the start of a row of the table, which is at that offset if there is one.
+    #[inline(always)]
+    pub(super) fn prefetch_row(&self, row: &Dim, piece: &Piece, offset: Option<&i64>) {
+        let corner = self.corner(piece, TABLE);
+        if let Some(&offset) = offset.filter(|_| row.steps[TABLE] == 1 && !corner.dtype.is_packed())
+        {
+            prefetch_bytes(
+                corner.advanced(offset).address(),
+                corner.dtype.bytes(row.extent).min(1024),
+            );
         }
     }
+}
+
+/// How much of each row a gather copies before it goes on to the next. If the rows are interleaved
+/// in the table, the cache lines that one brings serve the others too.
+pub(super) fn segment(row: &Dim, lookup: &Lookup) -> i64 {
+    let are_interleaved = row.steps[TABLE].abs() > lookup.step.abs();
+    if are_interleaved { 64 } else { PIECE_BYTES / lookup.views[TABLE].dtype().width() as i64 }
 }
 
 /// How many rows ahead to prefetch.

@@ -87,7 +87,8 @@ impl Stager {
                 OUT => Vec::from_iter(
                     (from != typing.computed).then(|| Conversion::new(typing.computed, from)),
                 ),
-                _ => (typing.conversions(from).into_iter())
+                _ => typing
+                    .conversions(from)
                     .map(|to| Conversion::new(std::mem::replace(&mut from, to), to))
                     .collect(),
             }

@@ -29,9 +29,11 @@ const STREAM_AHEAD: usize = 768;
 
 pub(super) fn form(product: &Product) -> Option<Form> {
     let right = product.matrix(RIGHT);
-    let is_along_depth =
-        product.columns == 1 || (product.depth > 1 && right.transposed().lies_in_rows());
     let &Product { rows, depth, columns, .. } = product;
+    // Lines that fill half a chunk at most are worth transposing.
+    let is_narrow = 2 * columns * product.typing.computed.width() <= CHUNK_BYTES && depth >= 64;
+    let is_along_depth =
+        columns == 1 || is_narrow || (depth > 1 && right.transposed().lies_in_rows());
     if !is_along_depth {
         return (rows <= MOST_SCALED_ROWS).then_some(Form::Scaled);
     }

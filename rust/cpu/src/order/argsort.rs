@@ -5,7 +5,7 @@
 //! fit.
 
 use super::keys::{Key, map_keys, sort_rows, with_key};
-use super::tiles::Tiles;
+use super::tiles::{TILE, Tiles};
 use super::top_k;
 use crate::owned::{Owned, each_chunk};
 use nx_array_core::{Dtype, Result, View};
@@ -21,7 +21,9 @@ const SHORT: usize = 128;
 pub fn argsort(context: &Context, order: Order, axis: usize, dst: View, src: View) -> Result<()> {
     assert!(dst.dtype() == Dtype::Int64 && src.dtype() == order.dtype);
     let tiles = Tiles::new(axis, dst, src);
-    let wants_few = tiles.len > SHORT && 3 * tiles.kept() < 2 * tiles.len;
+    let wants_few = tiles.len > SHORT
+        && 3 * tiles.kept() < 2 * tiles.len
+        && tiles.len > (16 * tiles.kept()).min(TILE);
     tiles.each(context, &|context, tile| {
         with_key!(order.dtype, tiles.len, K => match wants_few {
             true => top_k::of_tile::<K>(context, order, &tiles, tile),

@@ -1,8 +1,9 @@
 //! One task's means of computing the stages of a user's map on a tile.
 
-use super::plan::{Operand, Plan, Tile};
+use super::patch::{Operand, Rows};
+use super::plan::{Plan, Tile};
 use super::scratch::Scratch;
-use super::tiles::{Reader, Rows, Source, Stage, buffers, parts};
+use super::tiles::{Reader, Source, Stage, buffers, parts};
 use crate::partial_totals::{LANES, most_rounds};
 use crate::stage_loop::{StageLoop, Words};
 use nx_array_core::Result;

@@ -1,10 +1,12 @@
 //! The innermost loops of a fold. The order in which each joins is fixed by its text, so the result
 //! is the same however it is vectorised.
 
+use super::patch::Rows;
 use super::state::{State, Vector, with_lanes};
-use super::tiles::Rows;
-use nx_array_core::Kind;
+use crate::format::{Format, Plain};
+use bytemuck::Zeroable;
 use nx_array_core::element::Scalar;
+use nx_array_core::{Dtype, Kind};
 use nx_array_loops::Level;
 use nx_array_loops::simd::prefetch_bytes;
 use nx_array_ops::fold::{Batch, Fold};
@@ -48,25 +50,36 @@ pub(super) struct FoldLoops {
     pub join_pairs: unsafe fn(Level, Vector, Vector, usize),
     /// One state for each column.
     pub down_columns: unsafe fn(Level, Vector, Rows, Batches),
+    /// Whether no later element can change any of so many states. Only truth values are asked.
+    pub are_decided: Option<unsafe fn(Vector, usize) -> bool>,
     /// Of each field of a state.
     pub widths: &'static [usize],
 }
 
 impl FoldLoops {
-    pub(super) fn of<F: Fold<T, State: State>, T: Native>() -> FoldLoops {
+    pub(super) fn of<F: Fold<T, State: State>, T: Native, H: Format<T>>() -> FoldLoops {
         FoldLoops {
-            along_rows: with_lanes!(T, L => Loops::<F, T>::along_rows::<L>),
-            join_pairs: Loops::<F, T>::join_pairs,
-            down_columns: Loops::<F, T>::down_columns,
+            along_rows: with_lanes!(T, L => Loops::<F, T, H>::along_rows::<L>),
+            join_pairs: Loops::<F, T, Plain>::join_pairs,
+            down_columns: Loops::<F, T, H>::down_columns,
+            are_decided: match const { is_truth::<T>() } {
+                true => Some(Loops::<F, T, Plain>::are_decided),
+                false => None,
+            },
             widths: F::State::WIDTHS,
         }
     }
 }
 
-/// Runs `body` at the level. Only floats are worth a copy for AVX-512.
+const fn is_truth<T: Native>() -> bool {
+    matches!(T::Stored::DTYPE.kind(), Kind::Boolean)
+}
+
+/// Runs `body` at the level. Only floats and the usual integers are worth a copy for AVX-512.
 #[inline(always)]
 pub(super) fn run_for<T: Native>(level: Level, body: impl FnOnce()) {
-    if const { matches!(T::Stored::DTYPE.kind(), Kind::Float) } {
+    if const { matches!(T::Stored::DTYPE, Dtype::Float32 | Dtype::Float64 | Dtype::Int32 | Dtype::Int64) }
+    {
         level.run_wide(body);
     } else {
         level.run(body);
@@ -77,10 +90,24 @@ pub(super) fn run_for<T: Native>(level: Level, body: impl FnOnce()) {
 /// errors grow with it.
 const STRETCH: usize = 16;
 
-struct Loops<F, T>(PhantomData<(F, T)>);
+/// For elements in the format `H`.
+struct Loops<F, T, H>(PhantomData<(F, T, H)>);
 
 /// Each `unsafe` function here needs valid rows and pivots, and vectors with room for their states.
-impl<F: Fold<T, State: State>, T: Native> Loops<F, T> {
+impl<F: Fold<T, State: State>, T: Native, H: Format<T>> Loops<F, T, H> {
+    /// A fold of narrower elements has no use for a pivot, and its rows hold none.
+    #[inline(always)]
+    unsafe fn batch(batches: Batches, offset: isize) -> Batch<T> {
+        let zero = T::Stored::zeroed();
+        // SAFETY: the caller's promise.
+        unsafe {
+            match const { size_of::<H::Stored>() == size_of::<T::Stored>() } {
+                true => batches.at(offset),
+                false => Batches { pivots: (&raw const zero).cast(), ..batches }.at(0),
+            }
+        }
+    }
+
     #[inline(always)]
     fn join_four(at: impl Fn(usize) -> F::State) -> F::State {
         F::join_in_order(F::join_in_order(at(0), at(1)), F::join_in_order(at(2), at(3)))
@@ -100,23 +127,31 @@ impl<F: Fold<T, State: State>, T: Native> Loops<F, T> {
     #[inline(always)]
     unsafe fn along_row<const L: usize>(
         (totals, first): (Vector, usize),
-        (row, len): (*const T::Stored, usize),
+        (row, len): (*const H::Stored, usize),
         (batch, places): (Batch<T>, [i32; L]),
         batches: Batches,
     ) {
         let at = |first: usize, i: usize| {
             // SAFETY: every index below is less than `len`.
-            let element = T::load(unsafe { row.add(first + i).read() });
+            let element = H::load(unsafe { row.add(first + i).read() });
             F::lift(element, (first as i32).wrapping_add(places[i]), batch)
         };
         let prefetch = |done: usize, count: usize| {
             let ahead = row.wrapping_add(done).cast::<u8>().wrapping_offset(batches.ahead);
-            prefetch_bytes(ahead, count * size_of::<T::Stored>());
+            prefetch_bytes(ahead, count * size_of::<H::Stored>());
         };
         let (mut done, mut all) = (0, F::identity().in_every_lane::<L>());
+        // A short row would notice one more join.
+        if len < 4 * L {
+            prefetch(0, L);
+            (0..L).for_each(|i| at(0, i).set(&mut all, i));
+            done = L;
+        }
         while len - done >= 4 * L {
             let mut lanes = F::identity().in_every_lane::<L>();
-            for _ in 0..STRETCH.min((len - done) / (4 * L)) {
+            // A test that an element decides is most often decided at once.
+            let rounds = if const { is_truth::<T>() } { 1 + done / L } else { STRETCH };
+            for _ in 0..rounds.min((len - done) / (4 * L)) {
                 prefetch(done, 4 * L);
                 Self::join_lanes(
                     &mut lanes,
@@ -131,6 +166,11 @@ impl<F: Fold<T, State: State>, T: Native> Loops<F, T> {
                 done += 4 * L;
             }
             Self::join_lanes(&mut all, |i| State::get(&lanes, i));
+            if const { is_truth::<T>() }
+                && (0..L).fold(false, |any, i| any | F::is_decided(State::get(&all, i)))
+            {
+                done = len;
+            }
         }
         while len - done >= L {
             prefetch(done, L);
@@ -145,7 +185,7 @@ impl<F: Fold<T, State: State>, T: Native> Loops<F, T> {
                 #[inline(always)]
                 |i| {
                     let state = at(len - L, i);
-                    if (i as i32) < seen { F::identity() } else { state }
+                    if places[i] < seen { F::identity() } else { state }
                 },
             );
         }
@@ -162,14 +202,15 @@ impl<F: Fold<T, State: State>, T: Native> Loops<F, T> {
         batches: Batches,
     ) {
         // SAFETY: the caller's promise.
-        let batch = move |k: usize| unsafe { batches.at::<T>(k as isize * batches.pivot_pitch) };
+        let batch =
+            move |k: usize| unsafe { Self::batch(batches, k as isize * batches.pivot_pitch) };
         if rows.len < L {
             for (k, i) in (0..rows.count * L).map(|lane| (lane / L, lane % L)) {
                 // SAFETY: as above. Volatile keeps the compiler from vectorising this rare case.
                 let element = (i < rows.len)
-                    .then(|| unsafe { rows.row::<T::Stored>(k).add(i).read_volatile() });
+                    .then(|| unsafe { rows.row::<H::Stored>(k).add(i).read_volatile() });
                 let state =
-                    element.map_or(F::identity(), |it| F::lift(T::load(it), i as i32, batch(k)));
+                    element.map_or(F::identity(), |it| F::lift(H::load(it), i as i32, batch(k)));
                 // SAFETY: as above.
                 unsafe { state.write(totals, k * L + i) };
             }
@@ -183,7 +224,7 @@ impl<F: Fold<T, State: State>, T: Native> Loops<F, T> {
                 // bits.
                 let places = black_box(std::array::from_fn(|i| i as i32));
                 for k in 0..rows.count {
-                    let row = (rows.row::<T::Stored>(k).cast_const(), rows.len);
+                    let row = (rows.row::<H::Stored>(k).cast_const(), rows.len);
                     // SAFETY: the caller's promise.
                     unsafe {
                         Self::along_row::<L>((totals, k * L), row, (batch(k), places), batches)
@@ -191,6 +232,11 @@ impl<F: Fold<T, State: State>, T: Native> Loops<F, T> {
                 }
             },
         );
+    }
+
+    unsafe fn are_decided(states: Vector, len: usize) -> bool {
+        // SAFETY: the caller's promise.
+        (0..len).fold(true, |all, i| all & F::is_decided(unsafe { State::read(states, i) }))
     }
 
     unsafe fn join_pairs(level: Level, totals: Vector, other: Vector, len: usize) {
@@ -216,10 +262,16 @@ impl<F: Fold<T, State: State>, T: Native> Loops<F, T> {
             // SAFETY: every (row, column) below is one of the caller's.
             move || unsafe {
                 let at = |row: usize, col: usize| {
-                    let element = rows.row::<T::Stored>(row).add(col).read();
-                    F::lift(T::load(element), row as i32, batches.at::<T>(col as isize))
+                    let element = rows.row::<H::Stored>(row).add(col).read();
+                    F::lift(H::load(element), row as i32, Self::batch(batches, col as isize))
                 };
-                (0..rows.len).for_each(|col| F::identity().write(totals, col));
+                // With few rows, a pass to clear the states would count.
+                let started = usize::from(rows.count < 8);
+                if rows.count < 8 {
+                    (0..rows.len).for_each(|col| at(0, col).write(totals, col));
+                } else {
+                    (0..rows.len).for_each(|col| F::identity().write(totals, col));
+                }
                 for row in (0..rows.count / 8).map(|eight| eight * 8) {
                     for col in 0..rows.len {
                         let early = Self::join_four(
@@ -234,7 +286,7 @@ impl<F: Fold<T, State: State>, T: Native> Loops<F, T> {
                             .write(totals, col);
                     }
                 }
-                for row in rows.count / 8 * 8..rows.count {
+                for row in rows.count / 8 * 8 + started..rows.count {
                     for col in 0..rows.len {
                         F::join_in_order(State::read(totals, col), at(row, col)).write(totals, col);
                     }

@@ -4,7 +4,8 @@
 //! loops that the library's own reductions use.
 
 use super::evaluator::{Evaluator, Prepared, Terms, Totals};
-use super::plan::{Operand, Plan, Tile, Traffic, Use};
+use super::patch::Operand;
+use super::plan::{Plan, Tile, Traffic, Use};
 use super::reducer_loops::ReducerLoops;
 use super::state::Vector;
 use super::worker::Job;

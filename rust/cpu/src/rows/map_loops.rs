@@ -1,8 +1,8 @@
 //! Loops that map a tile's elements with a few numbers for each output.
 
 use super::fold_loops::run_for;
+use super::patch::Rows;
 use super::state::{State, Vector, with_lanes};
-use super::tiles::Rows;
 use nx_array_loops::Level;
 use nx_array_loops::simd::one_round_at_a_time;
 use nx_array_ops::native::Native;

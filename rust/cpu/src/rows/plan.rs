@@ -1,38 +1,14 @@
 //! Choosing the shape of a tile.
 
 use super::state::lanes_for;
+use super::whole::{Needs, Whole};
 use nx_array_core::axes::{Dim, volume};
 use nx_array_core::{Dtype, MAX_OPERANDS, Result, View};
-use nx_array_loops::convert::Conversion;
 use nx_array_loops::cut::{Cut, Piece};
 use nx_array_loops::{Context, Level};
 use nx_array_ops::Typing;
 use nx_array_ops::reduced_axes::{INPUT, ReducedAxes, coarseness};
 use std::ops::Range;
-
-/// An array, which is one side of the axes.
-pub(super) struct Operand<'a> {
-    pub view: View<'a>,
-    pub side: usize,
-    /// In order: from an input's dtype to the computed one, or from the results' to an output's.
-    pub conversions: Vec<Conversion>,
-}
-
-impl<'a> Operand<'a> {
-    pub(super) fn input(view: View<'a>, side: usize, typing: &Typing) -> Operand<'a> {
-        assert!(view.is_on_host() && view.numel() > 0);
-        let mut from = view.dtype();
-        let step = |to| Conversion::new(std::mem::replace(&mut from, to), to);
-        let conversions = typing.conversions(view.dtype()).into_iter().map(step).collect();
-        Operand { view, side, conversions }
-    }
-
-    pub(super) fn output(view: View<'a>, side: usize, results: Dtype) -> Operand<'a> {
-        assert!(view.is_on_host() && view.is_writable());
-        let conversion = (results != view.dtype()).then(|| Conversion::new(results, view.dtype()));
-        Operand { view, side, conversions: conversion.into_iter().collect() }
-    }
-}
 
 /// What is done with a tile, as far as that bears on its shape.
 #[derive(Clone, Copy, PartialEq)]
@@ -61,7 +37,30 @@ pub(super) struct Traffic {
     pub enlargement: i64,
 }
 
+impl Use {
+    /// The loops are slow on a shorter row. A scan's need no whole register, and it would transpose
+    /// its results back too.
+    #[inline(always)]
+    fn shortest(self, traffic: &Traffic) -> usize {
+        if self == Use::Scanned { 4 } else { lanes_for(traffic.computed.width()) }
+    }
+
+    /// The input as one tile, if it is small.
+    #[inline(always)]
+    pub(super) fn whole<'a>(
+        self,
+        context: &Context,
+        (src, traffic): (&View<'a>, &Traffic),
+        is_reduced: impl Fn(usize) -> bool,
+    ) -> Option<Whole<'a>> {
+        let (widest, shortest) = (traffic.widest, self.shortest(traffic));
+        let needs = Needs { widest, shortest, keeps_order: self == Use::Indexed };
+        Whole::of(context.level, src, is_reduced, needs)
+    }
+}
+
 impl Traffic {
+    #[inline(always)]
     pub(super) fn of(typing: &Typing, src: View) -> Traffic {
         let (stored, Typing { computed, result, .. }) = (src.dtype(), *typing);
         let widest = stored.width().max(computed.width()).max(result.width());
@@ -93,6 +92,8 @@ pub(super) struct Tile {
 /// A tile that is staged or read twice stays in the first cache.
 const SMALL_TILE_BYTES: i64 = 16 << 10;
 const LARGE_TILE_BYTES: i64 = 64 << 10;
+/// A tile of long rows that is read once needs no cache at all.
+const LONG_ROWS_FACTOR: i64 = 2;
 /// The most that a row kernel takes in one tile, to have whole rows in it.
 const WHOLE_ROW_BYTES: i64 = 128 << 10;
 /// A tile with fewer elements spends most of its time on bookkeeping.
@@ -118,8 +119,7 @@ impl Plan {
         let (k, r) = (finest_kept(kept), reduced[reduced.len() - 1]);
         let (outputs, lanes) = (volume(kept), lanes_for(width) as i64);
         let reduced_is_finer = coarseness(&r) <= coarseness(&k);
-        // A scan's loops need no whole register, and it would transpose its results back too.
-        let shortest = if usage == Use::Scanned { 4 } else { lanes };
+        let shortest = usage.shortest(&traffic) as i64;
         let is_along = match (r.extent >= shortest, k.extent >= shortest) {
             (true, true) => reduced_is_finer,
             (false, false) => outputs < lanes,
@@ -133,6 +133,9 @@ impl Plan {
         let (small, large) = [SMALL_TILE_BYTES, LARGE_TILE_BYTES]
             .map(|bytes| elements_in(traffic.enlargement * bytes))
             .into();
+        // What is converted and then read once needs no room beside it for results.
+        let is_converted_once = traffic.stored != traffic.computed && usage == Use::ReadOnce;
+        let small = if is_converted_once { 2 * small } else { small };
         // Rows that are interleaved in memory are best read together.
         let together = if reduced_is_finer { 1 } else { k.extent.min(lanes) };
         let is_one_block = matches!(usage, Use::Normalised | Use::NormalisedByIndex)
@@ -145,7 +148,7 @@ impl Plan {
             // Each row leaves a register of lanes, which for short rows is as large as the tile.
             let is_large =
                 is_direct && matches!(usage, Use::ReadOnce | Use::Indexed) && r.extent >= 8 * lanes;
-            let tile = if is_large { large } else { small };
+            let tile = if is_large { LONG_ROWS_FACTOR * large } else { small };
             let block = if is_one_block { r.extent } else { tile / together / lanes * lanes };
             let len = if spans { volume(reduced) } else { r.extent };
             (block, (tile / len.clamp(lanes, block.max(lanes))).max(together))

@@ -1,12 +1,15 @@
 //! Reductions.
 
-use super::plan::{Operand, Plan, Traffic, Use};
+use super::patch::Operand;
+use super::plan::{Plan, Traffic, Use};
 use super::reducer_loops::ReducerLoops;
 use super::scratch::Scratch;
 use super::state::Vector;
+use super::summariser::{Summariser, Whereabouts};
 use super::tiles::{Reader, Stage};
+use super::whole::Whole;
 use super::worker::Job;
-use nx_array_core::{Result, View};
+use nx_array_core::{Dtype, Result, View};
 use nx_array_loops::Context;
 use nx_array_loops::cut::Piece;
 use nx_array_ops::reduced_axes::{INPUT, OUTPUT, ReducedAxes};
@@ -14,27 +17,78 @@ use nx_array_ops::reduction::Request;
 
 /// Reduces `src`, which is not empty, into `dst`.
 pub fn reduce(context: &Context, request: &Request, dst: View, src: View) -> Result<()> {
-    let (typing, reducer): (_, ReducerLoops) = (&request.typing, request.code());
+    let (typing, mut reducer): (_, ReducerLoops) = (&request.typing, request.code());
     assert!(dst.dtype() == typing.result);
     let results = request.reduction.result_role().dtype(typing.computed);
-    let (input, output) =
+    let (mut input, output) =
         (Operand::input(src, INPUT, typing), Operand::output(dst, OUTPUT, results));
+    let mut traffic = Traffic::of(typing, src);
+    // Widening it is one shift, so a fold that does that itself is much faster.
+    if let (Some(loops), Dtype::Bfloat16) = (reducer.of_bfloat16, src.dtype()) {
+        (reducer.terms, traffic.stored) = (loops(), typing.computed);
+        input.conversions.clear();
+    }
     let usage = match reducer.pivoted {
         _ if request.uses_index => Use::Indexed,
         Some(_) => Use::ReadTwice,
         None => Use::ReadOnce,
     };
-    let axes = ReducedAxes::new(request, dst, src);
-    let plan = &Plan::new(context, &axes, usage, Traffic::of(typing, src));
-    let (job, open) = (Job { plan, reducer: &reducer }, || Reader::new(plan, &input));
+    match usage.whole(context, (&src, &traffic), |axis| request.is_reduced[axis]) {
+        Some(whole) => at_once(context, (request, &reducer), &whole, [&input, &output]),
+        None => {
+            let plan = Plan::new(context, &ReducedAxes::new(request, dst, src), usage, traffic);
+            by_tiles(context, (request, &reducer), &plan, [&input, &output])
+        }
+    }
+}
+
+#[inline(always)]
+fn at_once(
+    &Context { level, .. }: &Context,
+    (request, reducer): (&Request, &ReducerLoops),
+    whole: &Whole,
+    [input, output]: [&Operand; 2],
+) -> Result<()> {
+    let keeps_dims = request.keeps_dims(output.view.shape(), input.view.shape());
+    let own_axis = |axis: usize| match keeps_dims {
+        true => axis,
+        false => request.is_reduced[..axis].iter().filter(|is| !**is).count(),
+    };
+    let size = (whole.outputs(), whole.bytes());
+    let summariser = Summariser::new((level, whole.is_along), reducer, size, 1)?;
+    let ((rows, _room), totals) = (whole.load(input, false)?, summariser.spare(0));
+    // SAFETY: the rows are the whole's, and the output has its kept axes.
+    unsafe {
+        summariser.summarise(rows, Whereabouts::ONLY_TILE, totals);
+        whole.store_totals(output, own_axis, |results| {
+            (reducer.finish)(level, results.start, totals, request.divisor, results.len);
+        })
+    }
+}
+
+#[inline(never)]
+fn by_tiles(
+    context: &Context,
+    (request, reducer): (&Request, &ReducerLoops),
+    plan: &Plan,
+    [input, output]: [&Operand; 2],
+) -> Result<()> {
+    let (job, open) = (Job { plan, reducer }, || Reader::new(plan, input));
     let room_for_results = || Scratch::new(2, plan.strips.longest() * plan.widest);
     let store = |scratch: &Scratch, strip: &Piece, totals: Vector| {
         // SAFETY: there is a total for each output, and room for its result.
-        Stage::new(plan, &output, scratch, 0).store_strip(strip, |results| unsafe {
+        Stage::new(plan, output, scratch, 0).store_strip(strip, |results| unsafe {
             (reducer.finish)(plan.level, results, totals, request.divisor, strip.len)
         });
     };
-    if plan.shares_blocks() {
+    // A test that its first elements decide is over before a thread could start.
+    let is_decided = |test: unsafe fn(Vector, usize) -> bool| -> Result<bool> {
+        let (worker, strip) = (job.worker()?, plan.strips.piece(0));
+        // SAFETY: those are the strip's totals.
+        Ok(unsafe { test(worker.reduce(&open()?, &strip, 0..1), strip.len) })
+    };
+    let test = reducer.are_decided().filter(|_| plan.tasks > 1 && plan.strips.pieces() == 1);
+    if plan.shares_blocks() && !test.map_or(Ok(false), is_decided)? {
         let (totals, scratch) = (job.totals_in_parallel(context, open)?, room_for_results()?);
         for strip in 0..plan.strips.pieces() {
             store(&scratch, &plan.strips.piece(strip), totals.get(strip as usize));

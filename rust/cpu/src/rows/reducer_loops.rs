@@ -4,6 +4,9 @@ use super::fold_loops::{Batches, FoldLoops, run_for};
 use super::map_loops::{MapLoops, Mapper};
 use super::scratch::Room;
 use super::state::{State, Vector};
+use crate::format::{Bfloat16, Format, Plain};
+use nx_array_core::Dtype;
+use nx_array_core::element::Scalar;
 use nx_array_loops::Level;
 use nx_array_loops::maths_loop::whole_blocks;
 use nx_array_ops::family::Instance;
@@ -16,6 +19,8 @@ use std::marker::PhantomData;
 #[derive(Clone, Copy)]
 pub(super) struct ReducerLoops {
     pub terms: FoldLoops,
+    /// In their place for `bfloat16`, if the reducer is one fold of `f32`.
+    pub of_bfloat16: Option<fn() -> FoldLoops>,
     pub pivoted: Option<Pivoted>,
     /// From the fold of the terms, unless that is the state already.
     pub summarise: Option<Summarise>,
@@ -38,6 +43,13 @@ pub(super) struct Pivoted {
     pub make_terms: Option<(MapLoops, WholeBlocks)>,
 }
 
+impl ReducerLoops {
+    /// As [`FoldLoops::are_decided`], for the reducer's own states.
+    pub(super) fn are_decided(&self) -> Option<unsafe fn(Vector, usize) -> bool> {
+        self.terms.are_decided.filter(|_| self.summarise.is_none())
+    }
+}
+
 type Summarise = unsafe fn(Level, Vector, Vector, Batches, usize);
 type WholeBlocks = unsafe fn(Level, &[*mut u8], usize);
 
@@ -52,9 +64,18 @@ impl<R, T: Native> OnHost<T> for R where
 {
 }
 
-impl<R: OnHost<T>, T: Native> Instance<R, T> for ReducerLoops {
+impl<R: OnHost<T>, T: Native> Instance<R, T> for ReducerLoops
+where
+    Bfloat16: Format<T>,
+{
     fn make() -> ReducerLoops {
-        let terms = FoldLoops::of::<R::Terms, T>();
+        let terms = FoldLoops::of::<R::Terms, T, Plain>();
+        let of_bfloat16 = match const {
+            matches!(T::Stored::DTYPE, Dtype::Float32) && !R::HAS_PIVOT && !R::USES_INDEX
+        } {
+            true => Some(FoldLoops::of::<R::Terms, T, Bfloat16> as fn() -> FoldLoops),
+            false => None,
+        };
         // Constant conditions keep the loops that are not chosen from being compiled.
         let make_terms = match const { R::MAKES_TERMS } {
             true => Some((MapLoops::of::<Loops<R, T>, T>(), Loops::<R, T>::terms as WholeBlocks)),
@@ -62,7 +83,7 @@ impl<R: OnHost<T>, T: Native> Instance<R, T> for ReducerLoops {
         };
         let pivoted = match const { R::HAS_PIVOT } {
             true => Some(Pivoted {
-                search: FoldLoops::of::<R::Search, T>(),
+                search: FoldLoops::of::<R::Search, T, Plain>(),
                 pivot: Loops::<R, T>::pivot,
                 make_terms,
             }),
@@ -72,9 +93,19 @@ impl<R: OnHost<T>, T: Native> Instance<R, T> for ReducerLoops {
             true => Some(Loops::<R, T>::summarise as Summarise),
             false => None,
         };
-        let room = Room::for_any(&[R::State::WIDTHS, terms.widths, &[size_of::<T>()]]);
+        let folded = <R::Terms as Fold<T>>::State::WIDTHS;
+        let room = Room::for_any(&[R::State::WIDTHS, folded, &[size_of::<T>()]]);
         let (join, finish) = (Loops::<R, T>::join, Loops::<R, T>::finish);
-        ReducerLoops { terms, pivoted, summarise, join, finish, room, width: size_of::<T>() }
+        ReducerLoops {
+            terms,
+            of_bfloat16,
+            pivoted,
+            summarise,
+            join,
+            finish,
+            room,
+            width: size_of::<T>(),
+        }
     }
 }
 

@@ -1,12 +1,16 @@
 //! Row kernels.
 
 use super::map_loops::{MapLoops, Mapper};
-use super::plan::{Operand, Plan, Tile, Traffic, Use};
+use super::patch::Operand;
+use super::plan::{Plan, Tile, Traffic, Use};
 use super::reducer_loops::{OnHost, ReducerLoops, each};
 use super::scratch::{Scratch, Vectors};
 use super::state::{State, Vector};
+use super::summariser::{Summariser, Whereabouts};
 use super::tiles::{Reader, Source, Stage, buffers};
+use super::whole::Whole;
 use super::worker::{Job, Worker};
+use crate::format::{Bfloat16, Format};
 use nx_array_core::{AnyElement, Result, View};
 use nx_array_loops::cut::Piece;
 use nx_array_loops::{Context, Level};
@@ -41,6 +45,7 @@ impl<K: Normaliser<T, Factors: State>, T: Native> Mapper<T> for Loops<K, T> {
 impl<K, T: Native + Float> Instance<K, T> for KernelLoops
 where
     K: Normaliser<T, Factors: State, Reducer: OnHost<T>>,
+    Bfloat16: Format<T>,
 {
     fn make() -> KernelLoops {
         let reducer = <ReducerLoops as Instance<K::Reducer, T>>::make();
@@ -103,7 +108,8 @@ impl Task<'_> {
                         );
                     }
                 } else {
-                    let terms = worker.summarise(&tile, values, own, self.output.run(&tile));
+                    let terms =
+                        worker.summarise((&self.input, &tile, values), own, self.output.run(&tile));
                     let states = [factors, totals.unwrap_or(own), own];
                     (loops.factors)(plan.level, states, self.given, strip.len);
                     values = if loops.takes_terms { terms } else { values };
@@ -123,6 +129,41 @@ impl Task<'_> {
     }
 }
 
+/// Whether the input and the output are finest along different kept axes. A tile is then scattered
+/// in one of them, and the loop engine's transposition is much faster.
+fn needs_transposing(axis: usize, dst: View, src: View) -> bool {
+    let finest_kept = |view: View| {
+        let kept = (0..view.shape().len()).filter(|&k| k != axis && view.strides()[k] != 0);
+        kept.filter(|&k| view.shape()[k] > 1).min_by_key(|&k| view.strides()[k].abs())
+    };
+    let is_finer = |k: usize| src.strides()[k].abs() < src.strides()[axis].abs();
+    finest_kept(src).is_some_and(|own| is_finer(own) && finest_kept(dst) != Some(own))
+}
+
+/// `given` is as in a [`Task`].
+fn at_once(
+    (level, given): (Level, (i64, f64)),
+    loops: &KernelLoops,
+    whole: &Whole,
+    [output, input, scale, bias]: [&Operand; 4],
+) -> Result<()> {
+    let size = (whole.outputs(), whole.bytes());
+    let summariser = Summariser::new((level, whole.is_along), &loops.reducer, size, 2)?;
+    let (factors, own) = (summariser.spare(0), summariser.spare(1));
+    let load = |operand| loops.is_affine.then(|| whole.load(operand, false)).transpose();
+    let ((rows, _room), affine) = (whole.load(input, false)?, [load(scale)?, load(bias)?]);
+    // SAFETY: all the rows are the whole's, and each vector is written before it is read.
+    unsafe {
+        let terms = summariser.summarise(rows, Whereabouts::ONLY_TILE, own);
+        (loops.factors)(level, [factors, own, own], given, whole.outputs());
+        let values = if loops.takes_terms { terms } else { rows };
+        let [scales, biases] = affine.each_ref().map(|it| it.as_ref().map_or(values, |it| it.0));
+        whole.store(output, |results| {
+            loops.map.run(level, whole.is_along, [results, values, scales, biases], factors);
+        })
+    }
+}
+
 /// `src` is not empty, and `dst` has its shape. `affine` is the scale and the bias.
 pub fn row_kernel(
     context: &Context,
@@ -138,15 +179,24 @@ pub fn row_kernel(
         .map(|(k, side)| Operand::input(affine[k].unwrap_or(neutral[k].view()), side, typing));
     let (input, output) =
         (Operand::input(src, INPUT, typing), Operand::output(dst, OUTPUT, typing.computed));
+    let (traffic, given) = (Traffic::of(typing, src), (src.shape()[request.axis], request.epsilon));
+    if let Some(whole) = Use::Normalised.whole(context, (&src, &traffic), |it| it == request.axis) {
+        return at_once((context.level, given), loops, &whole, [&output, &input, &scale, &bias]);
+    }
+    let is_apart = affine.iter().flatten().all(|it| it.first_bit() != dst.first_bit());
+    if is_apart && needs_transposing(request.axis, dst, src) {
+        context.copy(dst, src)?;
+        return row_kernel(context, request, dst, dst, affine);
+    }
     let axes = ReducedAxes::along(request.axis, dst, src, affine);
-    let plan = &Plan::new(context, &axes, Use::Normalised, Traffic::of(typing, src));
+    let plan = &Plan::new(context, &axes, Use::Normalised, traffic);
     let (job, open) = (Job { plan, reducer: &loops.reducer }, |it| Reader::new(plan, it));
     let task = || -> Result<Task> {
         let scratch = buffers(plan, 2)?;
         Ok(Task {
             plan,
             loops,
-            given: (src.shape()[request.axis], request.epsilon),
+            given,
             worker: job.worker()?,
             input: open(&input)?,
             output: Stage::new(plan, &output, &scratch, 0),

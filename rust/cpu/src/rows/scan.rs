@@ -5,106 +5,18 @@
 //! total. A block's last result is the next one's carry, so sums of positive elements never
 //! decrease.
 
-use super::plan::{Operand, Plan, Tile, Traffic, Use};
-use super::reducer_loops::each;
+use super::patch::Operand;
+use super::plan::{Plan, Tile, Traffic, Use};
+use super::scan_loops::ScanLoops;
 use super::scratch::{Room, Scratch, Vectors};
-use super::state::{State, Vector};
-use super::tiles::{Rows, Stage, buffers};
+use super::state::Vector;
+use super::tiles::{Stage, buffers};
 use nx_array_core::{Result, View};
+use nx_array_loops::Context;
 use nx_array_loops::cut::Piece;
-use nx_array_loops::{Context, Level};
-use nx_array_ops::family::Instance;
-use nx_array_ops::native::Native;
 use nx_array_ops::reduced_axes::{INPUT, OUTPUT, ReducedAxes};
-use nx_array_ops::reduction::Reducer;
-use nx_array_ops::scan::{Request, Scanner};
-use std::marker::PhantomData;
+use nx_array_ops::scan::Request;
 use std::ops::Range;
-
-struct ScanLoops {
-    /// Sets so many states to the identity.
-    clear: unsafe fn(Vector, usize),
-    /// Joins so many states of the second vector into the first.
-    join: unsafe fn(Level, Vector, Vector, usize),
-    /// Given the results and the elements, which are apart, and the carries. They write each
-    /// output's total for the block in the last vector.
-    along_rows: unsafe fn(Level, [Rows; 2], [Vector; 2]),
-    down_columns: unsafe fn(Level, [Rows; 2], [Vector; 2]),
-}
-
-impl<S: Scanner<T>, T: Native> Instance<S, T> for ScanLoops {
-    fn make() -> ScanLoops {
-        ScanLoops {
-            clear: Loops::<S::Reducer, T>::clear,
-            join: Loops::<S::Reducer, T>::join,
-            along_rows: Loops::<S::Reducer, T>::along_rows,
-            down_columns: Loops::<S::Reducer, T>::down_columns,
-        }
-    }
-}
-
-struct Loops<R, T>(PhantomData<(R, T)>);
-
-/// Each function needs valid rows, and vectors with a state for each output.
-impl<R: Reducer<T, State = (T,)>, T: Native> Loops<R, T> {
-    unsafe fn clear(states: Vector, len: usize) {
-        // SAFETY: the caller's promise.
-        (0..len).for_each(|i| unsafe { R::identity().write(states, i) });
-    }
-
-    unsafe fn join(level: Level, totals: Vector, other: Vector, len: usize) {
-        // SAFETY: the caller's promise.
-        each(level, len, move |i| unsafe {
-            R::join(State::read(totals, i), State::read(other, i)).write(totals, i)
-        });
-    }
-
-    /// Groups of eight are totalled apart, so that they do not wait for each other.
-    unsafe fn along_rows(_: Level, [results, rows]: [Rows; 2], [carries, totals]: [Vector; 2]) {
-        const GROUP: usize = 8;
-        for row in 0..rows.count {
-            let (to, from) = (results.row::<T::Stored>(row), rows.row::<T::Stored>(row));
-            // SAFETY: the caller's promise, and every index is below the row's length.
-            unsafe {
-                let (carry, mut before) = (State::read(carries, row), R::identity());
-                let mut scan_group = |first: usize, len: usize| {
-                    let mut own = R::identity();
-                    for i in first..first + len {
-                        own = R::join(own, (T::load(from.add(i).read()),));
-                        to.add(i).write(R::join(carry, R::join(before, own)).0.store());
-                    }
-                    before = R::join(before, own);
-                };
-                (0..rows.len / GROUP).for_each(|group| scan_group(group * GROUP, GROUP));
-                scan_group(rows.len / GROUP * GROUP, rows.len % GROUP);
-                before.write(totals, row);
-            }
-        }
-    }
-
-    unsafe fn down_columns(
-        level: Level,
-        [results, rows]: [Rows; 2],
-        [carries, totals]: [Vector; 2],
-    ) {
-        level.run(
-            #[inline(always)]
-            // SAFETY: the caller's promise.
-            move || unsafe {
-                Self::clear(totals, rows.len);
-                for row in 0..rows.count {
-                    let (to, from) = (results.row::<T::Stored>(row), rows.row::<T::Stored>(row));
-                    for col in 0..rows.len {
-                        let total =
-                            R::join(State::read(totals, col), (T::load(from.add(col).read()),));
-                        total.write(totals, col);
-                        to.add(col).write(R::join(State::read(carries, col), total).0.store());
-                    }
-                }
-            },
-        );
-    }
-}
 
 /// What all the tasks of a scan share.
 struct Job<'a> {
@@ -200,14 +112,23 @@ impl Job<'_> {
 pub fn scan(context: &Context, request: &Request, dst: View, src: View) -> Result<()> {
     let typing = &request.typing;
     assert!(dst.dtype() == typing.result);
+    let (input, output) =
+        (Operand::input(src, INPUT, typing), Operand::output(dst, OUTPUT, typing.computed));
+    let (loops, traffic): (ScanLoops, _) = (request.code(), Traffic::of(typing, src));
+    let is_in_place = dst.first_bit() == src.first_bit();
+    if let Some(whole) = Use::Scanned.whole(context, (&src, &traffic), |it| it == request.axis) {
+        let vectors = Vectors::new(2, whole.outputs(), Room(1, typing.computed.width()))?;
+        let (rows, _room) = whole.load(&input, is_in_place)?;
+        let scan = if whole.is_along { loops.along_rows } else { loops.down_columns };
+        // SAFETY: both are the whole's rows, which are apart, and the carries are written first.
+        return whole.store(&output, |results| unsafe {
+            (loops.clear)(vectors.get(0), whole.outputs());
+            scan(context.level, [results, rows], [vectors.get(0), vectors.get(1)]);
+        });
+    }
     let axes = ReducedAxes::along(request.axis, dst, src, [None; 2]);
-    let job = Job {
-        plan: Plan::new(context, &axes, Use::Scanned, Traffic::of(typing, src)),
-        loops: request.code(),
-        input: Operand::input(src, INPUT, typing),
-        output: Operand::output(dst, OUTPUT, typing.computed),
-        is_in_place: dst.first_bit() == src.first_bit(),
-    };
+    let plan = Plan::new(context, &axes, Use::Scanned, traffic);
+    let job = Job { plan, loops, input, output, is_in_place };
     let (plan, strips) = (&job.plan, job.plan.strips.pieces());
     // Sharing a strip scans it twice, so that takes over twice as many threads to pay.
     if plan.tasks.min(context.workers.threads() as i64) > 2 * strips {

@@ -6,7 +6,8 @@ use nx_array_memory::host::{Contents, DEFAULT_ALIGNMENT, HostBlock};
 
 /// Equal pieces of it.
 pub(super) struct Scratch {
-    block: HostBlock,
+    /// Unless the pieces are empty.
+    block: Option<HostBlock>,
     piece: usize,
 }
 
@@ -17,15 +18,18 @@ fn skewed(bytes: usize) -> usize {
 }
 
 impl Scratch {
+    #[inline(always)]
     pub(super) fn new(count: usize, bytes: usize) -> Result<Scratch> {
         let piece = skewed(bytes);
-        let block = HostBlock::new(count * piece, DEFAULT_ALIGNMENT, Contents::Unspecified)?;
-        Ok(Scratch { block, piece })
+        let block = || HostBlock::new(count * piece, DEFAULT_ALIGNMENT, Contents::Unspecified);
+        Ok(Scratch { block: (count * piece > 0).then(block).transpose()?, piece })
     }
 
+    #[inline(always)]
     pub(super) fn piece(&self, k: usize) -> *mut u8 {
-        assert!((k + 1) * self.piece <= self.block.size());
-        self.block.as_ptr().wrapping_add(k * self.piece)
+        assert!((k + 1) * self.piece <= self.block.as_ref().map_or(0, HostBlock::size));
+        let start = self.block.as_ref().map_or(std::ptr::null_mut(), HostBlock::as_ptr);
+        start.wrapping_add(k * self.piece)
     }
 }
 
@@ -34,9 +38,13 @@ impl Scratch {
 pub(super) struct Room(pub usize, pub usize);
 
 impl Room {
+    #[inline(always)]
     pub(super) fn for_any(states: &[&[usize]]) -> Room {
-        let widest = states.iter().copied().flatten().copied().max();
-        Room(states.iter().map(|it| it.len()).max().unwrap_or(0), widest.unwrap_or(0))
+        let mut room = Room(0, 0);
+        for widths in states {
+            room = Room(room.0.max(widths.len()), widths.iter().copied().fold(room.1, usize::max));
+        }
+        room
     }
 }
 
@@ -47,6 +55,7 @@ pub(super) struct Vectors {
 
 impl Vectors {
     /// So many vectors, each of `len` states.
+    #[inline(always)]
     pub(super) fn new(count: usize, len: usize, Room(fields, width): Room) -> Result<Vectors> {
         let field_bytes = skewed(len * width);
         Ok(Vectors { scratch: Scratch::new(count, fields * field_bytes)?, field_bytes })

@@ -74,7 +74,10 @@ fn as_tiles(operands: &[View], dims: &mut [Dim]) -> Option<Tile> {
         room >= 0
     });
     let staged = fitting.fold(0, |staged, k| staged | 1 << k);
-    (shortest >= SHORTEST_TILED).then(|| {
+    // What fits the card's cache costs nothing to read twice, and a narrow tile idles.
+    let is_worth_it =
+        shortest >= SHORTEST_TILED && (shortest >= 32 || operands[0].numel() > 1 << 20);
+    is_worth_it.then(|| {
         dims[rows..last].rotate_left(1);
         Tile { staged, ..tile }
     })

@@ -5,8 +5,8 @@ use crate::gpu::Gpu;
 use crate::scratch::Scratch;
 use nx_array_core::axes::order_axes;
 use nx_array_core::{Dtype, Result, View};
-use nx_array_kernel::body::{Body, add, cast, either, le, lt, mul, sub};
-use nx_array_kernel::ir::{Atomic, Expr};
+use nx_array_kernel::body::{Body, add, cast, either, le, lt, mul, number, sub};
+use nx_array_kernel::ir::{Atomic, Expr, I64};
 use nx_array_kernel::traced::{Symbolic, Traced, trace};
 use nx_array_ops::indexing::{Bounds, INDICES, Lookup, TABLE, WALKED, coordinate};
 
@@ -17,6 +17,11 @@ pub(super) fn coordinate_of(body: &mut Body, index: &Expr, extent: &Expr) -> Res
     let [index, wide] = [index, extent].map(|it| body.bind("index", cast(it, Dtype::Int64)));
     trace(body, || coordinate(Traced::<i64>::of_expr(&index), Traced::of_expr(&wide)).to_expr())
         .cast(&extent.ty)
+}
+
+fn is_outside(index: &Expr, [least, extent]: [&Expr; 2]) -> Expr {
+    let [index, least, extent] = [index, least, extent].map(|it| cast(it, Dtype::Int64));
+    either(&lt(&index, &least), &le(&extent, &index))
 }
 
 /// If each index picks aligned rows, rewrites the lookup to move them in the largest pieces that it
@@ -65,13 +70,13 @@ impl Gpu {
         let check = |given: &Given, body: &mut Body, at: At| {
             let wide = |it: &Expr| cast(it, Dtype::Int64);
             let index = body.bind("index", wide(&given.arrays[0].at(&at.positions[0])?));
-            let (least, extent) = (wide(&given.numbers[0]), wide(&given.numbers[1]));
             let (answer, own) = (given.arrays[1].at(&given.n(0))?, sub(&given.count, &at.before));
             let report = match finds_first {
                 true => answer.atomic(Atomic::Max, vec![wide(&own)])?.then(&Expr::unit())?,
                 false => answer.assign(&wide(&given.n(1)))?,
             };
-            either(&lt(&index, &least), &le(&extent, &index)).select(&report, &Expr::unit())
+            is_outside(&index, [&given.numbers[0], &given.numbers[1]])
+                .select(&report, &Expr::unit())
         };
         // SAFETY: the kernel walks only the indices, and the answer has an element.
         unsafe { self.each_index(arguments, TURNS, &check) }
@@ -93,27 +98,53 @@ impl Gpu {
         Err(bounds.error(answer.last(self)?, before, indices.shape()))
     }
 
+    /// The indices have been checked.
     pub fn gather(&'static self, lookup: Lookup) -> Result<()> {
+        self.gather_and_answer(lookup, None)
+    }
+
+    /// For an output that nobody will see if an index is bad, so that one kernel can do both. It
+    /// waits for the answer.
+    pub fn gather_and_check(&'static self, lookup: Lookup, bounds: Bounds) -> Result<()> {
+        let indices = lookup.views[INDICES];
+        match self.answer(|answer| self.gather_and_answer(lookup, Some((bounds, answer))))? {
+            true => self.check_indices(indices, bounds),
+            false => Ok(()),
+        }
+    }
+
+    /// Given bounds, it stores 1 in the answer if an index is outside them.
+    fn gather_and_answer(
+        &'static self,
+        lookup: Lookup,
+        check: Option<(Bounds, View)>,
+    ) -> Result<()> {
         let mut lookup = lookup.as_bits();
         order_axes(&mut lookup.dims, &mut lookup.firsts);
         let (piece, [walked, indices, table]) = (in_pieces(&mut lookup), lookup.views);
         let [walked, table] =
             [Array::written(walked), Array::read(table)].map(|it| it.in_pieces(piece));
+        let mut arrays = vec![walked, Array::read(indices), table];
+        arrays.extend(check.map(|(_, answer)| Array::written(answer)));
         let arguments = Arguments {
             name: "gather",
-            arrays: &[walked, Array::read(indices), table],
+            arrays: &arrays,
             dims: &lookup.dims,
             firsts: &lookup.firsts,
-            numbers: &[lookup.extent, lookup.step],
+            numbers: &[lookup.extent, lookup.step, check.map_or(0, |(bounds, _)| bounds.least)],
             ..Default::default()
         };
-        let gather =
-            |Given { arrays, numbers, .. }: &Given, body: &mut Body, At { positions, .. }| {
-                let index = arrays[INDICES].at(&positions[INDICES])?;
-                let skipped = mul(&coordinate_of(body, &index, &numbers[0])?, &numbers[1]);
-                let element = body.bind("x", arrays[TABLE].at(&add(&positions[TABLE], &skipped))?);
-                arrays[WALKED].at(&positions[WALKED])?.assign(&element)
-            };
+        let gather = |Given { arrays, numbers, .. }: &Given,
+                      body: &mut Body,
+                      At { positions, .. }| {
+            let index = body.bind("index", arrays[INDICES].at(&positions[INDICES])?);
+            let skipped = mul(&coordinate_of(body, &index, &numbers[0])?, &numbers[1]);
+            let element = body.bind("x", arrays[TABLE].at(&add(&positions[TABLE], &skipped))?);
+            let store = arrays[WALKED].at(&positions[WALKED])?.assign(&element)?;
+            let Some(answer) = arrays.get(3) else { return Ok(store) };
+            let report = answer.at(&number(&numbers[0], 0))?.assign(&Expr::integer(&I64, 1)?)?;
+            is_outside(&index, [&numbers[2], &numbers[0]]).select(&report, &store)
+        };
         // SAFETY: the axes are the lookup's, and each coordinate is in range.
         unsafe { self.each_index(arguments, TURNS, &gather) }
     }

@@ -113,7 +113,7 @@ impl<'a> Operands<'a> {
 
     fn converted(&self, body: &mut Body, stored: Expr) -> Expr {
         let path = self.product.typing.conversions(stored.ty.dtype().expect("a scalar"));
-        body.bind("x", path.into_iter().fold(stored, |x, dtype| cast(&x, dtype)))
+        body.bind("x", path.fold(stored, |x, dtype| cast(&x, dtype)))
     }
 
     /// So many elements from `at` on along an axis, in the computed dtype but not dequantised. If

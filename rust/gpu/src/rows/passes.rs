@@ -158,7 +158,8 @@ impl Gpu {
     pub fn reduce(&'static self, request: &reduction::Request, dst: View, src: View) -> Result<()> {
         let reduction::Request { reduction, typing, divisor, .. } = request;
         assert!(dst.is_writable() && dst.dtype() == typing.result && src.numel() > 0);
-        let (steps, conversions) = (request.code(), typing.conversions(src.dtype()));
+        let (steps, conversions) =
+            (request.code(), Vec::from_iter(typing.conversions(src.dtype())));
         let axes = ReducedAxes::new(request, dst, src);
         Passes::new(self, BuiltIn::Reduction, *reduction as i64, typing, &steps).reduce(
             &axes,
@@ -171,7 +172,8 @@ impl Gpu {
     pub fn scan(&'static self, request: &scan::Request, dst: View, src: View) -> Result<()> {
         let scan::Request { scan, typing, axis } = request;
         assert!(dst.is_writable() && dst.dtype() == typing.result && src.numel() > 0);
-        let (ScanSteps(steps), conversions) = (request.code(), typing.conversions(src.dtype()));
+        let (ScanSteps(steps), conversions) =
+            (request.code(), Vec::from_iter(typing.conversions(src.dtype())));
         let axes = ReducedAxes::along(*axis, dst, src, [None; 2]);
         Passes::new(self, BuiltIn::Scan, *scan as i64, typing, &steps).scan(
             &axes,

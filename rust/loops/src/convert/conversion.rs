@@ -71,6 +71,9 @@ const fn gains_from_avx512(from: Dtype, to: Dtype) -> bool {
     }
     match (from, to) {
         (Dtype::Int64, Dtype::Float32 | Dtype::Float64) => true,
+        (Dtype::Float64 | Dtype::Uint8 | Dtype::Int32 | Dtype::Bool, Dtype::Int64) => true,
+        (Dtype::Float32, Dtype::Float64 | Dtype::Int32 | Dtype::Int16 | Dtype::Uint8) => true,
+        (Dtype::Float64, Dtype::Float32 | Dtype::Bfloat16 | Dtype::Float16 | Dtype::Int32) => true,
         (Dtype::Float32, narrow) | (narrow, Dtype::Float32) => is_emulated(narrow),
         _ => false,
     }
@@ -100,6 +103,10 @@ impl Conversion {
             Dtype::Complex128 if !is_real(to) => (None, from_complex::<f64>(to)),
             Dtype::Complex64 if !is_real(to) => (None, from_complex::<f32>(to)),
             _ if to == hub => (None, to_hub),
+            // Totals and indices are so wide, and the hub would double their time.
+            _ if is_small_integer && to == Dtype::Int64 => {
+                (None, with_scalar!(from, S => step::<S, i64>))
+            }
             // `f32` holds a small integer exactly, and spares the rounding to odd.
             _ if is_small_integer && to.kind() == Kind::Float => {
                 let to_f32: Step = with_scalar!(from, S => step::<S, f32>);

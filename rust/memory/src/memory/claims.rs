@@ -148,6 +148,7 @@ impl Memory {
         self.state.claims()
     }
 
+    #[inline]
     pub fn claim(self: &Arc<Self>) -> Result<Claim, Answer> {
         self.state.claim().map(|()| Claim(self.clone()))
     }
@@ -320,6 +321,7 @@ impl Clone for Claim {
 }
 
 impl Drop for Claim {
+    #[inline]
     fn drop(&mut self) {
         self.0.settle(self.0.state.release());
     }

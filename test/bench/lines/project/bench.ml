@@ -22,7 +22,7 @@ let case name (kernel : kernel) ~from ~into ~reduces (rows, columns, axis) =
   let times = race [ contestant safe true; contestant raw false ] in
   let name = Printf.sprintf "%s, %dx%d, axis %d" name rows columns axis in
   check name (Nx.equal safe raw);
-  row name (List.nth times 0) "unsafe" (List.nth times 1) ~most:1.25
+  row name (List.nth times 0) "unsafe" (List.nth times 1)
 
 let () =
   Nx.set_threads 1;

@@ -1,0 +1,84 @@
+//! Jobs that fit the first cache whole. Planning their tiles would take longer than their work.
+
+use crate::job::place;
+use crate::simd::CACHE_LINE;
+use crate::{Axis, Body, Level, Place, move_box};
+use nx_array_core::{MAX_OPERANDS, View};
+use std::mem::MaybeUninit;
+
+/// For all the inputs that are staged.
+const ROOM_BYTES: usize = 24 << 10;
+
+#[repr(align(64))]
+struct Room(MaybeUninit<[u8; ROOM_BYTES]>);
+
+/// Whether an operand is whole-byte elements on the host, of this very shape, in C order.
+#[inline(always)]
+pub(crate) fn is_one_run(operand: &View, shape: &[i64]) -> bool {
+    let mut expected = 1;
+    let axes = operand.shape().iter().zip(operand.strides()).zip(shape);
+    operand.shape().len() == shape.len()
+        && !operand.dtype().is_packed()
+        && operand.is_on_host()
+        && axes.rev().all(|((&extent, &stride), &wanted)| {
+            let fits = extent == wanted && (extent == 1 || stride == expected);
+            expected *= extent;
+            fits
+        })
+}
+
+/// Copies `src` to a place that has the shape and the strides of `like`.
+///
+/// # Safety
+/// As for [`move_box`], and `src` broadcasts to `like`.
+unsafe fn copy_like(level: Level, (dst, like): (Place, &View), src: &View) {
+    let rank = like.shape().len();
+    let axes = (0..rank).map(|k| Axis {
+        extent: like.shape()[k] as usize,
+        dst: like.strides()[k] as isize,
+        src: src.broadcast_stride(k, rank) as isize,
+    });
+    // SAFETY: the caller's promise.
+    unsafe { move_box(level, dst, place(src, src.offset()), axes) };
+}
+
+/// Runs a job that the engine has checked, if it is small and only its inputs need staging.
+pub(crate) fn run(level: Level, operands: &[View], outputs: usize, body: &Body) -> bool {
+    let (like, len) = (&operands[0], operands[0].numel() as usize);
+    let (mut staged, mut bytes) = (0u32, 0);
+    for (k, operand) in operands.iter().enumerate() {
+        if !is_one_run(operand, like.shape()) {
+            staged |= 1 << k;
+            bytes += (len * operand.dtype().width()).next_multiple_of(CACHE_LINE);
+        }
+    }
+    let is_small = (1..=ROOM_BYTES).contains(&bytes);
+    if !is_small || (staged.trailing_zeros() as usize) < outputs.max(1) {
+        return false;
+    }
+    let (mut room, mut runs) = (Room(MaybeUninit::uninit()), [std::ptr::null_mut(); MAX_OPERANDS]);
+    let mut free = room.0.as_mut_ptr().cast::<u8>();
+    for (k, operand) in operands.iter().enumerate() {
+        runs[k] = place(operand, operand.offset()).address();
+        if staged >> k & 1 == 1 {
+            runs[k] = free;
+            // SAFETY: `like` is in C order, and the room holds each staged input in that order.
+            unsafe { copy_like(level, (Place::staging(free, operand.dtype()), like), operand) };
+            free = free.wrapping_add((len * operand.dtype().width()).next_multiple_of(CACHE_LINE));
+        }
+    }
+    body(&runs[..operands.len()], len);
+    true
+}
+
+/// Likewise, for a copy between views that are apart.
+pub(crate) fn copy(level: Level, dst: View, src: View) -> bool {
+    let is_small = dst.numel() as usize * dst.dtype().width() <= ROOM_BYTES;
+    // The engine would reorder the axes of an output that is not finest along its last.
+    let suits = is_small && !dst.dtype().is_packed() && dst.strides().last() == Some(&1);
+    if suits {
+        // SAFETY: both are views that the engine has checked.
+        unsafe { copy_like(level, (place(&dst, dst.offset()), &dst), &src) };
+    }
+    suits
+}

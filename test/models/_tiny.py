@@ -21,7 +21,7 @@ def save(folder: Path, weights: dict[str, np.ndarray], config: dict, has_marks: 
     sizes = {"hidden_size": WIDTH, "num_attention_heads": HEADS, "num_hidden_layers": LAYERS}
     (folder / "config.json").write_text(json.dumps(sizes | config))
     marks = {"type": "BertProcessing", "cls": [WORDS[1], 1], "sep": [WORDS[2], 2]}
-    tokenizer = {
+    tokenizer: dict[str, object] = {
         "version": "1.0",
         # As all-MiniLM-L6-v2's does, it asks for something that the examples must not do.
         "truncation": {"max_length": 4, "strategy": "LongestFirst", "stride": 0},

@@ -91,6 +91,35 @@ let () =
   holds [| 1 |] [| 1 |]
     (Ops.less (vector Uint64 [| 1L |]) (vector Uint64 [| -1L |]))
 
+(* The kernels divide in floats, and a rounded quotient would be wrong here. *)
+let () =
+  test "quotients and remainders beside a multiple" @@ fun () ->
+  let random = Random.State.make [| 7 |] in
+  let near_multiples bits =
+    let some bits = 1 + Random.State.full_int random ((1 lsl bits) - 1) in
+    Array.split @@ Array.init 3000 @@ fun k ->
+    let own = 1 + Random.State.int random (bits - 1) in
+    let divisor = some own and sign = if k land 1 = 0 then 1 else -1 in
+    (sign * ((divisor * some (bits - own)) + (k mod 3) - 1), divisor)
+  in
+  let check (Nx.Dtype.Any dtype, bits) =
+    let a, b = near_multiples bits in
+    let array x = Ops.cast dtype (vector Int64 (Array.map Int64.of_int x)) in
+    let agrees name expected actual =
+      Check.that
+        (name ^ " of " ^ Nx.Dtype.name dtype)
+        (Nx.get (Ops.all (Ops.equal (array expected) actual)) [||])
+    in
+    agrees "rem" (Array.map2 ( mod ) a b) (Ops.rem (array a) (array b));
+    if not (List.mem (Nx.Dtype.name dtype) [ "float32"; "float64" ]) then
+      agrees "div" (Array.map2 ( / ) a b) (Ops.div (array a) (array b))
+  in
+  List.iter check
+    [
+      (Any Int16, 15); (Any Int32, 31); (Any Int64, 54); (Any Int64, 61);
+      (Any Float32, 24); (Any Float64, 53);
+    ]
+
 let () =
   test "narrow floats round once, and saturate or overflow" @@ fun () ->
   let sum dtype a b = Ops.add (vector dtype a) (vector dtype b) in

@@ -3,6 +3,19 @@ open Arrays
 let test = Check.test
 
 let () =
+  test "any and all find one element, wherever it is" @@ fun () ->
+  let len = 70_001 in
+  let check at =
+    let mask = Nx.zeros Bool [| 3; len |] in
+    Nx.set mask [| 1; at |] true;
+    holds [||] [| 1 |] (Ops.any mask);
+    holds [| 3 |] [| 0; 1; 0 |] (Ops.any ~axes:[ 1 ] mask);
+    holds [| 3 |] [| 1; 0; 1 |]
+      (Ops.all ~axes:[ 1 ] (Ops.equal mask (Nx.scalar Bool false)))
+  in
+  List.iter check [ 0; 63; 64; 4095; 4096; 32_768; len - 2; len - 1 ]
+
+let () =
   test "axes and keep_dims" @@ fun () ->
   let a = iota Int16 [| 2; 3; 2 |] in
   holds [||] [| 66 |] (Ops.sum Int64 a);

@@ -1,6 +1,6 @@
 //! The engine's entry points, and how they share a job between threads.
 
-use crate::job::{Job, Kernel, Work, place};
+use crate::job::{Body, Job, Kernel, Work, place};
 use crate::small_job::{self, is_one_run};
 use crate::{Axis, Level, move_box};
 use nx_array_core::moves::broadcasts_to;
@@ -35,11 +35,6 @@ unsafe impl Workers for Serial {
     }
 }
 
-/// A kernel's inner loop. It gets one address for each operand, and a count of contiguous, aligned
-/// elements to process. A sub-byte element has a byte to itself. An output shares no byte with an
-/// input, or is that input.
-pub type Body<'a> = dyn Fn(&[*mut u8], usize) + Sync + 'a;
-
 /// How loops run.
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
@@ -55,10 +50,7 @@ const FOLD_GROUPS: usize = 256;
 impl Context<'_> {
     /// How many tasks to make of a job that moves `bytes`.
     pub fn tasks_for(&self, bytes: usize) -> usize {
-        static KNOB: std::sync::LazyLock<usize> = std::sync::LazyLock::new(|| {
-            std::env::var("KNOB").map_or(BYTES_PER_THREAD, |it| it.parse().unwrap())
-        });
-        let useful = bytes / *KNOB;
+        let useful = bytes / BYTES_PER_THREAD;
         match if useful < 2 { 1 } else { self.workers.threads() } {
             1 => 1,
             // A few for each thread, in case one is slow to start.

@@ -31,7 +31,12 @@ impl Work {
     }
 }
 
-/// A [`crate::Body`] on one thread, or `None` for a copy.
+/// A kernel's inner loop. It gets one address for each operand, and a count of contiguous, aligned
+/// elements to process. A sub-byte element has a byte to itself. An output shares no byte with an
+/// input, or is that input.
+pub type Body<'a> = dyn Fn(&[*mut u8], usize) + Sync + 'a;
+
+/// A [`Body`] on one thread, or `None` for a copy.
 pub(crate) type Kernel<'a> = Option<&'a dyn Fn(&[*mut u8], usize)>;
 
 #[inline]

@@ -27,8 +27,8 @@ mod transpose;
 pub mod uncached;
 
 pub use boxes::move_box;
-pub use engine::{Body, Context, Serial, Workers};
-pub use job::Work;
+pub use engine::{Context, Serial, Workers};
+pub use job::{Body, Work};
 pub use place::{Axis, Place};
 pub use planes::{copy_ends, copy_exactly};
 pub use simd::Level;

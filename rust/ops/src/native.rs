@@ -161,7 +161,9 @@ macro_rules! integers {
         }
 
         impl Real for $T {
-            inlined! { remainder(a, b) -> Self = Self::select(b == 0, 0, a.minus(a.over(b).times(b))); }
+            inlined! {
+                remainder(a, b) -> Self = Self::select(b == 0, 0, a.minus(a.over(b).times(b)));
+            }
         }
 
         impl Integer for $T {

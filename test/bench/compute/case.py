@@ -36,6 +36,7 @@ class Operand:
         """The elements, to be repeated. Every dtype that takes them holds them exactly."""
         rng, size = np.random.default_rng(seed), math.prod(self.stored)
         dtype, count = numpy_dtype(self.dtype), min(size, PERIOD)
+        drawn: np.ndarray
         if isinstance(self.values, int):
             return rng.integers(0, self.values, size, dtype)
         if self.values in ("distinct", "sorted"):
@@ -99,5 +100,5 @@ class Case:
         shown = self.operands[: 1 if count or "norm" in self.operation else 3]
         label = {"pad": "widths", "top_k": "axis and k"}.get(self.operation, "axis")
         axes = f", {label} {' '.join(map(str, self.axes))}" if self.axes else ""
-        operands = ", ".join(map(str, shown))
-        return f"{self.operation} {dtypes} {count}{operands}{axes}{'' if self.has_out else ', fresh'}"
+        operands, fresh = ", ".join(map(str, shown)), "" if self.has_out else ", fresh"
+        return f"{self.operation} {dtypes} {count}{operands}{axes}{fresh}"

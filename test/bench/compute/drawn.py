@@ -53,7 +53,7 @@ class Draw(Random):
     def shape(self, size: int, rank: int = 0) -> Shape:
         """Of about that size. Some axes are short, some are round, and the others are odd."""
         rank = rank or self.choices([1, 2, 3, 4], [4, 8, 5, 3])[0]
-        extents = []
+        extents: list[int] = []
         for left in range(rank, 1, -1):
             rest = size / math.prod(extents)
             extent = max(2, round(rest ** (self.uniform(0.5, 1.5) / left)))

@@ -81,7 +81,7 @@ def with_no_out(case: Case, x: np.ndarray, *others: np.ndarray) -> Callable[[], 
 
 def prepare(case: Case, stored: list[np.ndarray]) -> Callable[[], Any] | None:
     name, inputs = case.operation, [it.view(x) for it, x in zip(case.operands, stored, strict=True)]
-    # It totals narrow floats in their own dtype, which is wrong, or slowly. It cannot sort bfloat16.
+    # Its totals of narrow floats are wrong or slow, and it cannot sort bfloat16.
     if (case.dtype in NARROW_FLOATS and name in TOTALS) or (
         case.dtype == "bfloat16" and name in ("sort", "argsort", "top_k", "search_sorted")
     ):

@@ -1,5 +1,6 @@
 """Each case as PyTorch does it best, in its eager mode."""
 
+import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -34,6 +35,7 @@ def start(threads: int, device: str) -> None:
     place = device.replace("host", "cpu")
     torch.set_num_threads(threads)
     torch.set_grad_enabled(False)
+    warnings.filterwarnings("ignore", "torch.searchsorted")
     torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
 
 
@@ -100,8 +102,8 @@ def bound(case: Case, x: Any, *others: Any) -> tuple[Callable[..., Any], bool]:
             return lambda: torch.topk(x, case.axes[1], axis)[0], False
         case "sort" | "argsort":
             return lambda: torch.sort(x, dim=axis, stable=True)[name == "argsort"], False
-    dim = case.axes[:1] if len(case.axes) < 2 else [case.axes]
-    return partial(RENAMED.get(name) or getattr(torch, name), x, *others, *dim), True
+    dims = case.axes[:1] if len(case.axes) < 2 else (case.axes,)
+    return partial(RENAMED.get(name) or getattr(torch, name), x, *others, *dims), True
 
 
 def prepare(case: Case, stored: list[np.ndarray]) -> Callable[[], Any] | None:

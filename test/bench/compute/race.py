@@ -36,7 +36,7 @@ SAMPLES = 2000
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("ours", type=Path, help=argparse.SUPPRESS)
-    parser.add_argument("filter", nargs="?", default="", help="only the rows that have this pattern")
+    parser.add_argument("filter", nargs="?", default="", help="only rows with this pattern")
     parser.add_argument("--device", choices=["host", "cuda"], default="host")
     parser.add_argument("--threads", choices=["1", "all"], default="1")
     parser.add_argument("--rounds", type=int, default=3, help="default: %(default)s")
@@ -104,7 +104,9 @@ class Race:
         for k, pattern in enumerate(patterns):
             np.save(folder / f"{k}.npy", pattern)
         request = (case.operation, case.dtype, ",".join(map(str, case.axes)), case.has_out)
-        answer = self.ask(case, "prepare", folder, SAMPLES, *request, *map(described, case.operands))
+        answer = self.ask(
+            case, "prepare", folder, SAMPLES, *request, *map(described, case.operands)
+        )
         step, *shape = map(int, answer.split())
         ours = np.load(folder / "result.npy")
         timers: dict[str, Timer] = {OURS: partial(self.time_ours, case, self.threads)}
@@ -142,7 +144,10 @@ class Race:
                 # A slow peer would take most of the run, and is far from being the best.
                 if is_slow and name in PEERS and least[name] > 2 * min(others):
                     continue
-                time.sleep(PAUSE if self.threads > 1 else 0)
+                # It does not sleep, since a core that has just woken is slow.
+                until = time.perf_counter() + (PAUSE if self.threads > 1 and self.peers else 0)
+                while time.perf_counter() < until:
+                    pass
                 for _ in range(1 if is_slow else BATCHES):
                     runs = max(1 if is_slow else FEWEST_RUNS, int(BATCH_SECONDS / least[name]))
                     least[name] = min(least[name], timer(runs))

@@ -62,7 +62,8 @@ def main() -> None:
     parser.add_argument("--chart", type=Path, help="an SVG file to draw the rows in")
     options = parser.parse_intermixed_args()
     race = Race(options)
-    beside_peers, beside_one_thread = [], []
+    beside_peers: list[Row] = []
+    beside_one_thread: list[Row] = []
     for number, (family, size, case) in enumerate(drawn.cases(options.seed, options.cases)):
         if not re.search(options.filter, f"{number} {family}: {case}"):
             continue

@@ -93,9 +93,7 @@ class Table:
         return line(case.name, *durations, *ratios, verdict(times))
 
 
-CALLS_HEADING = heading(
-    "One call", "call", "our time", "reference", "its time", "ratio"
-)
+CALLS_HEADING = heading("One call", "call", "our time", "reference", "its time", "ratio")
 
 
 def call_row(call: Call, times: Times) -> str:

@@ -174,7 +174,8 @@ unsafe fn dots<I: InstructionSet, V: Chunk, W: Scalar, const Q: u8, const ROWS: 
                                 let byte = bytes::<V, W>($i);
                                 if byte.is_multiple_of(CACHE_LINE) {
                                     for more in 0..bytes::<V, W>($count).div_ceil(CACHE_LINE) {
-                                        let ahead = ahead + ((byte + more * CACHE_LINE) >> slower) as isize;
+                                        let past = (byte + more * CACHE_LINE) >> slower;
+                                        let ahead = ahead + past as isize;
                                         for line in group.lines {
                                             prefetch_near(line.wrapping_offset(ahead));
                                         }
@@ -183,7 +184,8 @@ unsafe fn dots<I: InstructionSet, V: Chunk, W: Scalar, const Q: u8, const ROWS: 
                                 let mut scales = None;
                                 if Q == SIMPLE {
                                     let all = scales.insert([V::zero(); GROUP]);
-                                    for (own, at) in all.iter_mut().zip(lines.scales_at(&group, $i)) {
+                                    let places = lines.scales_at(&group, $i);
+                                    for (own, at) in all.iter_mut().zip(places) {
                                         *own = V::splat(at.read());
                                     }
                                 }

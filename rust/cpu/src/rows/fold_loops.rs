@@ -78,8 +78,8 @@ const fn is_truth<T: Native>() -> bool {
 /// Runs `body` at the level. Only floats and the usual integers are worth a copy for AVX-512.
 #[inline(always)]
 pub(super) fn run_for<T: Native>(level: Level, body: impl FnOnce()) {
-    if const { matches!(T::Stored::DTYPE, Dtype::Float32 | Dtype::Float64 | Dtype::Int32 | Dtype::Int64) }
-    {
+    use Dtype::{Float32, Float64, Int32, Int64};
+    if const { matches!(T::Stored::DTYPE, Float32 | Float64 | Int32 | Int64) } {
         level.run_wide(body);
     } else {
         level.run(body);

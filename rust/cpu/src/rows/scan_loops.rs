@@ -68,7 +68,11 @@ unsafe fn spread_in_a_register<T: Copy, const L: usize>(
         let (lanes, others) = (transmute_copy(&lanes), transmute_copy(&[other; L]));
         let mut words: __m512i = transmute_copy(&words);
         // If it knew the order, the compiler would take the register apart.
-        std::arch::asm!("/* {0} */", inout(zmm_reg) words, options(pure, nomem, nostack, preserves_flags));
+        std::arch::asm!(
+            "/* {0} */",
+            inout(zmm_reg) words,
+            options(pure, nomem, nostack, preserves_flags)
+        );
         transmute_copy(&_mm512_permutex2var_epi32(lanes, words, others))
     }
 }
@@ -96,8 +100,9 @@ impl<R: Reducer<T, State = (T,)>, T: Native> Loops<R, T> {
         macro_rules! rounds {
             ($($half:literal)*) => {$(
                 if $half < L {
-                    let (lower, identity) = (|i| (i & !(2 * $half - 1)) + $half - 1, R::identity().0);
-                    let taken = spread(lanes, from_fn(|i| (i & $half != 0).then(|| lower(i))), identity);
+                    let lower = |i| (i & !(2 * $half - 1)) + $half - 1;
+                    let sources = from_fn(|i| (i & $half != 0).then(|| lower(i)));
+                    let taken = spread(lanes, sources, R::identity().0);
                     for i in 0..L {
                         lanes[i] = R::join((taken[i],), (lanes[i],)).0;
                     }

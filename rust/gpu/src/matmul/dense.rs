@@ -33,6 +33,14 @@ fn dense(matrix: Matrix, [rows, columns]: [usize; 2], step: i64) -> Option<Dense
     })
 }
 
+/// Whether a BLAS takes the layout of a factor.
+pub(super) fn takes(product: &Product, side: usize) -> bool {
+    let &Product { rows, depth, columns, .. } = product;
+    let size = if side == LEFT { [rows, depth] } else { [depth, columns] };
+    let least_step = product.batch.iter().map(|axis| axis.steps[side]).min();
+    dense(product.matrix(side), size, least_step.unwrap_or(0)).is_some()
+}
+
 /// The call for `count` products from the `item`th on, and which sides its output and its factors
 /// are. `None` if the layouts do not suit.
 fn call(

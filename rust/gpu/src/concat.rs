@@ -10,7 +10,7 @@ use nx_array_kernel::ir::Expr;
 
 const MOST_PIECES: usize = 16;
 /// Copying more elements takes longer than a launch does, and the usual kernels are faster at it.
-const MOST_ELEMENTS: i64 = 1 << 20;
+const MOST_ELEMENTS: i64 = 1 << 17;
 /// A piece's arguments grow with its axes, and all must fit in one launch.
 const MOST_AXES: usize = 4;
 

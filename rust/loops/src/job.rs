@@ -70,6 +70,8 @@ pub(crate) struct Job<'a> {
     stages: Vec<Option<Stage>>,
     scratch_bytes: usize,
     bypasses_cache: bool,
+    /// The axis along which one run follows another, unless the next goes on where this one ends.
+    row_axis: Option<usize>,
 }
 
 #[repr(align(64))]
@@ -120,7 +122,10 @@ impl<'a> Job<'a> {
         if scratch_bytes == 0 && outputs > 0 && !plan.transposes {
             plan.enlarge_tile(widest(operands));
         }
-        Job { level, plan, operands, outputs, stages, scratch_bytes, bypasses_cache }
+        let row_axis = plan.run_axis.checked_sub(1).filter(|&axis| {
+            plan.tile[axis] > 1 || plan.tile[plan.run_axis] >= plan.dims[plan.run_axis].extent
+        });
+        Job { level, plan, operands, outputs, stages, scratch_bytes, bypasses_cache, row_axis }
     }
 
     pub(crate) fn tiles(&self) -> usize {
@@ -273,9 +278,18 @@ impl<'a> Job<'a> {
             body(&shifted[..runs.len()], count);
             for k in (1..runs.len()).filter(|&k| self.stages[k].is_none() && !self.plan.transposes)
             {
-                // A later piece arrives while this one is stored.
-                let bytes = count * self.operands[k].dtype().width();
-                prefetch_bytes(shifted[k].wrapping_add(READ_AHEAD), bytes);
+                // A later piece arrives while this one is stored. It may be in a later row, and
+                // what lies between the rows is never read.
+                let width = self.operands[k].dtype().width();
+                let (ahead, row) = (done * width + READ_AHEAD, len * width);
+                let ahead = match self.row_axis.filter(|_| ahead >= row) {
+                    Some(axis) => {
+                        let pitch = self.plan.dims[axis].steps[k] as isize * width as isize;
+                        (ahead / row) as isize * pitch + (ahead % row) as isize
+                    }
+                    None => ahead as isize,
+                };
+                prefetch_bytes(runs[k].wrapping_offset(ahead), count * width);
             }
             // SAFETY: the body has filled `count` elements of the piece, which the run has left.
             unsafe { uncached::copy(target, shifted[0], count * width) };

@@ -15,7 +15,11 @@ pub const DEFAULT_ALIGNMENT: usize = 64;
 pub const LARGE: usize = 1 << 20;
 const MAX_ALIGNMENT: i64 = 1 << 30;
 /// Smaller blocks stay with the thread that frees them, which needs no lock.
-const LEAST_SHARED: usize = small_blocks::LIMIT;
+const LEAST_SHARED: usize = 32 << 10;
+/// So do a task's scratch blocks, up to this size. All the threads ask for theirs at once.
+const MOST_OWN_SCRATCH: usize = 256 << 10;
+/// The user of a shelf of [`small_blocks`].
+const UNSHARED: usize = 0;
 /// Before a new block is allocated, the idle ones beyond this many bytes are freed.
 const IDLE_WHILE_GROWING: usize = 128 << 20;
 const SCARCITY: Duration = Duration::from_secs(10);
@@ -68,12 +72,12 @@ pub enum Contents {
 #[inline]
 fn shelf_for(len: usize, alignment: usize) -> Option<Shelf> {
     thread_local!(static THIS_THREAD: u8 = const { 0 });
-    let size = match len {
-        _ if alignment > DEFAULT_ALIGNMENT => return None,
-        ..LEAST_SHARED => small_blocks::size_for(len),
-        _ => size_class(len, DEFAULT_ALIGNMENT)?,
-    };
-    Some(Shelf { size, user: THIS_THREAD.with(|it| std::ptr::from_ref(it).addr()) })
+    let user = || THIS_THREAD.with(|it| std::ptr::from_ref(it).addr());
+    match len {
+        _ if alignment > DEFAULT_ALIGNMENT => None,
+        ..LEAST_SHARED => Some(Shelf { size: small_blocks::size_for(len), user: UNSHARED }),
+        _ => Some(Shelf { size: size_class(len, DEFAULT_ALIGNMENT)?, user: user() }),
+    }
 }
 
 pub fn free_idle_blocks() {
@@ -134,7 +138,7 @@ impl HostBlock {
         let wants_zeros = contents == Contents::Zeros;
         let shelf = shelf_for(len, alignment).filter(|_| !wants_zeros || len < LARGE)?;
         let idle =
-            if len < LEAST_SHARED { small_blocks::take(shelf.size) } else { IDLE.take(shelf) };
+            if shelf.user == UNSHARED { small_blocks::take(shelf.size) } else { IDLE.take(shelf) };
         let block = HostBlock::over(idle?, len, Some(shelf));
         if wants_zeros {
             // SAFETY: the block has `len` bytes, and nobody else has it.
@@ -148,12 +152,30 @@ impl HostBlock {
     pub fn new(len: usize, alignment: usize, contents: Contents) -> Result<HostBlock> {
         match HostBlock::reused(len, alignment, contents) {
             Some(block) => Ok(block),
-            None => HostBlock::allocated(len, alignment, contents),
+            None => HostBlock::allocated((len, shelf_for(len, alignment)), alignment, contents),
+        }
+    }
+
+    /// One with unspecified contents, which this thread will soon drop.
+    #[inline]
+    pub fn scratch(len: usize) -> Result<HostBlock> {
+        if !(LEAST_SHARED..=MOST_OWN_SCRATCH).contains(&len) {
+            return HostBlock::new(len, DEFAULT_ALIGNMENT, Contents::Unspecified);
+        }
+        let size = len.next_multiple_of(LEAST_SHARED);
+        let shelf = Some(Shelf { size, user: UNSHARED });
+        match small_blocks::take(size) {
+            Some(idle) => Ok(HostBlock::over(idle, len, shelf)),
+            None => HostBlock::allocated((len, shelf), DEFAULT_ALIGNMENT, Contents::Unspecified),
         }
     }
 
     #[cold]
-    fn allocated(len: usize, alignment: usize, contents: Contents) -> Result<HostBlock> {
+    fn allocated(
+        (len, shelf): (usize, Option<Shelf>),
+        alignment: usize,
+        contents: Contents,
+    ) -> Result<HostBlock> {
         if len >= LEAST_SHARED {
             let surplus = IDLE.take_beyond(IDLE_WHILE_GROWING);
             // Whoever asks for a small block may hold OCaml's domain lock.
@@ -161,7 +183,6 @@ impl HostBlock {
                 reaper::defer(Box::new(surplus));
             }
         }
-        let shelf = shelf_for(len, alignment);
         let (size, alignment) = shelf.map_or((len, alignment), |it| (it.size, DEFAULT_ALIGNMENT));
         let allocate = || Allocation::new(size, alignment, contents == Contents::Zeros);
         let allocation = allocate().or_else(|| {
@@ -189,7 +210,7 @@ impl Drop for HostBlock {
         // SAFETY: the field is not used again.
         let allocation = unsafe { ManuallyDrop::take(&mut self.allocation) };
         match self.shelf.filter(|_| !is_scarce()) {
-            Some(shelf) if self.size() < LEAST_SHARED => small_blocks::put(shelf.size, allocation),
+            Some(shelf) if shelf.user == UNSHARED => small_blocks::put(shelf.size, allocation),
             Some(shelf) => {
                 let needs_watching = IDLE.put(shelf, allocation);
                 if needs_watching {

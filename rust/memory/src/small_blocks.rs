@@ -7,8 +7,6 @@ use crate::allocation::Allocation;
 use nx_array_core::fallible::try_push;
 use std::cell::RefCell;
 
-/// Blocks are smaller than this.
-pub(crate) const LIMIT: usize = 32 << 10;
 /// Each size is a multiple of this.
 const GRAIN: usize = 128;
 /// For each thread.

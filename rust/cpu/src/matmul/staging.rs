@@ -4,7 +4,7 @@ use super::dequantise::{CHUNK, Decode, adjust_for, decode_for};
 use nx_array_core::{Dtype, Result};
 use nx_array_loops::convert::Conversion;
 use nx_array_loops::{Axis, Level, Place, move_box};
-use nx_array_memory::host::{Contents, DEFAULT_ALIGNMENT, HostBlock};
+use nx_array_memory::host::{DEFAULT_ALIGNMENT, HostBlock};
 use nx_array_ops::product::{Matrices, Matrix, OUT, Product, SCALES, ZERO_POINTS};
 
 /// The elements that go through the buffers at a time. No part is longer along either axis.
@@ -53,7 +53,7 @@ impl Part {
 }
 
 pub(super) fn room(bytes: usize) -> Result<HostBlock> {
-    HostBlock::new(bytes, DEFAULT_ALIGNMENT, Contents::Unspecified)
+    HostBlock::scratch(bytes)
 }
 
 /// One task's buffers. Each `unsafe` method needs a part that is inside its matrix, and rows that

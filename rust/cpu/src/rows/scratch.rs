@@ -2,7 +2,7 @@
 
 use super::state::Vector;
 use nx_array_core::Result;
-use nx_array_memory::host::{Contents, DEFAULT_ALIGNMENT, HostBlock};
+use nx_array_memory::host::{DEFAULT_ALIGNMENT, HostBlock};
 
 /// Equal pieces of it.
 pub(super) struct Scratch {
@@ -21,7 +21,7 @@ impl Scratch {
     #[inline(always)]
     pub(super) fn new(count: usize, bytes: usize) -> Result<Scratch> {
         let piece = skewed(bytes);
-        let block = || HostBlock::new(count * piece, DEFAULT_ALIGNMENT, Contents::Unspecified);
+        let block = || HostBlock::scratch(count * piece);
         Ok(Scratch { block: (count * piece > 0).then(block).transpose()?, piece })
     }
 

@@ -1,7 +1,7 @@
 //! Choosing how a kernel walks its operands.
 
 use super::program::{Tile, Vectors, Walk, tile_pitch};
-use crate::parameters::{GROUP, axis_words};
+use crate::parameters::{GROUP, NARROW_LIMIT, axis_words};
 use nx_array_core::axes::{Dim, ordered_axes};
 use nx_array_core::{MAX_OPERANDS, View};
 
@@ -12,9 +12,6 @@ const SECTOR_BYTES: i64 = 32;
 const SHARED_BYTES: i64 = 32 << 10;
 /// With a shorter axis, most of a tile's threads would idle.
 const SHORTEST_TILED: i64 = 12;
-/// The greatest position or count for which a kernel indexes in `i32`. It leaves room for the
-/// threads past the end.
-const NARROW_LIMIT: i64 = (1 << 31) - (1 << 16);
 
 fn address(operand: &View, position: i64) -> u64 {
     operand.base() as u64 + position as u64 * operand.dtype().width() as u64

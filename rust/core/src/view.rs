@@ -96,6 +96,16 @@ impl<'a> View<'a> {
         View { offset, shape, strides, ..*self }
     }
 
+    /// The same elements, from a base that is just below them and as aligned as before. A GPU is
+    /// much faster with positions that fit 32 bits.
+    pub fn rebased(self) -> View<'a> {
+        let axes = self.shape.iter().zip(self.strides);
+        let back: i64 = axes.map(|(extent, stride)| (extent - 1).max(0) * stride.min(&0)).sum();
+        let skipped = (self.offset + back).max(0) / 4096 * 4096;
+        let base = self.base.wrapping_add(self.dtype.bytes(skipped));
+        View { base, offset: self.offset - skipped, ..self }
+    }
+
     /// Calls `f` on the part of it that has those coordinates along `axis`.
     pub fn with_part<R>(&self, axis: usize, range: Range<i64>, f: impl FnOnce(View) -> R) -> R {
         assert!(0 <= range.start && range.start <= range.end && range.end <= self.shape[axis]);

@@ -5,12 +5,14 @@ use crate::gpu::Gpu;
 use crate::parameters::{AxisParameters, GROUP, walk};
 use nx_array_core::axes::{Dim, ordered_axes, volume};
 use nx_array_core::{Result, View};
-use nx_array_kernel::body::{Body, add, both, le, lt, sub};
-use nx_array_kernel::ir::Expr;
+use nx_array_kernel::body::{Body, add, both, le, lt, min, mul, position, sub};
+use nx_array_kernel::ir::{Expr, Position};
 
 const MOST_PIECES: usize = 16;
 /// Copying more elements takes longer than a launch does, and the usual kernels are faster at it.
-const MOST_ELEMENTS: i64 = 1 << 17;
+const MOST_ELEMENTS: i64 = 1 << 20;
+/// The elements that one group copies. Each thread takes several, to pay for finding its piece.
+const SHARE: i64 = 8 * GROUP;
 /// A piece's arguments grow with its axes, and all must fit in one launch.
 const MOST_AXES: usize = 4;
 
@@ -33,16 +35,25 @@ impl Gpu {
     }
 }
 
-/// Each piece has its numbers: its first thread, its elements, its first positions, and its axes.
+/// Each piece has its numbers: the elements of the shares before its own, its elements, its first
+/// positions, and its axes.
 fn kernel(given: &Given, body: &mut Body) -> Result<()> {
-    let (thread, (dst, pieces)) = (given.start(body, 1), given.arrays.split_first().expect("one"));
+    let (dst, pieces) = given.arrays.split_first().expect("one");
+    let start = body.bind("start", mul(&given.group(), &given.n(SHARE)));
+    let local = position(Position::Local, &start.ty);
     for (src, own) in pieces.iter().zip(given.numbers.chunks(given.numbers.len() / pieces.len())) {
         let axis = |it: &[Expr]| AxisParameters { extent: it[0].clone(), steps: it[1..].into() };
         let axes: Vec<AxisParameters> = own[4..].chunks(3).map(axis).collect();
-        body.when(&both(&le(&own[0], &thread), &lt(&thread, &add(&own[0], &own[1]))), |body| {
-            let positions = walk(body, &sub(&thread, &own[0]), &axes, &own[2..4]);
-            body.set(&dst.at(&positions[0])?, &src.at(&positions[1])?);
-            Ok(())
+        let first = body.bind("first", sub(&start, &own[0]));
+        body.when(&both(&le(&own[0], &start), &lt(&first, &own[1])), |body| {
+            let end = body.bind("end", min(&add(&first, &given.n(SHARE)), &own[1]));
+            let index = body.mutable("index", add(&first, &local));
+            body.repeat_while(&lt(&index, &end), |body| {
+                let positions = walk(body, &index, &axes, &own[2..4]);
+                body.set(&dst.at(&positions[0])?, &src.at(&positions[1])?);
+                body.set(&index, &add(&index, &given.n(GROUP)));
+                Ok(())
+            })
         })?;
     }
     Ok(())
@@ -65,21 +76,21 @@ impl<'a> Joiner<'a> {
     pub fn finish(&mut self) -> Result<()> {
         let pieces = std::mem::take(&mut self.waiting);
         let Some(rank) = pieces.iter().map(|piece| piece.dims.len()).max() else { return Ok(()) };
-        let (mut arrays, mut numbers, mut threads) =
+        let (mut arrays, mut numbers, mut groups) =
             (vec![Array::written(self.whole.as_bits())], Vec::new(), 0);
         // Some with no element make up a count that may have been compiled for already.
         for k in 0..if pieces.len() <= 4 { 4 } else { MOST_PIECES } {
             let Piece { src, dims, firsts } = &pieces[k.min(pieces.len() - 1)];
             let count = if k < pieces.len() { volume(dims) } else { 0 };
             arrays.push(Array::read(src.as_bits()));
-            numbers.extend([threads, count, firsts[0], firsts[1]]);
+            numbers.extend([groups * SHARE, count, firsts[0], firsts[1]]);
             numbers.extend(std::iter::repeat_n([1, 0, 0], rank - dims.len()).flatten());
             numbers.extend(dims.iter().flat_map(|dim| [dim.extent, dim.steps[0], dim.steps[1]]));
-            threads += count;
+            groups += (count + SHARE - 1) / SHARE;
         }
         let (arrays, numbers) = (&arrays[..], &numbers[..]);
         let arguments = Arguments { name: "concat", arrays, numbers, ..Default::default() };
-        // SAFETY: a thread takes one index of one piece's axes, which are its own and its part's.
-        unsafe { self.gpu.launch_groups(arguments, (threads - 1) / GROUP + 1, &kernel) }
+        // SAFETY: a thread takes indices of one piece's axes, which are its own and its part's.
+        unsafe { self.gpu.launch_groups(arguments, groups, &kernel) }
     }
 }

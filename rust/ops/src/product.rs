@@ -143,7 +143,7 @@ impl<'a> Product<'a> {
             .collect();
         let views = [Some(out), Some(a), Some(b), blockwise[0], blockwise[1]];
         let matrices = std::array::from_fn(|side| {
-            let view = views[side]?;
+            let view = views[side]?.rebased();
             let whole = if side < RIGHT { view.shape() } else { b.shape() };
             let axis = |k: usize| match view.shape()[k] {
                 1 => (0, whole[k]),

@@ -21,4 +21,4 @@ val door :
 (** [door ~written ~read f] runs [f] with every array claimed and is [Done], or
     is a refusal and runs nothing. It is for OCaml code that hands arrays to a
     device: it makes [nx_read]'s checks, on any number of arrays, but never
-    answers [Off_host] and never waits. *)
+    answers [Off_host] and never waits. So it admits an array that is lost. *)

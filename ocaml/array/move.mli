@@ -14,7 +14,8 @@ type t =
   | Slice of range array  (** One range for each axis. *)
   | Window of window array
       (** On increasing axes. Each such axis becomes the count of windows that
-          fit, and one axis of [size] for each window is appended. *)
+          fit, and one axis of [size] for each window is appended. If none
+          fits, the count is 0. *)
 
 val shape : t -> int array -> int array
 (** [shape m s] is the shape that [m] gives an array of shape [s].

@@ -21,7 +21,7 @@ type any = Any : ('v, 's) t -> any [@@unboxed]
     {!Layout.contiguous} refuses is [Invalid_argument]. *)
 
 val v : ('v, 's) Dtype.t -> Layout.t -> Buffer.t -> ('v, 's) t
-(** [v dtype layout buffer] is the array of these parts.
+(** [v dtype layout buffer] is the array of these parts. [buffer] may be dead.
 
     @raise Invalid_argument
       if [layout] leaves [buffer], or [buffer] is not aligned for [dtype]. *)
@@ -125,7 +125,8 @@ val equal : ('v, 's) t -> ('v, 's) t -> bool
 val donate : why:string -> ('v, 's) t -> ('v, 's) t option
 (** [donate ~why a] is the one live array on [a]'s memory: every earlier buffer
     is dead, for the reason [why], of which 64 KiB are kept. It is [None] when
-    {!Claim.exclusive} would be.
+    {!Claim.exclusive} would be. Another mapping of the same file is another
+    memory, and still reaches the bytes.
 
     @raise Errors.Refused if [a] is dead. *)
 
@@ -170,7 +171,7 @@ val slice :
 
 val bitcast : ('w, 'r) Dtype.t -> ('v, 's) t -> ('w, 'r) t
 (** [bitcast dtype a] is [a]'s bits read as [dtype]. A narrower [dtype] appends
-    an axis, and a wider one consumes the last.
+    an axis, and a wider one consumes the last. [a] may be dead.
 
     @raise Invalid_argument
       if the last axis does not hold exactly one whole, aligned [dtype]. *)

@@ -186,6 +186,18 @@ let few_rows (Dtype.Any dtype) =
     is_near ~epsilon:0x1p-24 a b (Ops.matmul Float32 (Twin.up a) (Twin.up b))
   done
 
+(* A product counts positions from near each matrix, wherever that is. *)
+let far_into_buffers random =
+  let sample dtype offset strides shape =
+    Inputs.small_integers random dtype (Layout.v ~offset ~strides shape)
+  in
+  [ (8191, 8193); (4096 + 2400, 12_289); (4096 + 2399, 4096) ]
+  |> List.iter @@ fun (left, right) ->
+     let a = sample Float32 left [| -1200; 1 |] [| 3; 40 |] in
+     let b = sample Int4 right [| -20; 1 |] [| 40; 20 |] in
+     let expected = Ops.cast Float32 (reference a b) in
+     Twin.fresh ~expected (Ops.matmul Float32 (Twin.up a) (Twin.up b))
+
 let batches random =
   [ ([| 3; 1; 5; 7 |], [| 4; 7; 2 |]); ([| 2; 3; 5; 7 |], [| 7; 20 |]);
     ([| 20; 30; 2; 3 |], [| 20; 30; 3; 2 |]);
@@ -283,6 +295,7 @@ let register () =
   List.iter halves [ Any Float16; Any Bfloat16 ];
   List.iter every_code narrow;
   Target.always "a long dot product" long_dot;
+  Target.always "products of matrices far into their buffers" far_into_buffers;
   Target.always "batches of products" batches;
   Target.sampled "scales that cover several batches" scales_of_batches;
   Target.always "what a product refuses" refusals

@@ -70,6 +70,34 @@ let () =
     Check.string ~expected:"1 0 0\n"
       (started_with (prefix (Option.get first_core))))
 
+let scattered ~among count =
+  let steps = Nx.arange ~step:7919 Int64 (7919 * count) in
+  Ops.rem steps (Nx.scalar Int64 (Int64.of_int among))
+
+let () =
+  test "threads share a take of transposed slices" @@ fun () ->
+  let table = Nx.swap_axes 1 2 (iota Int32 [| 50; 33; 35 |]) in
+  let indices = scattered ~among:50 1501 in
+  let expected = Ops.take ~axis:0 ~indices (Nx.copy table) in
+  with_threads 7 @@ fun () ->
+  Check.that "it is the take of a copy"
+    (Nx.equal expected (Ops.take ~axis:0 ~indices table))
+
+let () =
+  test "threads own parts of a large scatter's rows" @@ fun () ->
+  let len = 3_500_000 and count = 200_000 in
+  let indices = Nx.unsqueeze ~axis:0 (scattered ~among:len count) in
+  let src = iota Int32 [| 2; count |] in
+  let result view threads =
+    let table = view (Nx.zeros Int32 [| 2; len |]) in
+    with_threads threads (fun () ->
+        Ops.scatter ~combine:`Add ~axis:1 ~indices ~src table);
+    table
+  in
+  [ Fun.id; (fun a -> Nx.slice ~axis:1 ~step:(-1) a) ]
+  |> List.iter @@ fun view ->
+     Check.that "it is as on one" (Nx.equal (result view 1) (result view 7))
+
 let () =
   test "set_threads checks its range" @@ fun () ->
   with_threads 5 @@ fun () ->

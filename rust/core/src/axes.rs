@@ -26,6 +26,12 @@ pub fn volume(dims: &[Dim]) -> i64 {
     dims.iter().map(|dim| dim.extent).product()
 }
 
+/// Orders axes by how far apart their elements are. A broadcast axis counts as the coarsest.
+#[inline]
+pub fn coarseness(step: i64) -> u64 {
+    step.unsigned_abs().wrapping_sub(1)
+}
+
 /// Sorts the axes so that operand 0 moves forward through memory, and merges those that then
 /// continue each other. `firsts` are the operands' first positions. At least one axis is left.
 pub fn order_axes(dims: &mut Vec<Dim>, firsts: &mut [i64]) {

@@ -24,9 +24,8 @@ pub(crate) fn widest(operands: &[View]) -> usize {
     operands.iter().map(|operand| operand.dtype().width()).max().unwrap_or(1)
 }
 
-/// A broadcast axis counts as the coarsest.
 fn coarseness(dim: &Dim, k: usize) -> u64 {
-    dim.steps[k].unsigned_abs().wrapping_sub(1)
+    nx_array_core::axes::coarseness(dim.steps[k])
 }
 
 /// An input in whose order fewer bytes have to be transposed than in the output's.

@@ -18,9 +18,9 @@ struct Idle {
     bytes: usize,
 }
 
-thread_local!(static IDLE: RefCell<Idle> = const {
-    RefCell::new(Idle { shelves: Vec::new(), bytes: 0 })
-});
+const NONE: Idle = Idle { shelves: Vec::new(), bytes: 0 };
+
+thread_local!(static IDLE: RefCell<Idle> = const { RefCell::new(NONE) });
 
 /// It does nothing in a thread that is ending, or inside an allocation of its own.
 #[inline(always)]
@@ -45,7 +45,7 @@ pub(crate) fn put(size: usize, block: Allocation) {
     with_idle(|idle| {
         // Sizes that are no longer wanted must not keep the others out.
         if idle.bytes + size > MOST_IDLE_BYTES {
-            *idle = Idle { shelves: Vec::new(), bytes: 0 };
+            *idle = NONE;
         }
         while idle.shelves.len() <= size / GRAIN {
             try_push(&mut idle.shelves, Vec::new()).ok()?;
@@ -56,5 +56,5 @@ pub(crate) fn put(size: usize, block: Allocation) {
 
 /// Frees this thread's.
 pub(crate) fn free_all() {
-    with_idle(|idle| Some(std::mem::replace(idle, Idle { shelves: Vec::new(), bytes: 0 })));
+    with_idle(|idle| Some(std::mem::replace(idle, NONE)));
 }

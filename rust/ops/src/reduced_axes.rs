@@ -100,7 +100,7 @@ impl ReducedAxes {
     }
 }
 
-/// How far apart an axis's elements are in the input. A broadcast axis counts as the coarsest.
-pub fn coarseness(dim: &Dim) -> i64 {
-    if dim.steps[INPUT] == 0 { i64::MAX } else { dim.steps[INPUT].abs() }
+/// Of an axis, in the input.
+pub fn coarseness(dim: &Dim) -> u64 {
+    nx_array_core::axes::coarseness(dim.steps[INPUT])
 }

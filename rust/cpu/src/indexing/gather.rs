@@ -10,7 +10,7 @@ use nx_array_core::view::load;
 use nx_array_core::{Few, Result, View};
 use nx_array_loops::cut::Piece;
 use nx_array_loops::simd::{CACHE_LINE, one_round_at_a_time, prefetch};
-use nx_array_loops::{Axis, Context, Level, Place, by_length, uncached};
+use nx_array_loops::{Axis, Context, Level, Place, Serial, Workers, by_length, uncached};
 use nx_array_ops::indexing::{INDICES, Lookup, TABLE, WALKED};
 use std::ops::Range;
 
@@ -82,23 +82,41 @@ fn by_slices(context: &Context, mut lookup: Lookup) -> Result<()> {
     picks.push(Dim::new(1, []));
     picks.rotate_right(1);
     assert!(volume(&picks) * volume(&slice) == lookup.views[WALKED].numel());
+    let (count, width) = (volume(&picks) as usize, lookup.views[TABLE].dtype().width());
+    let slice_bytes = 2 * width * volume(&slice) as usize;
+    // The threads share the slices, unless each one is enough for all of them.
+    let (tasks, workers) = match context.tasks_for(slice_bytes) {
+        own if own >= context.workers.threads() => (1, context.workers),
+        _ => (context.tasks_for(count.saturating_mul(slice_bytes)), &Serial as &dyn Workers),
+    };
+    let (copier, share) = (Context { workers, ..*context }, count.div_ceil(tasks));
     lookup.dims = picks;
-    let (units, mut room) = (Units::new(context.level, lookup, true), Staged::new());
-    let mut offsets = Offsets::new(&mut room);
+    let units = Units::new(context.level, lookup, true);
     let [walked, _, table] = &units.lookup.views;
-    for piece in (0..units.pieces.pieces()).map(|k| units.pieces.piece(k)) {
-        for (unit, &offset) in units.locate(&piece, &mut offsets).iter().enumerate() {
-            let [dst, src] = units.starts(&piece, unit, offset).map(|it| it.position);
-            // SAFETY: both are slices of their arrays.
-            unsafe {
-                context.copy(
-                    walked.with_dims(dst, &shape, &to),
-                    table.with_dims(src, &shape, &from),
-                )?;
+    context.run_tasks(count.div_ceil(share), &|task| {
+        let (mut room, mut before) = (Staged::new(), 0);
+        let mut offsets = Offsets::new(&mut room);
+        for piece in (0..units.pieces.pieces()).map(|k| units.pieces.piece(k)) {
+            let edge = |task: usize| (task * share).saturating_sub(before).min(piece.len);
+            let own = edge(task)..edge(task + 1);
+            before += piece.len;
+            if own.is_empty() {
+                continue;
+            }
+            let offsets = units.locate(&piece, &mut offsets);
+            for unit in own {
+                let [dst, src] = units.starts(&piece, unit, offsets[unit]).map(|it| it.position);
+                // SAFETY: both are slices of their arrays.
+                unsafe {
+                    copier.copy(
+                        walked.with_dims(dst, &shape, &to),
+                        table.with_dims(src, &shape, &from),
+                    )?;
+                }
             }
         }
-    }
-    Ok(())
+        Ok(())
+    })
 }
 
 fn rows(

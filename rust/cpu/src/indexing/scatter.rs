@@ -64,12 +64,8 @@ pub fn scatter(context: &Context, mut lookup: Lookup, combine: Option<Op>) -> Re
             (&mut own.dims[widest], part(lookup.dims[widest].extent, task / owners, parts));
         own.firsts.iter_mut().zip(dim.steps).for_each(|(first, step)| *first += range.start * step);
         dim.extent = range.end - range.start;
+        let owned = (owners > 1).then(|| owned_positions(&own, task % owners, owners));
         let units = Units::new(context.level, own, combine.is_none());
-        let owned = (owners > 1).then(|| {
-            let (first, end) = table.layout().span();
-            let own = part(end - first, task % owners, owners);
-            first + own.start..first + own.end
-        });
         in_order(&units, owned, combine, update)
     })
 }
@@ -77,6 +73,15 @@ pub fn scatter(context: &Context, mut lookup: Lookup, combine: Option<Op>) -> Re
 fn part(extent: i64, k: usize, parts: usize) -> Range<i64> {
     let edge = |k: usize| (extent as u128 * k as u128 / parts as u128) as i64;
     edge(k)..edge(k + 1)
+}
+
+/// One owner's share of the positions that the lookup can reach in its table.
+fn owned_positions(lookup: &Lookup, owner: usize, owners: usize) -> Range<i64> {
+    let axes = lookup.dims.iter().map(|dim| (dim.extent, dim.steps[TABLE]));
+    let reaches = axes.chain([(lookup.extent, lookup.step)]).map(|(len, step)| (len - 1) * step);
+    let first = lookup.firsts[TABLE] + reaches.clone().map(|reach| reach.min(0)).sum::<i64>();
+    let own = part(1 + reaches.map(i64::abs).sum::<i64>(), owner, owners);
+    first + own.start..first + own.end
 }
 
 /// Makes the updates of the units that start at the `owned` positions, or else all.

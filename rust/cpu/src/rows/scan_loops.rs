@@ -3,6 +3,7 @@
 use super::patch::Rows;
 use super::reducer_loops::each;
 use super::state::{State, Vector};
+#[cfg(target_arch = "x86_64")]
 use nx_array_core::Dtype;
 use nx_array_core::element::Scalar;
 use nx_array_loops::Level;

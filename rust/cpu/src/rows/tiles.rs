@@ -157,9 +157,8 @@ impl<'a> Stage<'a> {
 
     /// Has `compute` write an output's rows, and stores them.
     pub(super) fn store(&self, tile: &Tile, compute: impl FnOnce(Rows)) {
-        compute(self.target(tile));
-        // SAFETY: it has just been written.
-        unsafe { self.flush(tile) };
+        // SAFETY: as for `load`.
+        unsafe { self.patch(tile).store(self.route(), compute) };
     }
 
     /// [`Stage::store`] for an output that has only the kept axes. `compute` writes one run.

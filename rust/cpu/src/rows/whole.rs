@@ -44,8 +44,7 @@ impl<'a> Whole<'a> {
     ) -> Option<Whole<'a>> {
         let (shape, strides) = (src.shape(), src.strides());
         (src.numel() as usize <= MOST_BYTES / widest).then_some(())?;
-        // A broadcast axis counts as the coarsest.
-        let coarseness = |axis: usize| strides[axis].unsigned_abs().wrapping_sub(1);
+        let coarseness = |axis: usize| nx_array_core::axes::coarseness(strides[axis]);
         let all = || (0..shape.len()).filter(|&axis| shape[axis] > 1);
         let volume = |wanted: bool| {
             all().filter(|&axis| is_reduced(axis) == wanted).map(|it| shape[it] as usize).product()

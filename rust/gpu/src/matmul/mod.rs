@@ -38,7 +38,8 @@ impl Gpu {
         let copy = |side| {
             let view = product.matrix(side).view;
             // The copy of a broadcast could be far larger than its memory.
-            if dense::takes(&product, side) || view.strides().contains(&0) {
+            let mut axes = view.shape().iter().zip(view.strides());
+            if dense::takes(&product, side) || axes.any(|(&len, &step)| len > 1 && step == 0) {
                 return Ok(None);
             }
             let copy = Scratch::new(self, view.dtype(), view.shape())?;

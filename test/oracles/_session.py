@@ -62,7 +62,8 @@ def within(dtype, exact, slack):
 
     def check(actual):
         least, greatest, a = parts(low), parts(high), parts(actual)
-        return (least <= a) & (a <= greatest) | (a != a) & (least != least)
+        # The lower bound alone is NaN if it is below zero and the dtype, e8m0, has no sign.
+        return ~(a < least) & (a <= greatest) | (a != a) & (least != least)
 
     return low, check
 

@@ -220,8 +220,7 @@ def main(seed=0, rounds=25):
             checks.scan(name, dtype)
         # The widest are where an error shows.
         for _ in range(3 if dtype in FLOATS[:2] else int(dtype in FLOATS)):
-            # logsumexp's error bound may reach below zero, where e8m0 has only NaN.
-            for name in ("mean", "var", *(["logsumexp"] * (dtype != "float8_e8m0fnu"))):
+            for name in ("mean", "var", "logsumexp"):
                 checks.statistic(name, dtype)
             for name in ("softmax", "log_softmax", "layer_norm", "rms_norm"):
                 checks.row_kernel(name, dtype)

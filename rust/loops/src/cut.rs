@@ -94,6 +94,15 @@ impl Cut {
     }
 }
 
+/// How far each element of these axes is from the first, in C order.
+pub fn distances(axes: impl Iterator<Item = (i64, i64)>) -> Vec<i64> {
+    axes.fold(vec![0], |outer, (extent, step)| {
+        let mut all = Vec::with_capacity(outer.len() * extent as usize);
+        outer.iter().for_each(|first| all.extend((0..extent).map(|i| first + i * step)));
+        all
+    })
+}
+
 /// Copies between an operand and a buffer in which the axes are dense.
 ///
 /// # Safety

@@ -75,7 +75,7 @@ pub(crate) struct Job<'a> {
 }
 
 #[repr(align(64))]
-struct Aligned<const BYTES: usize>(MaybeUninit<[u8; BYTES]>);
+pub(crate) struct Aligned<const BYTES: usize>(pub MaybeUninit<[u8; BYTES]>);
 
 /// Where the kernel finds each operand's part of the current tile, and whether that is its staging
 /// buffer.

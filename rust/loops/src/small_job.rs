@@ -1,6 +1,6 @@
 //! Jobs that fit the first cache whole. Planning their tiles would take longer than their work.
 
-use crate::job::place;
+use crate::job::{Aligned, place};
 use crate::simd::CACHE_LINE;
 use crate::{Axis, Body, Level, Place, move_box};
 use nx_array_core::{MAX_OPERANDS, View};
@@ -8,9 +8,6 @@ use std::mem::MaybeUninit;
 
 /// For all the inputs that are staged.
 const ROOM_BYTES: usize = 24 << 10;
-
-#[repr(align(64))]
-struct Room(MaybeUninit<[u8; ROOM_BYTES]>);
 
 /// Whether an operand is whole-byte elements on the host, of this very shape, in C order.
 #[inline(always)]
@@ -56,7 +53,8 @@ pub(crate) fn run(level: Level, operands: &[View], outputs: usize, body: &Body) 
     if !is_small || (staged.trailing_zeros() as usize) < outputs.max(1) {
         return false;
     }
-    let (mut room, mut runs) = (Room(MaybeUninit::uninit()), [std::ptr::null_mut(); MAX_OPERANDS]);
+    let (mut room, mut runs) =
+        (Aligned::<ROOM_BYTES>(MaybeUninit::uninit()), [std::ptr::null_mut(); MAX_OPERANDS]);
     let mut free = room.0.as_mut_ptr().cast::<u8>();
     for (k, operand) in operands.iter().enumerate() {
         runs[k] = place(operand, operand.offset()).address();

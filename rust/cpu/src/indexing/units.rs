@@ -6,7 +6,7 @@
 use nx_array_core::Dtype;
 use nx_array_core::axes::Dim;
 use nx_array_loops::convert::Conversion;
-use nx_array_loops::cut::{Cut, Piece};
+use nx_array_loops::cut::{self, Cut, Piece};
 use nx_array_loops::simd::prefetch_bytes;
 use nx_array_loops::{Axis, Level, Place, move_box};
 use nx_array_ops::indexing::{INDICES, Lookup, TABLE, WALKED, coordinate};
@@ -67,12 +67,7 @@ pub(super) enum Distances {
 
 impl Distances {
     fn of(pieces: &Cut, side: usize) -> Distances {
-        let along = |outer: Vec<i64>, (extent, step): (i64, i64)| {
-            let mut all = Vec::with_capacity(outer.len() * extent as usize);
-            outer.iter().for_each(|start| all.extend((0..extent).map(|i| start + i * step)));
-            all
-        };
-        let listed = || Distances::Listed(pieces.axes(&pieces.piece(0), side).fold(vec![0], along));
+        let listed = || Distances::Listed(cut::distances(pieces.axes(&pieces.piece(0), side)));
         pieces.steps[side].map_or_else(listed, Distances::Even)
     }
 

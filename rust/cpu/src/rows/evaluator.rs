@@ -9,6 +9,7 @@ use crate::stage_loop::{StageLoop, Words};
 use nx_array_core::Result;
 use nx_array_device::application::{self, Application};
 use nx_array_kernel::stages::{Input, MAX_REDUCTIONS};
+use nx_array_loops::cut::distances;
 use nx_array_loops::simd::READ_AHEAD;
 use nx_array_ops::reduced_axes::OPERANDS;
 use smallvec::SmallVec;
@@ -70,17 +71,6 @@ impl<'a, E: std::borrow::Borrow<Evaluator<'a>>> Source for Terms<E> {
     }
 }
 
-/// How far each element of these axes is from the first, in C order.
-fn distances(axes: impl Iterator<Item = (i64, i64)>) -> Vec<i32> {
-    axes.fold(vec![0], |outer, (extent, step)| {
-        let mut all = Vec::with_capacity(outer.len() * extent as usize);
-        outer
-            .iter()
-            .for_each(|first| all.extend((0..extent as i32).map(|i| first + i * step as i32)));
-        all
-    })
-}
-
 impl<'a> Evaluator<'a> {
     pub(super) fn new(prepared: &'a Prepared, plan: &'a Plan, totals: &'a Totals) -> Result<Self> {
         let loader = |input: &'a Option<Operand>| match input {
@@ -107,7 +97,9 @@ impl<'a> Evaluator<'a> {
         for (k, start) in starts.iter().enumerate() {
             for (i, distance) in within.iter().enumerate() {
                 // SAFETY: the buffer holds a tile.
-                unsafe { rows.row::<i32>(k).add(i).write(first + start + distance) };
+                unsafe {
+                    rows.row::<i32>(k).add(i).write(first + *start as i32 + *distance as i32)
+                };
             }
         }
         Rows { pitch: if is_repeated { 0 } else { rows.pitch }, ..rows }

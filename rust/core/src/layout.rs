@@ -123,6 +123,13 @@ fn is_nested(shape: &[i64], strides: &[i64]) -> bool {
 }
 
 impl LayoutBuf {
+    /// That of rank 0.
+    pub const SCALAR: LayoutBuf = {
+        let mut words = [0; INLINE_WORDS];
+        (words[FLAGS], words[NUMEL], words[SPAN_END]) = ((CONTIGUOUS | DISTINCT) as i64, 1, 1);
+        LayoutBuf(Words::Inline { len: HEADER, words })
+    };
+
     #[inline]
     fn empty_of(shape: &[i64]) -> LayoutBuf {
         let mut layout = LayoutBuf(match words_at_rank(shape.len()) {
@@ -150,17 +157,18 @@ impl LayoutBuf {
         Ok(layout)
     }
 
-    /// It is written in its box, since moving words that have just been written stalls a processor.
+    /// It is written where it is, since moving words that have just been written stalls a processor.
     #[inline(always)]
-    pub fn boxed_contiguous(shape: &[i64]) -> Result<Box<LayoutBuf>> {
-        let (numel, len) = (count(shape)?, words_at_rank(shape.len()));
-        if len > INLINE_WORDS {
-            return LayoutBuf::contiguous(shape).map(Box::new);
+    pub fn set_contiguous(&mut self, shape: &[i64]) -> Result<()> {
+        let numel = count(shape)?;
+        match (&mut self.0, words_at_rank(shape.len())) {
+            (Words::Inline { len, words }, wanted @ ..=INLINE_WORDS) => {
+                *len = wanted;
+                write_contiguous(shape, numel, |k, word| words[k] = word);
+            }
+            _ => *self = LayoutBuf::contiguous(shape)?,
         }
-        let mut layout = Box::new(LayoutBuf(Words::Inline { len, words: [0; INLINE_WORDS] }));
-        let words = layout.words_mut();
-        write_contiguous(shape, numel, |k, word| words[k] = word);
-        Ok(layout)
+        Ok(())
     }
 
     pub fn new(offset: i64, shape: &[i64], strides: &[i64]) -> Result<LayoutBuf> {

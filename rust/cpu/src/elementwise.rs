@@ -4,15 +4,13 @@ use crate::format::{Bfloat16, Format, Plain};
 use nx_array_core::element::Scalar;
 use nx_array_core::{Dtype, Result, View};
 use nx_array_loops::maths_loop::{padded, whole_blocks};
+use nx_array_loops::row_loop::{self, Loop, Row};
 use nx_array_loops::staged::each_run_as;
 use nx_array_loops::{Context, Level, Work, blocks};
 use nx_array_ops::elementwise::{Definition, MAX_INPUTS};
 use nx_array_ops::family::Instance;
 use nx_array_ops::native::Native;
 use nx_array_ops::{Op, Typing};
-
-/// An [`nx_array_loops::Body`] for one instruction set.
-type Loop = unsafe fn(Level, &[*mut u8], usize);
 
 struct Loops {
     /// On elements of the computed dtype.
@@ -47,18 +45,17 @@ macro_rules! inputs {
 inputs!((A 0) (A 0, B 1) (A 0, B 1, C 2));
 
 /// # Safety
-/// The runs have `len` elements, in the format `F`, of the definition's output and of its inputs.
-unsafe fn run<D, T: Native, F>(level: Level, runs: &[*mut u8], len: usize)
+/// The row has elements, in the format `F`, of the definition's output and of its inputs.
+unsafe fn run<D, T: Native, F>(level: Level, row: &Row)
 where
     D: Definition<T, Inputs: Inputs<F>>,
     F: Format<D::Output>,
 {
     // SAFETY: the caller's promise.
     unsafe {
-        blocks::map_pure(
+        row_loop::map(
             level,
-            runs,
-            len,
+            row,
             #[inline(always)]
             |stored| F::store(D::apply(Inputs::<F>::load(stored))),
         )
@@ -67,11 +64,13 @@ where
 
 /// # Safety
 /// As for [`run`], in the format [`Plain`]. All the elements have one width.
-unsafe fn run_maths<D, T: Native>(level: Level, runs: &[*mut u8], len: usize)
+unsafe fn run_maths<D, T: Native>(level: Level, row: &Row)
 where
     D: Definition<T, Inputs: Inputs<Plain>, Output: Native>,
 {
-    let whole: Loop = |level, runs, blocks| {
+    let (runs, len) = row.as_runs();
+    let runs = &runs[..=<<D::Inputs as Inputs<Plain>>::Stored as blocks::Inputs>::COUNT];
+    let whole: unsafe fn(Level, &[*mut u8], usize) = |level, runs, blocks| {
         let load = <D::Inputs as Inputs<Plain>>::load;
         // SAFETY: the caller's promise, through `padded`.
         unsafe {
@@ -101,10 +100,9 @@ where
 {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: it is chosen for runs of `float16`, at the wide level.
-    return Some(|_, runs, len| unsafe {
+    return Some(|_, row| unsafe {
         nx_array_loops::half_loop::map(
-            runs,
-            len,
+            row,
             #[inline(always)]
             |stored| D::apply(Inputs::<Plain>::load(stored)).store(),
         )
@@ -140,6 +138,9 @@ pub fn elementwise(context: &Context, op: Op, operands: &[View]) -> Result<()> {
     assert!(op.takes(dtype, operands));
     let signature = op.signature();
     let work = if signature.is_maths { Work::Heavy } else { Work::Light };
+    // SAFETY: the elements are those that the loop was chosen for, as checked above.
+    let on_runs =
+        |own: Loop, runs: &[*mut u8], len| unsafe { own(level, &Row::of_runs(runs, len)) };
     // The engine gives a sub-byte element a whole byte, which is its computed form.
     let direct = match stored {
         _ if computed.width() == stored.width() => Some(loops.plain),
@@ -148,13 +149,14 @@ pub fn elementwise(context: &Context, op: Op, operands: &[View]) -> Result<()> {
         _ => None,
     };
     if let Some(direct) = direct {
-        // SAFETY: the runs' elements are those that the loop was chosen for, as checked above.
-        return context
-            .each_run_of(work, operands, 1, &|runs, len| unsafe { direct(level, runs, len) });
+        return match signature.is_maths {
+            true => context.each_run_of(work, operands, 1, &|runs, len| on_runs(direct, runs, len)),
+            // SAFETY: as above.
+            false => unsafe { context.each_row(operands, direct) },
+        };
     }
     let role = |k: usize| if k == 0 { signature.result } else { signature.inputs[k - 1] };
-    // SAFETY: the runs are converted to the dtypes that the loop was chosen for.
-    let body = |runs: &[*mut u8], len| unsafe { (loops.plain)(level, runs, len) };
+    let body = |runs: &[*mut u8], len| on_runs(loops.plain, runs, len);
     each_run_as::<{ 1 + MAX_INPUTS }>(
         (context, work),
         (operands, 1),

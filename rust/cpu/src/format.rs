@@ -2,6 +2,7 @@
 
 use nx_array_core::element::{Complex, Scalar, bf16};
 use nx_array_ops::native::Native;
+use std::marker::PhantomData;
 
 /// A way to hold values of type `T` in an array.
 pub(crate) trait Format<T> {
@@ -15,6 +16,23 @@ pub(crate) struct Plain;
 
 /// Holds `f32` as `bfloat16`, and every other type as it is.
 pub(crate) struct Bfloat16;
+
+/// Holds a value as a narrower `S`. Totals of integers are most often that much wider.
+pub(crate) struct Narrower<S>(PhantomData<S>);
+
+impl<T: Native, S: Scalar> Format<T> for Narrower<S> {
+    type Stored = S;
+
+    #[inline(always)]
+    fn load(stored: S) -> T {
+        T::load(stored.convert())
+    }
+
+    #[inline(always)]
+    fn store(value: T) -> S {
+        value.store().convert()
+    }
+}
 
 macro_rules! as_they_are {
     ($([$($generics:tt)*] $format:ident $T:ty),*) => {$(

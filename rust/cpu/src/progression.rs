@@ -39,10 +39,10 @@ fn fill_by<T: Scalar>(
         (len.div_ceil(tasks * BLOCK) * BLOCK, Conversion::new(T::DTYPE, dtype));
     context.run_tasks(tasks, &|task| {
         let (mut numbers, mut unpacked) = (ConversionBlock::new(), ConversionBlock::new());
-        let (numbers, unpacked) = (numbers.as_ptr(), unpacked.as_ptr());
+        let (numbers, unpacked): (*mut u8, *mut u8) = (numbers.as_ptr(), unpacked.as_ptr());
         for first in (task * share..len.min((task + 1) * share)).step_by(BLOCK) {
             let count = BLOCK.min(len - first);
-            let place = Place { base: dst.base(), position: dst.offset() + first as i64, dtype };
+            let place = Place::of(&dst, dst.offset() + first as i64);
             // SAFETY: each block holds `BLOCK` elements of any dtype, and `dst` has `count` left.
             unsafe {
                 level.run(

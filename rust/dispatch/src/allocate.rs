@@ -34,6 +34,7 @@ fn bytes(
     Ok(buffer)
 }
 
+#[cold]
 fn block_on(
     caller: &mut impl Caller,
     location: Location,
@@ -135,6 +136,7 @@ pub fn array(
 }
 
 /// [`array`], for what a kernel computes from `inputs`.
+#[inline(always)]
 pub(crate) fn result_of(
     caller: &mut impl Caller,
     inputs: &[Descriptor],
@@ -142,7 +144,12 @@ pub(crate) fn result_of(
     dtype: Dtype,
     shape: &[i64],
 ) -> Result<Array> {
-    Array::contiguous(dtype, shape, |numel| elements(caller, location, dtype, numel, inputs))
+    Array::contiguous(
+        dtype,
+        shape,
+        #[inline(always)]
+        |numel| elements(caller, location, dtype, numel, inputs),
+    )
 }
 
 /// An array on the host, which `count` values are to fill.

@@ -67,12 +67,24 @@ impl<'d> Call<'d> {
     /// Runs a kernel on the caller's output, which must have this shape, or on a fresh array of
     /// this dtype and shape. `elements` is how many the kernel reads, which decides whether to
     /// release the lock.
+    #[inline(always)]
     pub(crate) fn produce(
+        &self,
+        caller: &mut impl Caller,
+        kind: (Dtype, &[i64]),
+        elements: i64,
+        kernel: impl Fn(View) -> Result<()>,
+    ) -> Result<Option<Array>> {
+        self.produce_by(caller, kind, elements, &kernel)
+    }
+
+    /// One copy of it serves every kernel.
+    fn produce_by(
         &self,
         caller: &mut impl Caller,
         (dtype, shape): (Dtype, &[i64]),
         elements: i64,
-        kernel: impl Fn(View) -> Result<()>,
+        kernel: &dyn Fn(View) -> Result<()>,
     ) -> Result<Option<Array>> {
         if let Some(out) = self.out.map(Descriptor::view) {
             // Not `!=`: the C library is slow to compare an empty shape, whose address is invalid.
@@ -83,8 +95,8 @@ impl<'d> Call<'d> {
         }
         let fresh =
             allocate::result_of(caller, self.inputs, self.backend.location(), dtype, shape)?;
-        let claim = fresh.buffer().claim()?;
-        self.run(caller, elements.max(fresh.layout().numel()), || kernel(fresh.view(&claim)))?;
+        let elements = elements.max(fresh.layout().numel());
+        fresh.with_view(|dst| self.run(caller, elements, || kernel(dst)))?;
         Ok(Some(fresh))
     }
 
@@ -101,6 +113,9 @@ impl<'d> Call<'d> {
         match self.out.map(Descriptor::view) {
             Some(out) if shapes().all(|shape| broadcasts_to(shape, out.shape())) => {
                 self.run(caller, elements.max(out.numel()), || kernel(out)).map(|()| None)
+            }
+            None if shapes().skip(1).all(|it| broadcasts_to(it, self.inputs[0].shape())) => {
+                self.produce(caller, (dtype, self.inputs[0].shape()), elements, kernel)
             }
             _ => {
                 let shape = broadcast_shapes(shapes()).ok_or_else(|| self.wrong_inputs())?;

@@ -2,8 +2,8 @@
 
 use nx_array_core::layout::{count, resolve_axis};
 use nx_array_core::{Error, MAX_RANK, Result, View, require};
+use nx_array_loops::Context;
 use nx_array_loops::simd::{CACHE_LINE, prefetch, prefetch_bytes};
-use nx_array_loops::{Context, Serial};
 use nx_array_memory::Descriptor;
 
 const LOOKAHEAD: usize = 8;
@@ -92,7 +92,7 @@ pub(crate) fn on_host(
         groups.push((start, group));
         start += group.iter().map(|piece| piece.shape()[axis]).sum::<i64>();
     }
-    let alone = Context { workers: &Serial, ..*context };
+    let alone = context.alone();
     context.run_tasks(groups.len(), &|k| {
         each_part(dst, axis, groups[k].0, groups[k].1, |part, piece| copy(&alone, part, piece))
     })

@@ -50,8 +50,8 @@ fn filled(
     fill: impl Fn(Backend, View) -> Result<()>,
 ) -> Result<Array> {
     let array = allocate::array(caller, location, dtype, shape)?;
-    let (backend, claim) = (Backend::of(location), array.buffer().claim()?);
-    backend.run(caller, array.layout().numel(), || fill(backend, array.view(&claim)))?;
+    let backend = Backend::of(location);
+    array.with_view(|dst| backend.run(caller, array.layout().numel(), || fill(backend, dst)))?;
     Ok(array)
 }
 

@@ -12,7 +12,7 @@ use crate::file::OpenFile;
 use nx_array_core::pair::Pair;
 use nx_array_core::panics::lock;
 use nx_array_core::{LayoutBuf, Result, View};
-use nx_array_loops::{Context, Serial};
+use nx_array_loops::Context;
 use nx_array_memory::ClaimedView;
 use nx_array_memory::process::Lock;
 use std::io;
@@ -203,7 +203,7 @@ impl Copier<'_> {
         // SAFETY: the mapping holds the layout, and the guard keeps its pages valid.
         let in_window =
             unsafe { View::of_layout(mapping.as_mut_ptr(), pair.dtype(), &layout, true) };
-        let this_thread = Context { workers: &Serial, ..*self.context };
+        let this_thread = self.context.alone();
         let scatter = || pair.with_side(HOST, |host| this_thread.copy(in_window, host));
         let scattered = self.guard.get_or_insert_with(Guard::new).survives(mapping, scatter);
         // A store past the end of the file does not fault while it is inside the last page.

@@ -4,7 +4,6 @@
 //! compiler vectorises with no test for that.
 
 use crate::Level;
-use nx_array_core::Kind;
 use nx_array_core::element::Scalar;
 use std::mem::MaybeUninit;
 
@@ -12,7 +11,8 @@ use std::mem::MaybeUninit;
 pub trait Inputs: Copy {
     /// The runs' addresses, by value, so that they stay in registers.
     type Runs: Copy;
-    const COUNT: usize;
+    const WIDTHS: &[usize];
+    const COUNT: usize = Self::WIDTHS.len();
     const NARROWEST: usize;
 
     fn runs(addresses: &[*mut u8]) -> Self::Runs;
@@ -26,7 +26,7 @@ macro_rules! inputs {
     ($(($($T:ident $k:tt),*))*) => {$(
         impl<$($T: Scalar),*> Inputs for ($($T,)*) {
             type Runs = ($(*const $T,)*);
-            const COUNT: usize = [$($k),*].len();
+            const WIDTHS: &[usize] = &[$(size_of::<$T>()),*];
             const NARROWEST: usize = {
                 let mut least = 16;
                 $(if size_of::<$T>() < least { least = size_of::<$T>() })*
@@ -61,6 +61,23 @@ macro_rules! for_each_arity {
 
 for_each_arity!(inputs);
 
+/// Evaluates `$body` with the constant `$BLOCK` as [`block_len`] for these inputs and this output.
+macro_rules! with_block {
+    ($I:ty, $O:ty, $BLOCK:ident => $body:expr) => {
+        if const { block_len(<$I>::NARROWEST) == 64 || block_len(size_of::<$O>()) == 64 } {
+            const $BLOCK: usize = 64;
+            $body
+        } else if const { block_len(<$I>::NARROWEST) == 32 || block_len(size_of::<$O>()) == 32 } {
+            const $BLOCK: usize = 32;
+            $body
+        } else {
+            const $BLOCK: usize = 16;
+            $body
+        }
+    };
+}
+pub(crate) use with_block;
+
 /// Stores `f` of the inputs, `runs[1..]`, in the output, `runs[0]`.
 ///
 /// # Safety
@@ -76,61 +93,39 @@ pub unsafe fn map<I: Inputs, O: Scalar>(
     level.run(
         #[inline(always)]
         // SAFETY: the caller's promise.
-        move || unsafe { map_in_blocks(output, inputs, len, false, f) },
+        move || unsafe {
+            with_block!(I, O, BLOCK => map_blocks::<I, O, BLOCK>(output, inputs, len, f))
+        },
     );
 }
 
-/// [`map`] for a function with no effects. It may be called twice for an element, which makes the
-/// end of a run as fast as the rest. It has a copy for AVX-512.
-///
-/// # Safety
-/// As for [`map`].
-#[inline(always)]
-pub unsafe fn map_pure<I: Inputs, O: Scalar>(
-    level: Level,
-    runs: &[*mut u8],
-    len: usize,
-    f: impl Fn(I) -> O,
-) {
-    let (output, inputs) = (runs[0].cast::<O>(), I::runs(&runs[1..]));
-    let may_repeat = runs[1..].iter().all(|&run| run != runs[0]);
-    // SAFETY: the caller's promise.
-    unsafe {
-        // Few processors lack AVX2, so their copy is a short one.
-        if cfg!(target_arch = "x86_64") && !level.is_vector() {
-            return map_blocks::<I, O, 4>(output, inputs, len, false, f);
-        }
-        // In a block, the compiler would move the parts of complex numbers one by one.
-        if const { matches!(O::DTYPE.kind(), Kind::Complex) } {
-            return level.run(
-                #[inline(always)]
-                move || (0..len).for_each(|i| output.add(i).write(f(I::read(inputs, i)))),
-            );
-        }
-        level.run_wide(
-            #[inline(always)]
-            move || map_in_blocks(output, inputs, len, may_repeat, f),
-        );
+/// The elements of a block, given the width of the narrowest operand.
+pub(crate) const fn block_len(narrowest: usize) -> usize {
+    match narrowest {
+        ..=2 => 64,
+        4 => 32,
+        _ => 16,
     }
 }
 
+/// Stores a block from `output` on, for the inputs from element `first` on.
+///
+/// # Safety
+/// All of them have that block.
 #[inline(always)]
-unsafe fn map_in_blocks<I: Inputs, O: Scalar>(
+pub(crate) unsafe fn map_block<I: Inputs, O: Scalar, const BLOCK: usize>(
     output: *mut O,
     inputs: I::Runs,
-    len: usize,
-    may_repeat: bool,
-    f: impl Fn(I) -> O,
+    first: usize,
+    f: &impl Fn(I) -> O,
 ) {
+    let mut block = [MaybeUninit::<O>::uninit(); BLOCK];
     // SAFETY: the caller's promise.
     unsafe {
-        if const { I::NARROWEST <= 2 || size_of::<O>() <= 2 } {
-            map_blocks::<I, O, 64>(output, inputs, len, may_repeat, f);
-        } else if const { I::NARROWEST <= 4 || size_of::<O>() <= 4 } {
-            map_blocks::<I, O, 32>(output, inputs, len, may_repeat, f);
-        } else {
-            map_blocks::<I, O, 16>(output, inputs, len, may_repeat, f);
+        for (i, slot) in block.iter_mut().enumerate() {
+            slot.write(f(I::read(inputs, first + i)));
         }
+        output.cast::<[MaybeUninit<O>; BLOCK]>().write(block);
     }
 }
 
@@ -139,21 +134,14 @@ unsafe fn map_blocks<I: Inputs, O: Scalar, const BLOCK: usize>(
     output: *mut O,
     inputs: I::Runs,
     len: usize,
-    may_repeat: bool,
     f: impl Fn(I) -> O,
 ) {
-    // The last block may step back, to end with the run.
-    let end = if may_repeat && len >= BLOCK { len } else { len - len % BLOCK };
-    // SAFETY: every index is below `len`, and a block is filled before it is stored.
+    // SAFETY: every index is below `len`.
     unsafe {
-        for first in (0..end.div_ceil(BLOCK)).map(|block| (block * BLOCK).min(end - BLOCK)) {
-            let mut block = [MaybeUninit::<O>::uninit(); BLOCK];
-            for (i, slot) in block.iter_mut().enumerate() {
-                slot.write(f(I::read(inputs, first + i)));
-            }
-            output.add(first).cast::<[MaybeUninit<O>; BLOCK]>().write(block);
+        for first in (0..len / BLOCK).map(|block| block * BLOCK) {
+            map_block::<I, O, BLOCK>(output.add(first), inputs, first, &f);
         }
-        for i in end..len {
+        for i in len - len % BLOCK..len {
             // Volatile keeps the compiler from vectorising this short loop as well.
             output.add(i).write_volatile(f(I::read(inputs, i)));
         }

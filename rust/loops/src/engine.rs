@@ -1,8 +1,9 @@
 //! The engine's entry points, and how they share a job between threads.
 
-use crate::job::{Body, Job, Kernel, Work, place};
-use crate::small_job::{self, is_one_run};
-use crate::{Axis, Level, move_box};
+use crate::grid::Grid;
+use crate::job::{Job, Kernel};
+use crate::small_job::{self, is_one_run, is_repeated};
+use crate::{Axis, Body, Level, Place, Work, move_box, row_loop};
 use nx_array_core::moves::broadcasts_to;
 use nx_array_core::panics::lock;
 use nx_array_core::{Error, MAX_OPERANDS, Result, View};
@@ -48,6 +49,11 @@ const BYTES_PER_THREAD: usize = 256 << 10;
 const FOLD_GROUPS: usize = 256;
 
 impl Context<'_> {
+    /// The same, on the calling thread only.
+    pub fn alone(&self) -> Context<'static> {
+        Context { level: self.level, workers: &Serial }
+    }
+
     /// How many tasks to make of a job that moves `bytes`.
     pub fn tasks_for(&self, bytes: usize) -> usize {
         let useful = bytes / BYTES_PER_THREAD;
@@ -90,22 +96,50 @@ impl Context<'_> {
         outputs: usize,
         body: &Body,
     ) -> Result<()> {
+        assert!(work != Work::LightByRows);
+        self.each(work, operands, outputs, &|grid| body(grid.runs, grid.len))
+    }
+
+    /// [`Context::each_run`], for one output and the loop of a light definition.
+    ///
+    /// # Safety
+    /// The loop was compiled for the operands' dtypes.
+    #[inline]
+    pub unsafe fn each_row(&self, operands: &[View], each: row_loop::Loop) -> Result<()> {
+        // SAFETY: the caller's promise.
+        let body = |grid: &Grid| unsafe { grid.run(self.level, operands, each) };
+        self.each(Work::LightByRows, operands, 1, &body)
+    }
+
+    #[inline(always)]
+    fn each(
+        &self,
+        work: Work,
+        operands: &[View],
+        outputs: usize,
+        body: &(dyn Fn(&Grid) + Sync),
+    ) -> Result<()> {
         let (shape, numel) = (operands[0].shape(), operands[0].numel() as usize);
+        let mut repeated = 0;
         let mut runs = [std::ptr::null_mut(); MAX_OPERANDS];
         let runs = &mut runs[..operands.len()];
         let width: usize = operands.iter().map(|operand| operand.dtype().width()).sum();
         let is_one_small_run = (1..2 * BYTES_PER_THREAD)
             .contains(&numel.saturating_mul(width * work.weight()))
             && runs.iter_mut().zip(operands).enumerate().all(|(k, (run, operand))| {
-                *run = place(operand, operand.offset()).address();
-                is_one_run(operand, shape) && (k >= outputs || operand.is_writable())
+                *run = Place::of(operand, operand.offset()).address();
+                if is_one_run(operand, shape) {
+                    return k >= outputs || operand.is_writable();
+                }
+                repeated |= 1 << k;
+                k >= outputs && is_repeated(work, operand, shape)
             });
         if is_one_small_run {
-            body(runs, numel);
+            body(&Grid::of_one_row(runs, numel, repeated));
             return Ok(());
         }
         check(operands, outputs);
-        if small_job::run(self.level, operands, outputs, body) {
+        if small_job::run((self.level, work), operands, outputs, body) {
             return Ok(());
         }
         self.run(work, operands, outputs, Some(body))
@@ -117,7 +151,7 @@ impl Context<'_> {
     pub fn copy(&self, dst: View, src: View) -> Result<()> {
         let numel = check(&[dst, src], 1);
         assert_eq!(dst.dtype().width(), src.dtype().width());
-        let (to, from) = (place(&dst, dst.offset()), place(&src, src.offset()));
+        let (to, from) = (Place::of(&dst, dst.offset()), Place::of(&src, src.offset()));
         if numel == 0 || dst.first_bit() == src.first_bit() {
             return Ok(());
         }
@@ -150,7 +184,7 @@ impl Context<'_> {
         let share = tiles.div_ceil(FOLD_GROUPS).max(16);
         self.run_tasks(tiles.div_ceil(share), &|k| {
             let accumulator = RefCell::new(start());
-            let kernel = |runs: &[*mut u8], len| body(&mut accumulator.borrow_mut(), runs, len);
+            let kernel = |grid: &Grid| body(&mut accumulator.borrow_mut(), grid.runs, grid.len);
             job.run_tiles(k * share..tiles.min((k + 1) * share), Some(&kernel))?;
             lock(&done).push((k, accumulator.into_inner()));
             Ok(())
@@ -165,7 +199,7 @@ impl Context<'_> {
         work: Work,
         operands: &[View],
         outputs: usize,
-        body: Option<&Body>,
+        body: Option<&(dyn Fn(&Grid) + Sync)>,
     ) -> Result<()> {
         let numel = operands[0].numel();
         if numel == 0 {

@@ -2,29 +2,26 @@
 //! whose masks also cover the end of a run.
 
 use crate::blocks::Inputs;
+use crate::row_loop::{MOST_INPUTS, Row};
 use nx_array_core::element::Scalar;
 use std::arch::x86_64::*;
 use std::mem::transmute;
 
 const BLOCK: usize = 32;
-const MOST_INPUTS: usize = 3;
 
-/// Stores `f` of the inputs, `runs[1..]`, in the output, `runs[0]`. Each `f32` that it takes or
-/// gives is a `float16` in the runs.
+/// [`crate::row_loop::map`], where each `f32` that `f` takes or gives is a `float16` in the row.
 ///
 /// # Safety
-/// The level is wide. The inputs are `f32`, and the output is that or a byte. Each run has `len`
-/// elements, and the output is an input or apart from it.
+/// The level is wide. The inputs are `f32`, and the output is that or a byte.
 #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl")]
-pub unsafe fn map<I: Inputs, O: Scalar>(runs: &[*mut u8], len: usize, f: impl Fn(I) -> O) {
-    let output = runs[0];
-    let inputs: [*mut u8; MOST_INPUTS] = std::array::from_fn(|k| runs[1 + k.min(I::COUNT - 1)]);
-    // SAFETY: the caller's promise. The mask has only elements of the runs, and each block has its
+pub unsafe fn map<I: Inputs, O: Scalar>(row: &Row, f: impl Fn(I) -> O) {
+    let row @ Row { output, len, .. } = Row { ..*row };
+    // SAFETY: the caller's promise. The mask has only elements of the row, and each block has its
     // values before it is read.
     let block = |first: usize, mask: u32| unsafe {
         let mut wide = [[0f32; BLOCK]; MOST_INPUTS];
-        for (own, run) in wide.iter_mut().zip(inputs).take(I::COUNT) {
-            let halves = _mm512_maskz_loadu_epi16(mask, run.cast::<i16>().add(first));
+        for (own, run) in wide.iter_mut().zip(row.at(first, &[2; MOST_INPUTS])).take(I::COUNT) {
+            let halves = _mm512_maskz_loadu_epi16(mask, run.cast());
             let [low, high] = transmute::<__m512i, [__m256i; 2]>(halves);
             *own = transmute::<[__m512; 2], [f32; BLOCK]>([
                 _mm512_cvtph_ps(low),
@@ -46,7 +43,10 @@ pub unsafe fn map<I: Inputs, O: Scalar>(runs: &[*mut u8], len: usize, f: impl Fn
         let halves = transmute::<[__m256i; 2], __m512i>(halves);
         _mm512_mask_storeu_epi16(output.cast::<i16>().add(first), mask, halves);
     };
-    for first in (0..len).step_by(BLOCK) {
-        block(first, u32::MAX >> (BLOCK - BLOCK.min(len - first)));
+    let (whole, rest) = (len / BLOCK * BLOCK, len % BLOCK);
+    // A constant mask makes plain loads, which are much the faster from memory on AMD's processors.
+    (0..whole).step_by(BLOCK).for_each(|first| block(first, u32::MAX));
+    if rest > 0 {
+        block(whole, u32::MAX >> (BLOCK - rest));
     }
 }

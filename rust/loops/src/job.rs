@@ -1,10 +1,10 @@
 //! Running a plan's tiles: staging, calling the kernel, and storing.
 
+use crate::grid::Grid;
 use crate::plan::{Plan, widest};
-use crate::simd::{CACHE_LINE, READ_AHEAD, prefetch_bytes};
-use crate::{Axis, Level, Place, move_box, uncached};
+use crate::simd::{Aligned, CACHE_LINE, READ_AHEAD, prefetch_bytes};
+use crate::{Axis, Level, Place, Work, move_box, uncached};
 use nx_array_core::{Dtype, MAX_OPERANDS, MAX_RANK, Result, View};
-use std::mem::MaybeUninit;
 use std::ops::Range;
 
 /// An output that bypasses the cache is computed in pieces this small, so that loads and stores
@@ -13,41 +13,13 @@ const PIECE_BYTES: usize = 1024;
 /// Such an output's runs are at least this long, if they can be.
 const LONG_RUN_BYTES: usize = 2048;
 
-/// What is done with each run.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Work {
-    Copy,
-    /// Memory is the limit.
-    Light,
-    /// Arithmetic is, and it hides the cost of ordinary stores.
-    Heavy,
-}
-
-impl Work {
-    /// The time for a byte, as a multiple of a copy's.
-    #[inline]
-    pub(crate) fn weight(self) -> usize {
-        if self == Work::Heavy { 3 } else { 1 }
-    }
-}
-
-/// A kernel's inner loop. It gets one address for each operand, and a count of contiguous, aligned
-/// elements to process. A sub-byte element has a byte to itself. An output shares no byte with an
-/// input, or is that input.
-pub type Body<'a> = dyn Fn(&[*mut u8], usize) + Sync + 'a;
-
-/// A [`Body`] on one thread, or `None` for a copy.
-pub(crate) type Kernel<'a> = Option<&'a dyn Fn(&[*mut u8], usize)>;
-
-#[inline]
-pub(crate) fn place(operand: &View, position: i64) -> Place {
-    Place { base: operand.base(), position, dtype: operand.dtype() }
-}
+/// `None` for a copy. Its grids are single runs, unless the work is [`Work::LightByRows`].
+pub(crate) type Kernel<'a> = Option<&'a dyn Fn(&Grid)>;
 
 /// Whether stores that bypass the cache are faster for the one output.
 fn gains_by_bypassing_the_cache(plan: &Plan, operands: &[View]) -> bool {
     let steps = &plan.dims[plan.dims.len() - 1].steps;
-    let address = |k: usize| place(&operands[k], plan.firsts[k]).address();
+    let address = |k: usize| Place::of(&operands[k], plan.firsts[k]).address();
     let pace = |k: usize| operands[k].dtype().bits() * steps[k].unsigned_abs() as usize;
     // An output that is also an input is in the cache already. And when an input advances by more
     // bytes than the output does, its loads hide the cost of ordinary stores.
@@ -70,12 +42,13 @@ pub(crate) struct Job<'a> {
     stages: Vec<Option<Stage>>,
     scratch_bytes: usize,
     bypasses_cache: bool,
+    /// As in a [`Grid`].
+    repeated: u32,
+    /// Whether the kernel gets all the rows of a plane at once.
+    gives_planes: bool,
     /// The axis along which one run follows another, unless the next goes on where this one ends.
     row_axis: Option<usize>,
 }
-
-#[repr(align(64))]
-pub(crate) struct Aligned<const BYTES: usize>(pub MaybeUninit<[u8; BYTES]>);
 
 /// Where the kernel finds each operand's part of the current tile, and whether that is its staging
 /// buffer.
@@ -83,7 +56,7 @@ type Sources = [(Place, bool); MAX_OPERANDS];
 
 impl<'a> Job<'a> {
     pub(crate) fn new(level: Level, operands: &'a [View<'a>], outputs: usize, work: Work) -> Self {
-        let mut plan = Plan::new(operands, work == Work::Heavy, outputs == 1 && work != Work::Copy);
+        let mut plan = Plan::new(operands, work, outputs == 1 && work != Work::Copy);
         let is_direct =
             |plan: &Plan, k: usize| plan.is_dense(k) && !operands[k].dtype().is_packed();
         let dtype = operands[0].dtype();
@@ -104,8 +77,12 @@ impl<'a> Job<'a> {
         // transposition from storing a few bytes in each of many distant rows.
         let packs = dtype.is_packed() && plan.dims[plan.dims.len() - 1].steps[1] != 1;
         let scatters = plan.transposes && is_direct(&plan, 0) && plan.cuts_many_rows();
+        let is_by_rows = work == Work::LightByRows;
+        let repeated = (outputs..operands.len())
+            .filter(|&k| is_by_rows && plan.is_repeated(k) && !operands[k].dtype().is_packed())
+            .fold(0, |bits, k| bits | 1 << k);
         let is_staged = |k: usize| match work == Work::Copy {
-            false => !is_direct(&plan, k),
+            false => !is_direct(&plan, k) && repeated >> k & 1 == 0,
             true => k == 1 && (packs || ((bypasses_cache || scatters) && !is_direct(&plan, 1))),
         };
         let mut scratch_bytes = 0;
@@ -125,7 +102,19 @@ impl<'a> Job<'a> {
         let row_axis = plan.run_axis.checked_sub(1).filter(|&axis| {
             plan.tile[axis] > 1 || plan.tile[plan.run_axis] >= plan.dims[plan.run_axis].extent
         });
-        Job { level, plan, operands, outputs, stages, scratch_bytes, bypasses_cache, row_axis }
+        let gives_planes = is_by_rows && !bypasses_cache && !plan.transposes;
+        Job {
+            level,
+            plan,
+            operands,
+            outputs,
+            stages,
+            scratch_bytes,
+            bypasses_cache,
+            repeated,
+            gives_planes,
+            row_axis,
+        }
     }
 
     pub(crate) fn tiles(&self) -> usize {
@@ -163,7 +152,7 @@ impl<'a> Job<'a> {
             let extents = &extents[..rank];
             for (k, operand) in self.operands.iter().enumerate() {
                 let moved: i64 = dims.iter().zip(&corner).map(|(dim, i)| dim.steps[k] * i).sum();
-                places[k] = place(operand, firsts[k] + moved);
+                places[k] = Place::of(operand, firsts[k] + moved);
                 sources[k] = (places[k], false);
                 let Some(stage) = &self.stages[k] else { continue };
                 sources[k] =
@@ -224,12 +213,20 @@ impl<'a> Job<'a> {
             pitches[k] = self.step(k, true, axis) * operand.dtype().width() as isize;
         }
         let (pitch, len) = (|k: usize| pitches[k], self.plan.run_len(extents));
-        let looks_ahead = self.plan.transposes && axis + 1 == self.plan.run_axis;
+        let (is_plane, rows) = (axis + 1 == self.plan.run_axis, extents[axis] as usize);
+        if let Some(body) = kernel.filter(|_| is_plane && self.gives_planes) {
+            let (len, repeated) = (len as usize, self.repeated);
+            return body(&Grid { runs, len, rows, pitches: &pitches, repeated });
+        }
+        let looks_ahead = self.plan.transposes && is_plane;
+        // With so few rows, the next tile goes on along each of them.
+        let has_few_rows = self.plan.dims[axis].extent <= 8;
         for _ in 0..extents[axis] {
-            for k in (0..runs.len()).filter(|&k| looks_ahead && self.stages[k].is_none()) {
+            for k in (0..runs.len()).filter(|&k| looks_ahead && self.is_streamed(k)) {
                 // The hardware does not foresee a jump to the next short row.
                 let bytes = self.operands[k].dtype().bytes(len);
-                let ahead = runs[k].wrapping_offset(4 * pitch(k));
+                let ahead = if has_few_rows { bytes as isize } else { 4 * pitch(k) };
+                let ahead = runs[k].wrapping_offset(ahead);
                 if k > 0 || !self.bypasses_cache {
                     prefetch_bytes(ahead, bytes);
                 } else if !ahead.addr().is_multiple_of(CACHE_LINE) {
@@ -238,7 +235,7 @@ impl<'a> Job<'a> {
                     prefetch_bytes(ahead, 1);
                 }
             }
-            match axis + 1 == self.plan.run_axis {
+            match is_plane {
                 true => self.one_run(kernel, runs, len as usize),
                 false => self.each_run(kernel, axis + 1, extents, runs),
             }
@@ -249,10 +246,16 @@ impl<'a> Job<'a> {
         }
     }
 
+    /// Whether the kernel goes along operand k's own memory.
+    #[inline]
+    fn is_streamed(&self, k: usize) -> bool {
+        self.stages[k].is_none() && self.repeated >> k & 1 == 0
+    }
+
     #[inline(always)]
     fn one_run(&self, kernel: Kernel, runs: &[*mut u8], len: usize) {
         match kernel {
-            Some(body) if !self.bypasses_cache => body(runs, len),
+            Some(body) if !self.bypasses_cache => body(&Grid::of_one_row(runs, len, self.repeated)),
             _ => self.past_the_cache(kernel, runs, len),
         }
     }
@@ -264,8 +267,8 @@ impl<'a> Job<'a> {
             // SAFETY: a copy comes here only to bypass the cache, with `len` elements on each side.
             None => return unsafe { uncached::copy(runs[0], runs[1], len * width) },
         };
-        let mut piece = Aligned::<PIECE_BYTES>(MaybeUninit::uninit());
-        let mut shifted = [piece.0.as_mut_ptr().cast::<u8>(); MAX_OPERANDS];
+        let mut piece = Aligned::<PIECE_BYTES>::new();
+        let mut shifted = [piece.as_ptr(); MAX_OPERANDS];
         let mut done = 0;
         while done < len {
             let target = runs[0].wrapping_add(done * width);
@@ -273,11 +276,11 @@ impl<'a> Job<'a> {
             let room = (PIECE_BYTES - target.addr() % CACHE_LINE) >> width.trailing_zeros();
             let count = room.min(len - done);
             for k in 1..runs.len() {
-                shifted[k] = runs[k].wrapping_add(done * self.operands[k].dtype().width());
+                let skipped = if self.repeated >> k & 1 == 1 { 0 } else { done };
+                shifted[k] = runs[k].wrapping_add(skipped * self.operands[k].dtype().width());
             }
-            body(&shifted[..runs.len()], count);
-            for k in (1..runs.len()).filter(|&k| self.stages[k].is_none() && !self.plan.transposes)
-            {
+            body(&Grid::of_one_row(&shifted[..runs.len()], count, self.repeated));
+            for k in (1..runs.len()).filter(|&k| self.is_streamed(k) && !self.plan.transposes) {
                 // A later piece arrives while this one is stored. It may be in a later row, and
                 // what lies between the rows is never read.
                 let width = self.operands[k].dtype().width();

@@ -11,6 +11,7 @@ mod boxes;
 pub mod convert;
 pub mod cut;
 mod engine;
+mod grid;
 #[cfg(target_arch = "x86_64")]
 pub mod half_loop;
 mod job;
@@ -19,16 +20,18 @@ pub mod maths_loop;
 mod place;
 mod plan;
 mod planes;
+pub mod row_loop;
 pub mod simd;
 mod small_job;
 pub mod staged;
 mod subbyte_runs;
 mod transpose;
 pub mod uncached;
+mod work;
 
 pub use boxes::move_box;
 pub use engine::{Context, Serial, Workers};
-pub use job::{Body, Work};
 pub use place::{Axis, Place};
 pub use planes::{copy_ends, copy_exactly};
 pub use simd::Level;
+pub use work::{Body, Work};

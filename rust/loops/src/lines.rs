@@ -108,7 +108,7 @@ impl Job<'_> {
     unsafe fn transfer(&self, k: usize, tile: &Piece, lines: Staged, is_store: bool) {
         let (view, mut inside) = (self.operands[k].view, tile.len);
         let position = self.firsts[k] + tile.moved[k];
-        let own = Place { base: view.base(), position, dtype: view.dtype() };
+        let own = Place::of(&view, position);
         let buffer = Place::staging(lines.start, view.dtype());
         if let Some(step) = self.tiles.steps[k]
             && view.strides()[self.axis] == 1

@@ -1,6 +1,6 @@
 //! Where the two sides of a copy are.
 
-use nx_array_core::Dtype;
+use nx_array_core::{Dtype, View};
 
 /// One axis of a copy, with each side's step in elements.
 #[derive(Clone, Copy, Default)]
@@ -19,6 +19,11 @@ pub struct Place {
 }
 
 impl Place {
+    #[inline(always)]
+    pub fn of(view: &View, position: i64) -> Place {
+        Place { base: view.base(), position, dtype: view.dtype() }
+    }
+
     /// The start of a buffer in which a sub-byte element has a byte to itself.
     #[inline]
     pub fn staging(base: *mut u8, dtype: Dtype) -> Place {

@@ -1,5 +1,7 @@
 //! Deciding the order of the axes, the shape of a tile, and how much of a tile is one run.
 
+use crate::Work;
+use crate::blocks::block_len;
 use crate::simd::CACHE_LINE;
 use nx_array_core::axes::{Dim, merge_axes, ordered_axes};
 use nx_array_core::{MAX_OPERANDS, View};
@@ -18,6 +20,8 @@ const WRITE_RUN_BYTES: i64 = 1024;
 const SHORTEST_RUN: i64 = 64;
 /// Likewise, if a longer one costs only copies that are made once, or that the work hides.
 const SHORTEST_CHEAPLY_LENGTHENED: i64 = 512;
+/// A contiguous row of at most so many bytes is transposed as an element would be.
+const SHORT_ROW_BYTES: i64 = 64;
 const CACHE_WAYS: i64 = 8;
 
 pub(crate) fn widest(operands: &[View]) -> usize {
@@ -58,7 +62,7 @@ pub(crate) struct Plan {
 impl Plan {
     /// Operand 0 gives the shape, which is not empty, and the others broadcast to it. It gives the
     /// order too, unless another `may_lead`.
-    pub(crate) fn new(operands: &[View], is_heavy: bool, may_lead: bool) -> Plan {
+    pub(crate) fn new(operands: &[View], work: Work, may_lead: bool) -> Plan {
         let mut firsts = [0; MAX_OPERANDS];
         let mut dims = ordered_axes(operands, &mut firsts);
         if may_lead && let Some(leader) = better_leader(operands, &dims) {
@@ -68,7 +72,7 @@ impl Plan {
         let mut plan =
             Plan { tile: vec![1; dims.len()], dims, firsts, run_axis: 0, transposes: false };
         plan.choose_tile(operands);
-        plan.choose_run(operands.len(), is_heavy);
+        plan.choose_run(operands, work);
         plan
     }
 
@@ -79,7 +83,10 @@ impl Plan {
             let step = |axis: usize| self.dims[axis].steps[k].abs();
             // An operand that is finest along another axis than the walk needs a long run there
             // too.
-            if (0..last).any(|axis| (1..step(last)).contains(&step(axis))) {
+            let row_bytes = self.dims[last].extent * operand.dtype().width() as i64;
+            let is_short = last > 0 && step(last) == 1 && row_bytes <= SHORT_ROW_BYTES;
+            let walked = last - usize::from(is_short);
+            if (0..walked).any(|axis| (1..step(walked)).contains(&step(axis))) {
                 let mut own_order: Vec<usize> =
                     (0..=last).filter(|&axis| step(axis) != 0).collect();
                 own_order.sort_by_key(|&axis| step(axis));
@@ -119,16 +126,30 @@ impl Plan {
     }
 
     /// A run spans one more axis if it is short, or if that stages no further operand.
-    fn choose_run(&mut self, operands: usize, is_heavy: bool) {
+    fn choose_run(&mut self, views: &[View], work: Work) {
+        let (operands, is_heavy) = (views.len(), work == Work::Heavy);
+        let (width, start) = (|it: &View| it.dtype().width(), |it: &View| it.first_bit());
+        // In place, the end of each row is done an element at a time.
+        let is_by_rows =
+            work == Work::LightByRows && views[1..].iter().all(|it| start(it) != start(&views[0]));
+        let block = block_len(views.iter().map(width).min().unwrap_or(1));
         self.run_axis = self.dims.len() - 1;
         while self.run_axis > 0 && self.tile[self.run_axis] == self.dims[self.run_axis].extent {
             let (len, outer) = (self.run_len(&self.tile), &self.dims[self.run_axis - 1]);
-            let stays_dense = |k: usize| outer.steps[k] == len || !self.is_dense(k);
+            let stays_dense = |k: usize| match is_by_rows && self.is_repeated(k) {
+                true => outer.steps[k] == 0,
+                false => outer.steps[k] == len || !self.is_dense(k),
+            };
             // A row that many tiles repeat is staged once.
             let is_reused = outer.extent >= 4 * self.tile[self.run_axis - 1];
             let is_cheap = |k: usize| stays_dense(k) || (k > 0 && is_reused && outer.steps[k] == 0);
             let shortest = match is_heavy || (0..operands).all(is_cheap) {
                 true if !self.transposes => SHORTEST_CHEAPLY_LENGTHENED,
+                // The last block of a row may be nearly all waste.
+                false if is_by_rows && !self.transposes => match 5 * block as i64 / 2 {
+                    few if (1..operands).any(|k| self.is_repeated(k) && !stays_dense(k)) => few,
+                    few => few.min(SHORTEST_RUN),
+                },
                 _ => SHORTEST_RUN,
             };
             if len >= shortest && (self.transposes || !(0..operands).all(stays_dense)) {
@@ -184,6 +205,11 @@ impl Plan {
             expected *= self.tile[axis];
             fits
         })
+    }
+
+    /// Whether each of operand k's runs is one element again and again.
+    pub(crate) fn is_repeated(&self, k: usize) -> bool {
+        self.dims[self.run_axis..].iter().all(|dim| dim.steps[k] == 0)
     }
 
     /// The steps of a tile in a staging buffer, and the buffer's size in elements.

@@ -62,6 +62,24 @@ pub(crate) unsafe fn copy_bytes(dst: *mut u8, src: *const u8, len: usize) {
     unsafe { by_length!(len, once) }
 }
 
+/// Fills `total` bytes with copies of `len`, by doubling what is there already.
+///
+/// # Safety
+/// Both ranges are valid and apart, and `total` is a multiple of `len`.
+unsafe fn repeat(dst: *mut u8, src: *const u8, len: usize, total: usize) {
+    // SAFETY: the caller's promise. Each copy is from the part that is done, to what follows it.
+    unsafe {
+        dst.copy_from_nonoverlapping(src, len);
+        let (mut done, mut most) = (len, len);
+        while done < total {
+            dst.add(done).copy_from_nonoverlapping(dst, most.min(total - done));
+            done += most;
+            // What is copied from stays in the first cache.
+            most = if most < READ_AHEAD { done } else { most };
+        }
+    }
+}
+
 impl Plane {
     /// # Safety
     /// Every element is valid, and the source shares no byte with the destination.
@@ -96,6 +114,10 @@ impl Plane {
         let len = self.cols.extent * width;
         let (dst_pitch, src_pitch) =
             (self.rows.dst * width as isize, self.rows.src * width as isize);
+        if src_pitch == 0 && dst_pitch == len as isize && len < 64 && self.rows.extent > 16 {
+            // SAFETY: the destination is one run, of so many copies of the source's row.
+            return unsafe { repeat(self.dst, self.src, len, len * self.rows.extent) };
+        }
         // The hardware does not foresee a jump to the next short row.
         let has_gaps = src_pitch.unsigned_abs() > len && (32..=1024).contains(&len);
         let ahead =

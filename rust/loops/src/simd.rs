@@ -1,5 +1,7 @@
 //! Choosing an instruction set at run time.
 
+use std::mem::MaybeUninit;
+
 /// An instruction set that this processor has.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Level(usize);
@@ -126,6 +128,23 @@ pub fn prefetch_near(address: *const u8) {
     }
     #[cfg(not(target_arch = "x86_64"))]
     prefetch(address);
+}
+
+/// Room on the stack, which starts on a cache line.
+#[repr(align(64))]
+pub struct Aligned<const BYTES: usize>(MaybeUninit<[u8; BYTES]>);
+
+impl<const BYTES: usize> Aligned<BYTES> {
+    #[inline(always)]
+    #[allow(clippy::new_without_default)]
+    pub const fn new() -> Self {
+        Aligned(MaybeUninit::uninit())
+    }
+
+    #[inline(always)]
+    pub fn as_ptr<T>(&mut self) -> *mut T {
+        self.0.as_mut_ptr().cast()
+    }
 }
 
 pub const CACHE_LINE: usize = 64;

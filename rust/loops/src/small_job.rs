@@ -1,10 +1,9 @@
 //! Jobs that fit the first cache whole. Planning their tiles would take longer than their work.
 
-use crate::job::{Aligned, place};
-use crate::simd::CACHE_LINE;
-use crate::{Axis, Body, Level, Place, move_box};
+use crate::grid::Grid;
+use crate::simd::{Aligned, CACHE_LINE};
+use crate::{Axis, Level, Place, Work, move_box};
 use nx_array_core::{MAX_OPERANDS, View};
-use std::mem::MaybeUninit;
 
 /// For all the inputs that are staged.
 const ROOM_BYTES: usize = 24 << 10;
@@ -24,6 +23,16 @@ pub(crate) fn is_one_run(operand: &View, shape: &[i64]) -> bool {
         })
 }
 
+/// Whether an input is one whole-byte element on the host, which the kernel can repeat by itself.
+#[inline(always)]
+pub(crate) fn is_repeated(work: Work, input: &View, shape: &[i64]) -> bool {
+    work == Work::LightByRows
+        && input.shape().len() <= shape.len()
+        && input.shape().iter().all(|&extent| extent == 1)
+        && !input.dtype().is_packed()
+        && input.is_on_host()
+}
+
 /// Copies `src` to a place that has the shape and the strides of `like`.
 ///
 /// # Safety
@@ -36,15 +45,22 @@ unsafe fn copy_like(level: Level, (dst, like): (Place, &View), src: &View) {
         src: src.broadcast_stride(k, rank) as isize,
     });
     // SAFETY: the caller's promise.
-    unsafe { move_box(level, dst, place(src, src.offset()), axes) };
+    unsafe { move_box(level, dst, Place::of(src, src.offset()), axes) };
 }
 
 /// Runs a job that the engine has checked, if it is small and only its inputs need staging.
-pub(crate) fn run(level: Level, operands: &[View], outputs: usize, body: &Body) -> bool {
+pub(crate) fn run(
+    (level, work): (Level, Work),
+    operands: &[View],
+    outputs: usize,
+    body: &dyn Fn(&Grid),
+) -> bool {
     let (like, len) = (&operands[0], operands[0].numel() as usize);
-    let (mut staged, mut bytes) = (0u32, 0);
+    let (mut staged, mut repeated, mut bytes) = (0u32, 0, 0);
     for (k, operand) in operands.iter().enumerate() {
-        if !is_one_run(operand, like.shape()) {
+        if k >= outputs && is_repeated(work, operand, like.shape()) {
+            repeated |= 1 << k;
+        } else if !is_one_run(operand, like.shape()) {
             staged |= 1 << k;
             bytes += (len * operand.dtype().width()).next_multiple_of(CACHE_LINE);
         }
@@ -53,11 +69,10 @@ pub(crate) fn run(level: Level, operands: &[View], outputs: usize, body: &Body) 
     if !is_small || (staged.trailing_zeros() as usize) < outputs.max(1) {
         return false;
     }
-    let (mut room, mut runs) =
-        (Aligned::<ROOM_BYTES>(MaybeUninit::uninit()), [std::ptr::null_mut(); MAX_OPERANDS]);
-    let mut free = room.0.as_mut_ptr().cast::<u8>();
+    let (mut room, mut runs) = (Aligned::<ROOM_BYTES>::new(), [std::ptr::null_mut(); MAX_OPERANDS]);
+    let mut free = room.as_ptr::<u8>();
     for (k, operand) in operands.iter().enumerate() {
-        runs[k] = place(operand, operand.offset()).address();
+        runs[k] = Place::of(operand, operand.offset()).address();
         if staged >> k & 1 == 1 {
             runs[k] = free;
             // SAFETY: `like` is in C order, and the room holds each staged input in that order.
@@ -65,7 +80,7 @@ pub(crate) fn run(level: Level, operands: &[View], outputs: usize, body: &Body) 
             free = free.wrapping_add((len * operand.dtype().width()).next_multiple_of(CACHE_LINE));
         }
     }
-    body(&runs[..operands.len()], len);
+    body(&Grid::of_one_row(&runs[..operands.len()], len, repeated));
     true
 }
 
@@ -76,7 +91,7 @@ pub(crate) fn copy(level: Level, dst: View, src: View) -> bool {
     let suits = is_small && !dst.dtype().is_packed() && dst.strides().last() == Some(&1);
     if suits {
         // SAFETY: both are views that the engine has checked.
-        unsafe { copy_like(level, (place(&dst, dst.offset()), &dst), &src) };
+        unsafe { copy_like(level, (Place::of(&dst, dst.offset()), &dst), &src) };
     }
     suits
 }

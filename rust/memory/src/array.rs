@@ -21,9 +21,8 @@ pub fn report(dtype: Dtype, shape: &[i64], memory: &Memory) -> OperandReport {
 /// A dtype, a layout and a buffer that have passed [`Buffer::check`].
 #[derive(Clone)]
 pub struct Array {
-    dtype: Dtype,
     /// Boxed, since an array is returned through many calls.
-    layout: Box<LayoutBuf>,
+    form: Box<(Dtype, LayoutBuf)>,
     buffer: Buffer,
 }
 
@@ -31,7 +30,7 @@ impl Array {
     #[inline]
     pub fn new(dtype: Dtype, layout: LayoutBuf, buffer: Buffer) -> Result<Array> {
         buffer.check(dtype, &layout)?;
-        Ok(Array { dtype, layout: Box::new(layout), buffer })
+        Ok(Array { form: Box::new((dtype, layout)), buffer })
     }
 
     /// An array in C order, on the buffer that `allocate` gives for so many elements.
@@ -41,24 +40,26 @@ impl Array {
         shape: &[i64],
         allocate: impl FnOnce(i64) -> Result<Buffer>,
     ) -> Result<Array> {
-        let layout = LayoutBuf::boxed_contiguous(shape)?;
-        let buffer = allocate(layout.numel())?;
-        buffer.check(dtype, &layout)?;
-        Ok(Array { dtype, layout, buffer })
+        let mut form = Box::new((dtype, LayoutBuf::SCALAR));
+        form.1.set_contiguous(shape)?;
+        let buffer = allocate(form.1.numel())?;
+        buffer.check(dtype, &form.1)?;
+        Ok(Array { form, buffer })
     }
 
     #[inline]
-    pub fn into_parts(self) -> (Dtype, Box<LayoutBuf>, Buffer) {
-        (self.dtype, self.layout, self.buffer)
+    pub fn into_parts(self) -> (Box<(Dtype, LayoutBuf)>, Buffer) {
+        (self.form, self.buffer)
     }
 
+    #[inline]
     pub fn dtype(&self) -> Dtype {
-        self.dtype
+        self.form.0
     }
 
     #[inline]
     pub fn layout(&self) -> &Layout {
-        &self.layout
+        &self.form.1
     }
 
     pub fn buffer(&self) -> &Buffer {
@@ -66,24 +67,50 @@ impl Array {
     }
 
     pub fn with_layout(&self, layout: LayoutBuf) -> Result<Array> {
-        Array::new(self.dtype, layout, self.buffer.clone())
+        Array::new(self.dtype(), layout, self.buffer.clone())
     }
 
     /// The elements, for as long as `claim` on this array's memory lasts.
     #[inline]
     pub fn view<'a>(&'a self, claim: &'a Claim) -> View<'a> {
         assert!(Arc::ptr_eq(claim.memory(), self.buffer.memory()));
+        // SAFETY: checked just above.
+        unsafe { self.view_in(claim.memory()) }
+    }
+
+    /// Runs `visit` on the elements, under a claim.
+    #[inline(always)]
+    pub fn with_view<T>(&self, visit: impl FnOnce(View) -> Result<T>) -> Result<T> {
+        /// Unlike a [`Claim`], it borrows the memory, which spares two atomic operations.
+        struct Claimed<'a>(&'a Memory);
+        impl Drop for Claimed<'_> {
+            #[inline(always)]
+            fn drop(&mut self) {
+                // SAFETY: it is made after a claim, and outlasts the view.
+                unsafe { self.0.release_raw() };
+            }
+        }
+        self.buffer.memory().claim_raw().map_err(|answer| self.buffer.refusal(answer))?;
+        let claimed = Claimed(self.buffer.memory());
+        // SAFETY: the claim lasts until `visit` has returned.
+        visit(unsafe { self.view_in(claimed.0) })
+    }
+
+    /// # Safety
+    /// It is this array's memory, and stays claimed for `'a`.
+    #[inline(always)]
+    unsafe fn view_in<'a>(&'a self, memory: &'a Memory) -> View<'a> {
         let base = self.buffer.address() as *mut u8;
         // SAFETY: the array has passed `Buffer::check`, and the claim keeps its bytes.
         unsafe {
-            View::of_layout(base, self.dtype, &self.layout, self.buffer.is_writable())
-                .in_memory(&**claim.memory(), self.buffer.location() == Location::Host)
+            View::of_layout(base, self.dtype(), self.layout(), self.buffer.is_writable())
+                .in_memory(memory, self.buffer.location() == Location::Host)
         }
     }
 
     /// The same bits as another dtype. Narrowing appends an axis; widening consumes the last one.
     pub fn bitcast(&self, to: Dtype) -> Result<Array> {
-        let (from, layout) = (self.dtype, self.layout());
+        let (from, layout) = (self.dtype(), self.layout());
         let ratio = (from.bits().max(to.bits()) / from.bits().min(to.bits())) as i64;
         if from.bits() >= to.bits() {
             let axes = layout.axes().map(|(extent, stride)| (extent, stride * ratio));

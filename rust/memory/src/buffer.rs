@@ -15,7 +15,22 @@ pub struct Buffer {
     memory: Arc<Memory>,
     first: usize,
     len: usize,
-    writable: bool,
+    access: Access,
+}
+
+/// A whole word. After a store of one byte, each move of a fresh buffer would stall.
+#[derive(Clone, Copy, PartialEq)]
+#[repr(usize)]
+enum Access {
+    ReadOnly,
+    Writable,
+}
+
+impl Access {
+    #[inline]
+    fn of(writable: bool) -> Access {
+        if writable { Access::Writable } else { Access::ReadOnly }
+    }
 }
 
 impl From<HostBlock> for Buffer {
@@ -28,7 +43,7 @@ impl From<HostBlock> for Buffer {
 impl Buffer {
     #[inline]
     pub fn whole(memory: Arc<Memory>, writable: bool) -> Buffer {
-        Buffer { len: memory.size(), memory, first: 0, writable }
+        Buffer { len: memory.size(), memory, first: 0, access: Access::of(writable) }
     }
 
     #[inline]
@@ -49,7 +64,7 @@ impl Buffer {
 
     #[inline]
     pub fn is_writable(&self) -> bool {
-        self.writable
+        self.access == Access::Writable
     }
 
     #[inline]
@@ -68,13 +83,13 @@ impl Buffer {
     }
 
     pub fn read_only(&self) -> Buffer {
-        Buffer { writable: false, ..self.clone() }
+        Buffer { access: Access::ReadOnly, ..self.clone() }
     }
 
     /// The same range of another memory over the same bytes.
     pub(crate) fn through(&self, memory: Arc<Memory>, writable: bool) -> Buffer {
         assert_eq!(memory.size(), self.memory.size());
-        Buffer { memory, writable: writable && self.writable, ..*self }
+        Buffer { memory, access: Access::of(writable && self.is_writable()), ..*self }
     }
 
     pub fn view(&self, first: i64, len: i64) -> Result<Buffer> {
@@ -113,7 +128,7 @@ impl Buffer {
     /// Runs `take` if this buffer is writable and covers its whole memory. `None` if it does not,
     /// or if `take` fails; but a dead memory is an error.
     fn alone<T>(&self, take: impl FnOnce() -> Option<T>) -> Result<Option<T>> {
-        let may = self.writable && self.len == self.memory.size();
+        let may = self.is_writable() && self.len == self.memory.size();
         match may.then(take).flatten() {
             None if self.memory.death().is_some() => Err(self.refusal(Answer::DeadBuffer)),
             taken => Ok(taken),

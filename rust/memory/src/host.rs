@@ -120,7 +120,9 @@ impl Chore for Cache<Allocation> {
 /// Its bytes may be uninitialised, so it lends no slice.
 pub struct HostBlock {
     allocation: ManuallyDrop<Allocation>,
-    len: Counted,
+    len: usize,
+    /// Small scratch is not counted. It is soon gone, and threads would contend for the count.
+    counted: Option<Counted>,
     /// Where it goes when it is dropped, if it is cached.
     shelf: Option<Shelf>,
 }
@@ -128,7 +130,13 @@ pub struct HostBlock {
 impl HostBlock {
     #[inline]
     fn over(allocation: Allocation, len: usize, shelf: Option<Shelf>) -> HostBlock {
-        HostBlock { allocation: ManuallyDrop::new(allocation), len: Counted::new(len), shelf }
+        HostBlock { allocation: ManuallyDrop::new(allocation), len, counted: None, shelf }
+    }
+
+    #[inline(always)]
+    fn counted(mut self) -> HostBlock {
+        self.counted = Some(Counted::new(self.len));
+        self
     }
 
     /// An idle block, if one fits. This is quick at any size.
@@ -139,7 +147,7 @@ impl HostBlock {
         let shelf = shelf_for(len, alignment).filter(|_| !wants_zeros || len < LARGE)?;
         let idle =
             if shelf.user == UNSHARED { small_blocks::take(shelf.size) } else { IDLE.take(shelf) };
-        let block = HostBlock::over(idle?, len, Some(shelf));
+        let block = HostBlock::over(idle?, len, Some(shelf)).counted();
         if wants_zeros {
             // SAFETY: the block has `len` bytes, and nobody else has it.
             unsafe { block.as_ptr().write_bytes(0, len) };
@@ -152,17 +160,19 @@ impl HostBlock {
     pub fn new(len: usize, alignment: usize, contents: Contents) -> Result<HostBlock> {
         match HostBlock::reused(len, alignment, contents) {
             Some(block) => Ok(block),
-            None => HostBlock::allocated((len, shelf_for(len, alignment)), alignment, contents),
+            None => HostBlock::allocated((len, shelf_for(len, alignment)), alignment, contents)
+                .map(HostBlock::counted),
         }
     }
 
     /// One with unspecified contents, which this thread will soon drop.
     #[inline]
     pub fn scratch(len: usize) -> Result<HostBlock> {
-        if !(LEAST_SHARED..=MOST_OWN_SCRATCH).contains(&len) {
-            return HostBlock::new(len, DEFAULT_ALIGNMENT, Contents::Unspecified);
-        }
-        let size = len.next_multiple_of(LEAST_SHARED);
+        let size = match len {
+            ..LEAST_SHARED => small_blocks::size_for(len),
+            LEAST_SHARED..=MOST_OWN_SCRATCH => len.next_multiple_of(LEAST_SHARED),
+            _ => return HostBlock::new(len, DEFAULT_ALIGNMENT, Contents::Unspecified),
+        };
         let shelf = Some(Shelf { size, user: UNSHARED });
         match small_blocks::take(size) {
             Some(idle) => Ok(HostBlock::over(idle, len, shelf)),
@@ -199,7 +209,7 @@ impl HostBlock {
 
     #[inline]
     pub fn size(&self) -> usize {
-        self.len.0
+        self.len
     }
 }
 

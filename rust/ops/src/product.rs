@@ -220,7 +220,18 @@ impl<'a> Product<'a> {
 
     /// The matrices of the product that has so many before it.
     pub fn item(&self, before: usize) -> Matrices<'a> {
-        let (mut matrices, mut rest) = (self.matrices, before as i64);
+        let mut matrices = self.matrices;
+        self.seek(&mut matrices, before);
+        matrices
+    }
+
+    /// Turns the matrices of any product into that [`Product::item`].
+    #[inline]
+    pub fn seek(&self, matrices: &mut Matrices, before: usize) {
+        for (own, first) in matrices.iter_mut().flatten().zip(self.matrices.iter().flatten()) {
+            own.first = first.first;
+        }
+        let mut rest = before as i64;
         for BatchAxis { extent, steps, blocks } in self.batch.iter().rev() {
             let index = rest % extent;
             for (side, matrix) in matrices.iter_mut().enumerate() {
@@ -231,6 +242,5 @@ impl<'a> Product<'a> {
             }
             rest /= extent;
         }
-        matrices
     }
 }

@@ -5,7 +5,7 @@ use crate::cast;
 use crate::owned::{Owned, share};
 use nx_array_core::fallible::try_collect;
 use nx_array_core::{Dtype, LayoutBuf, Result, View};
-use nx_array_loops::{Context, Serial};
+use nx_array_loops::Context;
 use nx_array_ops::indexing::{Lookup, Style};
 use std::ops::Range;
 
@@ -136,7 +136,7 @@ impl Selection {
         // With few chunks, the threads share each.
         let has_many = self.before.len() > 4 * context.workers.threads();
         let cost = (dst.numel() as usize).saturating_mul(8 + 2 * dst.dtype().width());
-        let alone = Context { workers: &Serial, ..*context };
+        let alone = context.alone();
         let (tasks, within) =
             if has_many { (context.tasks_for(cost), &alone) } else { (1, context) };
         self.each_chunk(context, tasks, |first, slices, places| {

@@ -7,10 +7,9 @@ use nx_array_core::Dtype;
 use nx_array_core::axes::Dim;
 use nx_array_loops::convert::Conversion;
 use nx_array_loops::cut::{self, Cut, Piece};
-use nx_array_loops::simd::prefetch_bytes;
+use nx_array_loops::simd::{Aligned, prefetch_bytes};
 use nx_array_loops::{Axis, Level, Place, move_box};
 use nx_array_ops::indexing::{INDICES, Lookup, TABLE, WALKED, coordinate};
-use std::mem::MaybeUninit;
 
 /// The most units in a piece.
 pub(super) const PIECE: usize = 512;
@@ -25,19 +24,7 @@ pub(super) const BYTES_PER_UNIT: usize = 32;
 const CACHED_BYTES: usize = 4 << 20;
 
 /// Room for a piece's elements of any dtype.
-#[repr(align(64))]
-pub(super) struct Staged(MaybeUninit<[[u64; 2]; PIECE]>);
-
-impl Staged {
-    #[inline(always)]
-    pub(super) fn new() -> Staged {
-        Staged(MaybeUninit::uninit())
-    }
-
-    pub(super) fn as_ptr<T>(&mut self) -> *mut T {
-        self.0.as_mut_ptr().cast()
-    }
-}
+pub(super) type Staged = Aligned<{ 16 * PIECE }>;
 
 /// Expands `$body` with `$T` as the type of a dtype that is [`Dtype::as_bits`].
 macro_rules! with_bits {
@@ -117,7 +104,7 @@ impl<'a> Units<'a> {
     #[inline(always)]
     pub(super) fn corner(&self, piece: &Piece, side: usize) -> Place {
         let (view, first) = (&self.lookup.views[side], self.lookup.firsts[side]);
-        Place { base: view.base(), position: first + piece.moved[side], dtype: view.dtype() }
+        Place::of(view, first + piece.moved[side])
     }
 
     /// Where the piece is in a side's own memory, if it is one run of whole bytes.

@@ -10,7 +10,8 @@ use nx_array_loops::simd::{CACHE_LINE, one_round_at_a_time, prefetch_near};
 /// The registers of columns in a *sliver* of the packed right matrix.
 const REGISTERS: usize = 3;
 
-/// Some rows of the left matrix, to be multiplied by a whole panel of the right one.
+/// Some rows of the left matrix, to be multiplied by a whole panel of the right one. They are taken
+/// [`Microkernel::rows`] at a time.
 #[derive(Clone, Copy)]
 pub(super) struct Strip<'a> {
     /// The start and the pitch of the rows, in elements.
@@ -29,14 +30,14 @@ pub(super) struct Strip<'a> {
 
 #[derive(Clone, Copy)]
 pub(super) struct Microkernel {
-    /// The most in a strip.
+    /// Those whose sums are in the registers together.
     pub rows: usize,
     /// Those of a sliver.
     pub columns: usize,
     /// Those of one register.
     pub lanes: usize,
-    pub multiply: unsafe fn(Strip),
-    /// Copies so many rows, of so many whole slivers, into a panel, from a start and a pitch.
+    pub multiply: unsafe fn(&Strip),
+    /// Copies so many rows and columns into a panel, from a start and a pitch.
     pub pack: unsafe fn(*mut u8, (*const u8, isize), [usize; 2]),
 }
 
@@ -60,17 +61,20 @@ unsafe fn tile<R: Register, const ROWS: usize, const N: usize>(
     columns: usize,
     gap: usize,
 ) {
-    let Strip { left, out, panel, rows, depth, adds, mut upcoming, .. } = *strip;
+    let Strip { left, out, panel, depth, adds, mut upcoming, .. } = *strip;
+    let rows = strip.rows.min(ROWS);
     // SAFETY: the caller's strip. A row past its last repeats that one, and is not stored.
     unsafe {
         let row = |r: usize| r.min(rows - 1) as isize;
         let mut left: [_; ROWS] =
             std::array::from_fn(|r| left.0.cast::<R::Element>().offset(row(r) * left.1));
         let target = |r: usize| out.0.cast::<R::Element>().offset(row(r) * out.1);
-        // A store of a short sum would hardly come later than its prefetch.
-        for r in (0..ROWS).filter(|_| adds || depth >= 64) {
+        // A store of a short sum would hardly come later than its prefetch, so that is for the next
+        // rows.
+        let later = if adds || depth >= 64 { 0 } else { ROWS as isize * out.1 };
+        for r in (0..ROWS).filter(|_| N > 1 || later == 0) {
             for byte in (0..N * size_of::<R>()).step_by(CACHE_LINE) {
-                prefetch_near(target(r).cast::<u8>().wrapping_add(byte));
+                prefetch_near(target(r).wrapping_offset(later).cast::<u8>().wrapping_add(byte));
             }
         }
         let (mut sums, mut right) = ([<[R; N]>::zero(); ROWS], panel.cast::<R::Element>());
@@ -114,59 +118,73 @@ unsafe fn tile<R: Register, const ROWS: usize, const N: usize>(
         }
         strip.upcoming = upcoming;
         let _ = right;
-        if columns == N * R::LANES && rows == ROWS {
-            for (r, sum) in sums.into_iter().enumerate() {
-                if adds { <[R; N]>::load(target(r)).plus(sum) } else { sum }.store(target(r));
+        let in_last = columns - (N - 1) * R::LANES;
+        for (r, sums) in sums.into_iter().enumerate().take_while(|(r, _)| *r < rows) {
+            for (n, sum) in sums.into_iter().enumerate() {
+                let place = target(r).add(n * R::LANES);
+                match n + 1 < N || in_last == R::LANES {
+                    true => if adds { R::load(place).plus(sum) } else { sum }.store(place),
+                    false => if adds { R::load_first(place, in_last).plus(sum) } else { sum }
+                        .store_first(place, in_last),
+                }
             }
-            return;
-        }
-        let all = sums;
-        for (r, sum) in all[..rows].iter().enumerate() {
-            let mut own = <[R; N]>::zero();
-            let lanes = (&raw mut own).cast::<R::Element>();
-            if adds {
-                lanes.copy_from_nonoverlapping(target(r), columns);
-            }
-            lanes.cast::<[R; N]>().write(if adds {
-                lanes.cast::<[R; N]>().read().plus(*sum)
-            } else {
-                *sum
-            });
-            target(r).copy_from_nonoverlapping(lanes, columns);
         }
     }
 }
 
-unsafe fn across<I: InstructionSet, R: Register, const ROWS: usize>(mut strip: Strip) {
+unsafe fn across<I: InstructionSet, R: Register, const ROWS: usize>(whole: &Strip) {
     let sliver = REGISTERS * R::LANES;
-    let terms = strip.columns.div_ceil(sliver) * strip.depth;
-    let gap = (terms as u32 / strip.upcoming.len().max(1) as u32 / 4).max(1) as usize * 4;
+    let terms = whole.columns.div_ceil(sliver) * whole.depth;
+    let gap = match whole.upcoming.len() {
+        0 => 4,
+        bursts => (terms as u32 / bursts as u32 / 4).max(1) as usize * 4,
+    };
     // SAFETY: the caller's strip.
     unsafe {
         I::run(
             #[inline(always)]
             move || {
-                for first in (0..strip.columns).step_by(sliver) {
-                    let columns = sliver.min(strip.columns - first);
-                    match columns.div_ceil(R::LANES) {
-                        1 => tile::<R, ROWS, 1>(&mut strip, columns, gap),
-                        2 => tile::<R, ROWS, 2>(&mut strip, columns, gap),
-                        _ => tile::<R, ROWS, REGISTERS>(&mut strip, columns, gap),
+                let mut rest = *whole;
+                while rest.rows > 0 {
+                    let mut strip = rest;
+                    for first in (0..strip.columns).step_by(sliver) {
+                        let columns = sliver.min(strip.columns - first);
+                        match columns.div_ceil(R::LANES) {
+                            1 => tile::<R, ROWS, 1>(&mut strip, columns, gap),
+                            2 => tile::<R, ROWS, 2>(&mut strip, columns, gap),
+                            _ => tile::<R, ROWS, REGISTERS>(&mut strip, columns, gap),
+                        }
+                        strip.panel =
+                            strip.panel.wrapping_add(strip.depth * REGISTERS * size_of::<R>());
+                        strip.out.0 = strip.out.0.wrapping_add(REGISTERS * size_of::<R>());
                     }
-                    strip.panel =
-                        strip.panel.wrapping_add(strip.depth * REGISTERS * size_of::<R>());
-                    strip.out.0 = strip.out.0.wrapping_add(REGISTERS * size_of::<R>());
+                    rest = Strip { upcoming: strip.upcoming, ..rest.after::<R>(ROWS) };
                 }
             },
         );
     }
 }
 
+impl Strip<'_> {
+    /// Without its first rows.
+    #[inline(always)]
+    fn after<R: Register>(self, rows: usize) -> Self {
+        let bytes = |pitch: isize| (rows * size_of::<R::Element>()) as isize * pitch;
+        Strip {
+            left: (self.left.0.wrapping_offset(bytes(self.left.1)), self.left.1),
+            out: (self.out.0.wrapping_offset(bytes(self.out.1)), self.out.1),
+            rows: self.rows.saturating_sub(rows),
+            ..self
+        }
+    }
+}
+
 unsafe fn pack<I: InstructionSet, R: Register>(
     panel: *mut u8,
     (start, pitch): (*const u8, isize),
-    [depth, slivers]: [usize; 2],
+    [depth, columns]: [usize; 2],
 ) {
+    let (slivers, rest) = (columns / (REGISTERS * R::LANES), columns % (REGISTERS * R::LANES));
     // SAFETY: the caller's rows and panel.
     unsafe {
         I::run(
@@ -182,6 +200,13 @@ unsafe fn pack<I: InstructionSet, R: Register>(
                         let place = panel.cast::<[R; REGISTERS]>().add(sliver * depth + k);
                         place.write_unaligned(row.add(sliver).read_unaligned());
                     }
+                    // Zeros fill the last register, since a stray subnormal there would be slow.
+                    for n in 0..rest.div_ceil(R::LANES) {
+                        let from = row.add(slivers).cast::<R>().add(n);
+                        let own = R::load_first(from.cast(), R::LANES.min(rest - n * R::LANES));
+                        let place = panel.cast::<[R; REGISTERS]>().add(slivers * depth + k);
+                        place.cast::<R>().add(n).write_unaligned(own);
+                    }
                 }
             },
         );
@@ -192,8 +217,14 @@ impl Microkernel {
     /// `FEW` rows waste less on the last strip.
     fn of<I: InstructionSet, R: Register, const ROWS: usize, const FEW: usize>() -> Microkernel {
         // SAFETY: the caller's strip.
-        let multiply = |strip: Strip| unsafe {
-            if strip.rows <= FEW { across::<I, R, FEW>(strip) } else { across::<I, R, ROWS>(strip) }
+        let multiply: unsafe fn(&Strip) = |strip| unsafe {
+            let last = Some(strip.rows % ROWS).filter(|&rows| rows <= FEW).unwrap_or(0);
+            if last < strip.rows {
+                across::<I, R, ROWS>(&Strip { rows: strip.rows - last, ..*strip });
+            }
+            if last > 0 {
+                across::<I, R, FEW>(&strip.after::<R>(strip.rows - last));
+            }
         };
         Microkernel {
             rows: ROWS,

@@ -20,6 +20,8 @@ const BLOCK_BYTES: usize = 1536;
 const MOST_ROWS: usize = 1024;
 /// A panel up to this size leaves room in the second cache for what the next is packed from.
 const SMALL_PANEL_BYTES: usize = 192 << 10;
+/// A band that is staged stays in the first cache.
+const BAND_BYTES: usize = 24 << 10;
 
 struct Worker {
     kernel: Microkernel,
@@ -69,14 +71,13 @@ impl Worker {
         matrices: &Matrices,
         part @ Part { corner, size: [depth, columns] }: Part,
     ) {
-        let (sliver, mut done) = (self.kernel.columns, 0);
+        let sliver = self.kernel.columns;
         // SAFETY: the caller's promise.
         unsafe {
             if let Some((start, pitch)) = self.stager.in_place(matrices, RIGHT, part) {
-                (self.kernel.pack)(self.panel.as_ptr(), (start, pitch), [depth, columns / sliver]);
-                done = columns / sliver * sliver;
+                return (self.kernel.pack)(self.panel.as_ptr(), (start, pitch), [depth, columns]);
             }
-            for first in (done..columns).step_by(sliver) {
+            for first in (0..columns).step_by(sliver) {
                 let (start, len) = (
                     self.panel.as_ptr().add(first * depth * self.width),
                     sliver.min(columns - first),
@@ -135,7 +136,9 @@ impl Worker {
     /// # Safety
     /// The panel has been packed for the pass, and the sums have the size of its tile.
     unsafe fn strips(&mut self, pass: Pass, next: Option<Pass>, (sums, pitch): (*mut u8, isize)) {
-        let ([rows, columns], most) = (pass.tile.part.size, self.kernel.rows);
+        // Strips are only as short as can be so that each may prefetch its share.
+        let most = if self.looks_ahead { self.kernel.rows } else { self.band };
+        let [rows, columns] = pass.tile.part.size;
         let (width, strips_in_band) = (self.width, self.band / most);
         let bytes = |rows: usize, pitch: isize| (rows * width) as isize * pitch;
         let from = |row: usize| if row < rows { Some((pass, row)) } else { next.zip(Some(0)) };
@@ -157,7 +160,7 @@ impl Worker {
             }
             // SAFETY: the caller's promise, and the strip is in the band.
             unsafe {
-                (self.kernel.multiply)(Strip {
+                (self.kernel.multiply)(&Strip {
                     left: (left.0.offset(bytes(row - band.start, left.1)), left.1),
                     out: (sums.offset(bytes(row, pitch)), pitch),
                     panel: self.panel.as_ptr(),
@@ -239,13 +242,16 @@ pub(super) fn multiply(context: &Context, product: Product) -> Result<()> {
     let most = [MOST_ROWS, (widest / kernel.columns).max(1) * kernel.columns];
     let tiles = Tiles::new(context, product, [kernel.rows, kernel.columns], most);
     let [rows, columns] = tiles.largest();
-    // A transposition should use all of the few cache lines that it reads from each column.
-    let band =
-        if product.matrix(LEFT).lies_in_rows() { 1 } else { rows.min(4 * CACHE_LINE / width) };
-    let band = band.next_multiple_of(kernel.rows);
     // Listing lines is wasted on a short strip, and on operands that may all be in the cache.
     let elements: i64 = product.matrices.iter().flatten().map(|it| it.view.numel()).sum();
     let looks_ahead = block * columns >= 2048 && elements as usize >= (512 << 10) / width;
+    let band = match product.matrix(LEFT).lies_in_rows() {
+        // A transposition should use all of the few cache lines that it reads from each column.
+        false => 4 * CACHE_LINE / width,
+        true if looks_ahead => 1,
+        true => BAND_BYTES / (staged_pitch(block, width) * width),
+    };
+    let band = band.min(rows).next_multiple_of(kernel.rows);
     tiles.run(context, || {
         let stager = Stager::new(context.level, product)?;
         let whole = Part { corner: [0; 2], size: [product.rows, product.columns] };

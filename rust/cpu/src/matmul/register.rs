@@ -36,12 +36,31 @@ pub(super) trait Register: Copy {
         // SAFETY: the trait's promise.
         unsafe { to.cast::<Self>().write_unaligned(self) }
     }
+
+    /// From a pointer that has only `count` elements, 1 to `LANES`. The other lanes are zero.
+    #[inline(always)]
+    unsafe fn load_first(from: *const Self::Element, count: usize) -> Self {
+        // SAFETY: the trait's promise.
+        unsafe {
+            let mut own = Self::zero();
+            (&raw mut own).cast::<Self::Element>().copy_from_nonoverlapping(from, count);
+            own
+        }
+    }
+
+    /// Likewise, to such a pointer.
+    #[inline(always)]
+    unsafe fn store_first(self, to: *mut Self::Element, count: usize) {
+        // SAFETY: the trait's promise.
+        unsafe { to.copy_from_nonoverlapping((&raw const self).cast(), count) }
+    }
 }
 
 macro_rules! register {
     (
         [$($generics:tt)*] $R:ty, $T:ty:
         $splat:expr, $plus:expr, $minus:expr, $times:expr, $fused:expr
+        $(; $mask:expr, $load:expr, $store:expr)?
     ) => {
         #[allow(unused_unsafe, clippy::redundant_closure_call)]
         impl<$($generics)*> Register for $R {
@@ -51,6 +70,17 @@ macro_rules! register {
             register!(@method minus(self, other: Self) = $minus(self, other));
             register!(@method times(self, other: Self) = $times(self, other));
             register!(@method plus_product(self, a: Self, b: Self) = $fused(a, b, self));
+            $(
+                register!(
+                    @method load_first(from: *const $T, count: usize) = $load($mask(count), from)
+                );
+
+                #[inline(always)]
+                unsafe fn store_first(self, to: *mut $T, count: usize) {
+                    // SAFETY: the trait's promise.
+                    unsafe { $store(to, $mask(count), self) }
+                }
+            )?
         }
     };
     (@method $name:ident $parameters:tt = $value:expr) => {
@@ -115,14 +145,29 @@ mod x86 {
     use super::Register;
     use std::arch::x86_64::*;
 
+    /// So many words of all ones, and then zeros.
+    #[inline(always)]
+    unsafe fn first_words(count: usize) -> __m256i {
+        // SAFETY: the caller has AVX2.
+        unsafe {
+            let places = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
+            _mm256_cmpgt_epi32(_mm256_set1_epi32(count as i32), places)
+        }
+    }
+
     register!([] __m512, f32:
-        _mm512_set1_ps, _mm512_add_ps, _mm512_sub_ps, _mm512_mul_ps, _mm512_fmadd_ps);
+        _mm512_set1_ps, _mm512_add_ps, _mm512_sub_ps, _mm512_mul_ps, _mm512_fmadd_ps;
+        |count: usize| !(!0u32 << count) as u16, _mm512_maskz_loadu_ps, _mm512_mask_storeu_ps);
     register!([] __m512d, f64:
-        _mm512_set1_pd, _mm512_add_pd, _mm512_sub_pd, _mm512_mul_pd, _mm512_fmadd_pd);
+        _mm512_set1_pd, _mm512_add_pd, _mm512_sub_pd, _mm512_mul_pd, _mm512_fmadd_pd;
+        |count: usize| !(!0u32 << count) as u8, _mm512_maskz_loadu_pd, _mm512_mask_storeu_pd);
     register!([] __m256, f32:
-        _mm256_set1_ps, _mm256_add_ps, _mm256_sub_ps, _mm256_mul_ps, _mm256_fmadd_ps);
+        _mm256_set1_ps, _mm256_add_ps, _mm256_sub_ps, _mm256_mul_ps, _mm256_fmadd_ps;
+        first_words, |mask, from| _mm256_maskload_ps(from, mask), _mm256_maskstore_ps);
     register!([] __m256d, f64:
-        _mm256_set1_pd, _mm256_add_pd, _mm256_sub_pd, _mm256_mul_pd, _mm256_fmadd_pd);
+        _mm256_set1_pd, _mm256_add_pd, _mm256_sub_pd, _mm256_mul_pd, _mm256_fmadd_pd;
+        |count: usize| first_words(2 * count),
+        |mask, from| _mm256_maskload_pd(from, mask), _mm256_maskstore_pd);
 }
 
 #[cfg(target_arch = "aarch64")]

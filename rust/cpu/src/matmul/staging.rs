@@ -71,7 +71,7 @@ pub(super) struct Stager {
 }
 
 fn place(matrix: &Matrix, corner: [usize; 2]) -> Place {
-    Place { base: matrix.view.base(), position: matrix.at(corner), dtype: matrix.view.dtype() }
+    Place::of(&matrix.view, matrix.at(corner))
 }
 
 fn axes(size: [usize; 2], dst: [i64; 2], src: [i64; 2]) -> impl Iterator<Item = Axis> {

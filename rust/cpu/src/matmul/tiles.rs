@@ -81,14 +81,20 @@ impl<'a> Tiles<'a> {
         context.run_tasks(self.tasks, &|task| {
             let (mut work, edge) =
                 (start()?, |task: usize| task * (all / self.tasks) + task.min(all % self.tasks));
-            let tile = |number: usize| {
-                let within = number % each;
-                let part = self.part([within / self.counts[1], within % self.counts[1]]);
-                Tile { matrices: self.product.item(number / each), part }
+            // A tile is too large to copy for each small product, so two take turns.
+            let seek = |tile: &mut Tile, number: usize| {
+                let (item, within) = (number / each, number % each);
+                tile.part = self.part([within / self.counts[1], within % self.counts[1]]);
+                self.product.seek(&mut tile.matrices, item);
             };
-            let mut tiles = (edge(task)..edge(task + 1)).map(tile).peekable();
-            while let Some(tile) = tiles.next() {
-                work(&tile, tiles.peek());
+            let any = || Tile { matrices: self.product.matrices, part: self.part([0; 2]) };
+            let (mut tile, mut next, end) = (&mut any(), &mut any(), edge(task + 1));
+            seek(tile, edge(task));
+            for following in edge(task) + 1..=end {
+                let has_next = following < end;
+                has_next.then(|| seek(next, following));
+                work(tile, has_next.then_some(next));
+                (tile, next) = (next, tile);
             }
             Ok(())
         })

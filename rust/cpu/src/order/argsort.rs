@@ -6,7 +6,7 @@
 
 use super::keys::{Key, map_keys, sort_rows, with_key};
 use super::tiles::{TILE, Tiles};
-use super::top_k;
+use super::{short_rows, top_k};
 use crate::owned::{Owned, each_chunk};
 use nx_array_core::{Dtype, Result, View};
 use nx_array_loops::Context;
@@ -25,6 +25,12 @@ pub fn argsort(context: &Context, order: Order, axis: usize, dst: View, src: Vie
         && 3 * tiles.kept() < 2 * tiles.len
         && tiles.len > (16 * tiles.kept()).min(TILE);
     tiles.each(context, &|context, tile| {
+        if short_rows::suits(&tiles, tile) {
+            return match order.dtype.bits() {
+                ..=32 => short_rows::of_tile::<i32>(context, order, &tiles, tile),
+                _ => short_rows::of_tile::<i64>(context, order, &tiles, tile),
+            };
+        }
         with_key!(order.dtype, tiles.len, K => match wants_few {
             true => top_k::of_tile::<K>(context, order, &tiles, tile),
             false => of_tile::<K>(context, order, &tiles, tile),

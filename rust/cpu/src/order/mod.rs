@@ -11,6 +11,7 @@ mod quicksort;
 #[cfg(target_arch = "x86_64")]
 mod registers;
 mod search;
+mod short_rows;
 mod sort;
 mod tiles;
 mod top_k;

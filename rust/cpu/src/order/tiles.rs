@@ -6,8 +6,8 @@ use crate::owned::share;
 use nx_array_core::axes::{Dim, order_axes};
 use nx_array_core::element::Scalar;
 use nx_array_core::{LayoutBuf, Result, View};
+use nx_array_loops::Context;
 use nx_array_loops::cut::{Cut, Piece};
-use nx_array_loops::{Context, Serial};
 use std::ops::Range;
 
 /// The elements of a tile of short rows.
@@ -26,6 +26,13 @@ pub(super) struct Tiles<'a> {
     cut: Cut,
     /// Of an input's row.
     pub len: usize,
+}
+
+/// A layout whose last axis is the coarsest, and shares so many elements equally.
+fn crosswise(shape: &[i64], elements: usize) -> Result<LayoutBuf> {
+    let (&columns, rows) = shape.split_last().expect("an axis");
+    let column = LayoutBuf::contiguous(rows)?;
+    LayoutBuf::of_axes(0, column.axes().chain([(columns, elements as i64 / columns)]))
 }
 
 impl<'a> Tiles<'a> {
@@ -66,7 +73,7 @@ impl<'a> Tiles<'a> {
         if within > 2 * count as usize || count == 1 {
             return tiles.into_iter().try_for_each(|tile| work(context, &tile));
         }
-        let alone = Context { workers: &Serial, ..*context };
+        let alone = context.alone();
         let tasks = worth(self.views[INPUT].numel() as usize).min(count as usize);
         share(context, tasks, tiles, |tile| work(&alone, &tile))
     }
@@ -100,6 +107,36 @@ impl<'a> Tiles<'a> {
             let (layout, bytes) =
                 (LayoutBuf::contiguous(src.shape())?, bytemuck::cast_slice_mut(codes));
             cast(context, View::of_bytes_mut(bytes, K::DTYPE, &layout), src)
+        })
+    }
+
+    /// [`Tiles::load`] of all the columns, one after another. They share `codes` equally.
+    pub(super) fn load_crosswise<K: Scalar>(
+        &self,
+        context: &Context,
+        tile: &Piece,
+        codes: &mut [K],
+    ) -> Result<()> {
+        self.with_view((INPUT, tile), 0..self.len, |src| {
+            let layout = crosswise(src.shape(), codes.len())?;
+            cast(
+                context,
+                View::of_bytes_mut(bytemuck::cast_slice_mut(codes), K::DTYPE, &layout),
+                src,
+            )
+        })
+    }
+
+    /// Stores what is laid out as for [`Tiles::load_crosswise`].
+    pub(super) fn store_crosswise<K: Scalar>(
+        &self,
+        context: &Context,
+        tile: &Piece,
+        columns: &[K],
+    ) -> Result<()> {
+        self.with_view((OUTPUT, tile), 0..self.kept(), |dst| {
+            let layout = crosswise(dst.shape(), columns.len())?;
+            cast(context, dst, View::of_bytes(bytemuck::cast_slice(columns), K::DTYPE, &layout))
         })
     }
 

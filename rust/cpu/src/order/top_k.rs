@@ -6,7 +6,7 @@ use crate::owned::{Owned, share};
 use nx_array_core::Result;
 use nx_array_core::fallible::try_collect;
 use nx_array_loops::cut::Piece;
-use nx_array_loops::{Context, Level, Serial};
+use nx_array_loops::{Context, Level};
 use nx_array_ops::order::Order;
 
 /// So many ranks are compared with the bar at once.
@@ -81,7 +81,7 @@ pub(super) fn of_tile<K: Key>(
     tiles: &Tiles,
     tile: &Piece,
 ) -> Result<()> {
-    let (len, k, alone) = (tiles.len, tiles.kept(), Context { workers: &Serial, ..*context });
+    let (len, k, alone) = (tiles.len, tiles.kept(), context.alone());
     // Threads take segments of the rows, if those are much longer than what each has to keep.
     let segments = context.tasks_for(tile.len * len * 8).min(len / (256 * k)).max(1);
     let (segment, block) = (len.div_ceil(segments), (TILE / tile.len).max(256).min(len));

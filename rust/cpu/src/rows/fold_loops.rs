@@ -1,6 +1,7 @@
 //! The innermost loops of a fold. The order in which each joins is fixed by its text, so the result
 //! is the same however it is vectorised.
 
+use super::finders::Finder;
 use super::patch::Rows;
 use super::state::{State, Vector, with_lanes};
 use crate::format::{Format, Plain};
@@ -8,7 +9,7 @@ use bytemuck::Zeroable;
 use nx_array_core::element::Scalar;
 use nx_array_core::{Dtype, Kind};
 use nx_array_loops::Level;
-use nx_array_loops::simd::prefetch_bytes;
+use nx_array_loops::simd::{one_round_at_a_time, prefetch_bytes};
 use nx_array_ops::fold::{Batch, Fold};
 use nx_array_ops::native::Native;
 use std::hint::black_box;
@@ -45,6 +46,8 @@ pub(super) struct FoldLoops {
     /// A register of states for each row. Element `i` goes into lane `i % lanes`, but for the last
     /// few, which go into the last lanes.
     pub along_rows: unsafe fn(Level, Vector, Rows, Batches),
+    /// What is faster than that, if anything is.
+    pub finder: Option<Finder>,
     /// So many states, each the join of two neighbours in the other vector. Repeated, it joins the
     /// lanes of many rows at once, which for short rows is far faster than one row at a time.
     pub join_pairs: unsafe fn(Level, Vector, Vector, usize),
@@ -60,6 +63,7 @@ impl FoldLoops {
     pub(super) fn of<F: Fold<T, State: State>, T: Native, H: Format<T>>() -> FoldLoops {
         FoldLoops {
             along_rows: with_lanes!(T, L => Loops::<F, T, H>::along_rows::<L>),
+            finder: None,
             join_pairs: Loops::<F, T, Plain>::join_pairs,
             down_columns: Loops::<F, T, H>::down_columns,
             are_decided: match const { is_truth::<T>() } {
@@ -83,6 +87,35 @@ pub(super) fn run_for<T: Native>(level: Level, body: impl FnOnce()) {
         level.run_wide(body);
     } else {
         level.run(body);
+    }
+}
+
+/// [`run_for`], with `$brief` as a constant. Few x86-64 processors lack AVX2, so their copy of
+/// `$body` is a brief one, which takes an element at a time.
+macro_rules! run_briefly_for {
+    ($T:ty, $level:expr, $brief:ident => $body:expr) => {
+        if cfg!(target_arch = "x86_64") && !$level.is_vector() {
+            const $brief: bool = true;
+            $body
+        } else {
+            const $brief: bool = false;
+            run_for::<$T>(
+                $level,
+                #[inline(always)]
+                move || $body,
+            )
+        }
+    };
+}
+
+/// Runs `step` on each of `0..len`. A brief loop is neither unrolled nor vectorised.
+#[inline(always)]
+fn each<const IS_BRIEF: bool>(len: usize, mut step: impl FnMut(usize)) {
+    for i in 0..if IS_BRIEF { black_box(len).min(len) } else { len } {
+        if IS_BRIEF {
+            one_round_at_a_time();
+        }
+        step(i);
     }
 }
 
@@ -114,18 +147,20 @@ impl<F: Fold<T, State: State>, T: Native, H: Format<T>> Loops<F, T, H> {
     }
 
     #[inline(always)]
-    fn join_lanes<const L: usize>(
+    fn join_lanes<const L: usize, const IS_BRIEF: bool>(
         lanes: &mut <F::State as State>::Lanes<L>,
         other: impl Fn(usize) -> F::State,
     ) {
-        for i in 0..L {
-            F::join_in_order(State::get(lanes, i), other(i)).set(lanes, i);
-        }
+        each::<IS_BRIEF>(
+            L,
+            #[inline(always)]
+            |i| F::join_in_order(State::get(lanes, i), other(i)).set(lanes, i),
+        );
     }
 
     /// Writes the states from `first` on. The row has at least `L` elements.
     #[inline(always)]
-    unsafe fn along_row<const L: usize>(
+    unsafe fn along_row<const L: usize, const IS_BRIEF: bool>(
         (totals, first): (Vector, usize),
         (row, len): (*const H::Stored, usize),
         (batch, places): (Batch<T>, [i32; L]),
@@ -144,7 +179,11 @@ impl<F: Fold<T, State: State>, T: Native, H: Format<T>> Loops<F, T, H> {
         // A short row would notice one more join.
         if len < 4 * L {
             prefetch(0, L);
-            (0..L).for_each(|i| at(0, i).set(&mut all, i));
+            each::<IS_BRIEF>(
+                L,
+                #[inline(always)]
+                |i| at(0, i).set(&mut all, i),
+            );
             done = L;
         }
         while len - done >= 4 * L {
@@ -153,7 +192,7 @@ impl<F: Fold<T, State: State>, T: Native, H: Format<T>> Loops<F, T, H> {
             let rounds = if const { is_truth::<T>() } { 1 + done / L } else { STRETCH };
             for _ in 0..rounds.min((len - done) / (4 * L)) {
                 prefetch(done, 4 * L);
-                Self::join_lanes(
+                Self::join_lanes::<L, IS_BRIEF>(
                     &mut lanes,
                     #[inline(always)]
                     |i| {
@@ -165,7 +204,7 @@ impl<F: Fold<T, State: State>, T: Native, H: Format<T>> Loops<F, T, H> {
                 );
                 done += 4 * L;
             }
-            Self::join_lanes(&mut all, |i| State::get(&lanes, i));
+            Self::join_lanes::<L, IS_BRIEF>(&mut all, |i| State::get(&lanes, i));
             if const { is_truth::<T>() }
                 && (0..L).fold(false, |any, i| any | F::is_decided(State::get(&all, i)))
             {
@@ -174,13 +213,13 @@ impl<F: Fold<T, State: State>, T: Native, H: Format<T>> Loops<F, T, H> {
         }
         while len - done >= L {
             prefetch(done, L);
-            Self::join_lanes(&mut all, |i| at(done, i));
+            Self::join_lanes::<L, IS_BRIEF>(&mut all, |i| at(done, i));
             done += L;
         }
         if done < len {
             // The last register steps back to stay inside the row, and skips what it sees again.
             let seen = (L - (len - done)) as i32;
-            Self::join_lanes(
+            Self::join_lanes::<L, IS_BRIEF>(
                 &mut all,
                 #[inline(always)]
                 |i| {
@@ -189,10 +228,12 @@ impl<F: Fold<T, State: State>, T: Native, H: Format<T>> Loops<F, T, H> {
                 },
             );
         }
-        for i in 0..L {
+        each::<IS_BRIEF>(
+            L,
+            #[inline(always)]
             // SAFETY: the caller's promise.
-            unsafe { F::State::get(&all, i).write(totals, first + i) };
-        }
+            |i| unsafe { F::State::get(&all, i).write(totals, first + i) },
+        );
     }
 
     unsafe fn along_rows<const L: usize>(
@@ -216,22 +257,17 @@ impl<F: Fold<T, State: State>, T: Native, H: Format<T>> Loops<F, T, H> {
             }
             return;
         }
-        run_for::<T>(
-            level,
-            #[inline(always)]
-            move || {
-                // Those of a register's lanes. Hidden, so that they are not worked out again in 64
-                // bits.
-                let places = black_box(std::array::from_fn(|i| i as i32));
-                for k in 0..rows.count {
-                    let row = (rows.row::<H::Stored>(k).cast_const(), rows.len);
-                    // SAFETY: the caller's promise.
-                    unsafe {
-                        Self::along_row::<L>((totals, k * L), row, (batch(k), places), batches)
-                    };
-                }
-            },
-        );
+        run_briefly_for!(T, level, IS_BRIEF => {
+            // Those of a register's lanes. Hidden, so that they are not worked out again in 64 bits.
+            let places = black_box(std::array::from_fn(|i| i as i32));
+            for k in 0..rows.count {
+                let (row, own) = (rows.row::<H::Stored>(k).cast_const(), (batch(k), places));
+                // SAFETY: the caller's promise.
+                unsafe {
+                    Self::along_row::<L, IS_BRIEF>((totals, k * L), (row, rows.len), own, batches)
+                };
+            }
+        });
     }
 
     unsafe fn are_decided(states: Vector, len: usize) -> bool {
@@ -256,42 +292,51 @@ impl<F: Fold<T, State: State>, T: Native, H: Format<T>> Loops<F, T, H> {
     }
 
     unsafe fn down_columns(level: Level, totals: Vector, rows: Rows, batches: Batches) {
-        run_for::<T>(
-            level,
-            #[inline(always)]
-            // SAFETY: every (row, column) below is one of the caller's.
-            move || unsafe {
-                let at = |row: usize, col: usize| {
-                    let element = rows.row::<H::Stored>(row).add(col).read();
-                    F::lift(H::load(element), row as i32, Self::batch(batches, col as isize))
-                };
-                // With few rows, a pass to clear the states would count.
-                let started = usize::from(rows.count < 8);
-                if rows.count < 8 {
-                    (0..rows.len).for_each(|col| at(0, col).write(totals, col));
-                } else {
-                    (0..rows.len).for_each(|col| F::identity().write(totals, col));
-                }
-                for row in (0..rows.count / 8).map(|eight| eight * 8) {
-                    for col in 0..rows.len {
-                        let early = Self::join_four(
-                            #[inline(always)]
-                            |k| at(row + k, col),
-                        );
-                        let late = Self::join_four(
-                            #[inline(always)]
-                            |k| at(row + 4 + k, col),
-                        );
-                        F::join_in_order(State::read(totals, col), F::join_in_order(early, late))
-                            .write(totals, col);
-                    }
-                }
-                for row in rows.count / 8 * 8 + started..rows.count {
-                    for col in 0..rows.len {
-                        F::join_in_order(State::read(totals, col), at(row, col)).write(totals, col);
-                    }
-                }
-            },
-        );
+        // SAFETY: the caller's promise.
+        run_briefly_for!(T, level, IS_BRIEF => unsafe {
+            Self::columns::<IS_BRIEF>(totals, rows, batches)
+        });
+    }
+
+    #[inline(always)]
+    unsafe fn columns<const IS_BRIEF: bool>(totals: Vector, rows: Rows, batches: Batches) {
+        macro_rules! each_column {
+            (|$col:ident| $state:expr) => {
+                each::<IS_BRIEF>(
+                    rows.len,
+                    #[inline(always)]
+                    |$col| $state.write(totals, $col),
+                )
+            };
+        }
+        // SAFETY: every (row, column) below is one of the caller's.
+        unsafe {
+            let at = |row: usize, col: usize| {
+                let element = rows.row::<H::Stored>(row).add(col).read();
+                F::lift(H::load(element), row as i32, Self::batch(batches, col as isize))
+            };
+            // With few rows, a pass to clear the states would count.
+            let started = usize::from(rows.count < 8);
+            match rows.count < 8 {
+                true => each_column!(|col| at(0, col)),
+                false => each_column!(|col| F::identity()),
+            }
+            for row in (0..rows.count / 8).map(|eight| eight * 8) {
+                each_column!(|col| {
+                    let early = Self::join_four(
+                        #[inline(always)]
+                        |k| at(row + k, col),
+                    );
+                    let late = Self::join_four(
+                        #[inline(always)]
+                        |k| at(row + 4 + k, col),
+                    );
+                    F::join_in_order(State::read(totals, col), F::join_in_order(early, late))
+                });
+            }
+            for row in rows.count / 8 * 8 + started..rows.count {
+                each_column!(|col| F::join_in_order(State::read(totals, col), at(row, col)));
+            }
+        }
     }
 }

@@ -40,6 +40,7 @@ fn plan(context: &Context, application: &Application) -> Plan {
         stored: lead.dtype(),
         computed: reductions.first().map_or(map.results[0], |it| it.typing.computed),
         widest: stored.chain(own).chain(others).map(Dtype::width).max().expect("some"),
+        shortest: usize::MAX,
         enlargement: 4,
         weight: if map.is_light.contains(&false) { 2 } else { 1 },
     };

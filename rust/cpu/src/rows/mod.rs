@@ -7,6 +7,7 @@
 //! alone, and threads take whole subtrees, so the bits never depend on their number.
 
 mod evaluator;
+mod finders;
 mod fold_loops;
 mod fused;
 mod map_loops;

@@ -35,6 +35,8 @@ pub(super) struct Traffic {
     pub weight: usize,
     /// How many times larger than usual a tile is, to make up for more bookkeeping.
     pub enlargement: i64,
+    /// The shortest row that is fast, if that is less than a register.
+    pub shortest: usize,
 }
 
 impl Use {
@@ -42,7 +44,8 @@ impl Use {
     /// its results back too.
     #[inline(always)]
     fn shortest(self, traffic: &Traffic) -> usize {
-        if self == Use::Scanned { 4 } else { lanes_for(traffic.computed.width()) }
+        let usual = lanes_for(traffic.computed.width()).min(traffic.shortest);
+        if self == Use::Scanned { 4 } else { usual }
     }
 
     /// The input as one tile, if it is small.
@@ -64,7 +67,7 @@ impl Traffic {
     pub(super) fn of(typing: &Typing, src: View) -> Traffic {
         let (stored, Typing { computed, result, .. }) = (src.dtype(), *typing);
         let widest = stored.width().max(computed.width()).max(result.width());
-        Traffic { stored, computed, widest, weight: 1, enlargement: 1 }
+        Traffic { stored, computed, widest, weight: 1, enlargement: 1, shortest: usize::MAX }
     }
 }
 

@@ -1,5 +1,6 @@
 //! Reductions.
 
+use super::finders::Finder;
 use super::patch::Operand;
 use super::plan::{Plan, Traffic, Use};
 use super::reducer_loops::ReducerLoops;
@@ -9,7 +10,7 @@ use super::summariser::{Summariser, Whereabouts};
 use super::tiles::{Reader, Stage};
 use super::whole::Whole;
 use super::worker::Job;
-use nx_array_core::{Dtype, Result, View};
+use nx_array_core::{Result, View};
 use nx_array_loops::Context;
 use nx_array_loops::cut::Piece;
 use nx_array_ops::reduced_axes::{INPUT, OUTPUT, ReducedAxes};
@@ -23,11 +24,14 @@ pub fn reduce(context: &Context, request: &Request, dst: View, src: View) -> Res
     let (mut input, output) =
         (Operand::input(src, INPUT, typing), Operand::output(dst, OUTPUT, results));
     let mut traffic = Traffic::of(typing, src);
-    // Widening it is one shift, so a fold that does that itself is much faster.
-    if let (Some(loops), Dtype::Bfloat16) = (reducer.of_bfloat16, src.dtype()) {
-        (reducer.terms, traffic.stored) = (loops(), typing.computed);
+    if input.conversions.len() == 1
+        && let Some(loops) = (reducer.widening)(src.dtype())
+    {
+        (reducer.terms, traffic.stored) = (loops, typing.computed);
         input.conversions.clear();
     }
+    reducer.terms.finder = Finder::of(request.reduction, typing.computed);
+    traffic.shortest = reducer.terms.finder.map_or(usize::MAX, |finder| finder.shortest);
     let usage = match reducer.pivoted {
         _ if request.uses_index => Use::Indexed,
         Some(_) => Use::ReadTwice,

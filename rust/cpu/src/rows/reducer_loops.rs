@@ -4,9 +4,9 @@ use super::fold_loops::{Batches, FoldLoops, run_for};
 use super::map_loops::{MapLoops, Mapper};
 use super::scratch::Room;
 use super::state::{State, Vector};
-use crate::format::{Bfloat16, Format, Plain};
+use crate::format::{Bfloat16, Format, Narrower, Plain};
 use nx_array_core::Dtype;
-use nx_array_core::element::Scalar;
+use nx_array_core::element::{Bool, Scalar};
 use nx_array_loops::Level;
 use nx_array_loops::maths_loop::whole_blocks;
 use nx_array_ops::family::Instance;
@@ -19,8 +19,8 @@ use std::marker::PhantomData;
 #[derive(Clone, Copy)]
 pub(super) struct ReducerLoops {
     pub terms: FoldLoops,
-    /// In their place for `bfloat16`, if the reducer is one fold of `f32`.
-    pub of_bfloat16: Option<fn() -> FoldLoops>,
+    /// In their place, those that widen elements of this dtype by themselves, if there are any.
+    pub widening: fn(Dtype) -> Option<FoldLoops>,
     pub pivoted: Option<Pivoted>,
     /// From the fold of the terms, unless that is the state already.
     pub summarise: Option<Summarise>,
@@ -70,12 +70,6 @@ where
 {
     fn make() -> ReducerLoops {
         let terms = FoldLoops::of::<R::Terms, T, Plain>();
-        let of_bfloat16 = match const {
-            matches!(T::Stored::DTYPE, Dtype::Float32) && !R::HAS_PIVOT && !R::USES_INDEX
-        } {
-            true => Some(FoldLoops::of::<R::Terms, T, Bfloat16> as fn() -> FoldLoops),
-            false => None,
-        };
         // Constant conditions keep the loops that are not chosen from being compiled.
         let make_terms = match const { R::MAKES_TERMS } {
             true => Some((MapLoops::of::<Loops<R, T>, T>(), Loops::<R, T>::terms as WholeBlocks)),
@@ -98,7 +92,7 @@ where
         let (join, finish) = (Loops::<R, T>::join, Loops::<R, T>::finish);
         ReducerLoops {
             terms,
-            of_bfloat16,
+            widening: widening::<R, T>,
             pivoted,
             summarise,
             join,
@@ -106,6 +100,28 @@ where
             room,
             width: size_of::<T>(),
         }
+    }
+}
+
+/// Each of these widenings is one instruction, so a fold that does it is much faster than a pass
+/// through a buffer.
+fn widening<R: OnHost<T>, T: Native>(from: Dtype) -> Option<FoldLoops>
+where
+    Bfloat16: Format<T>,
+{
+    if const { matches!(T::Stored::DTYPE, Dtype::Float32) && !R::HAS_PIVOT && !R::USES_INDEX } {
+        (from == Dtype::Bfloat16).then(FoldLoops::of::<R::Terms, T, Bfloat16>)
+    } else if const { matches!(T::Stored::DTYPE, Dtype::Int64) && R::OF_NOTHING.is_some() } {
+        Some(match from {
+            Dtype::Bool => FoldLoops::of::<R::Terms, T, Narrower<Bool>>(),
+            Dtype::Uint8 => FoldLoops::of::<R::Terms, T, Narrower<u8>>(),
+            Dtype::Int8 => FoldLoops::of::<R::Terms, T, Narrower<i8>>(),
+            Dtype::Int16 => FoldLoops::of::<R::Terms, T, Narrower<i16>>(),
+            Dtype::Int32 => FoldLoops::of::<R::Terms, T, Narrower<i32>>(),
+            _ => return None,
+        })
+    } else {
+        None
     }
 }
 

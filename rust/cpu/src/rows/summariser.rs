@@ -85,6 +85,9 @@ impl<'a> Summariser<'a> {
             if !is_along {
                 return (loops.down_columns)(level, totals, rows, batches);
             }
+            if let Some(finder) = loops.finder.filter(|it| rows.len >= it.shortest) {
+                return finder.run(level, totals, rows, batches.ahead);
+            }
             let (mut full, mut spare) = (self.lanes.get(0), self.lanes.get(1));
             (loops.along_rows)(level, full, rows, batches);
             for halving in (1..lanes_for(width).ilog2()).rev() {

@@ -85,15 +85,32 @@ impl Source for Reader<'_> {
         rows
     }
 
-    /// While converted rows are folded, memory can bring the next ones.
+    /// The same place in the next tile, unless memory simply goes on after a large one.
     fn ahead(&self, tile: &Tile, rows: Rows) -> isize {
-        let Stage { operand, .. } = self.stage;
-        let own = (!operand.conversions.is_empty()).then(|| self.stage.patch(tile).in_place());
-        own.flatten().map_or(READ_AHEAD as isize, |own| {
-            let next =
-                own.start.wrapping_offset(own.stride() * operand.view.dtype().width() as isize);
+        let Stage { operand, plan, .. } = self.stage;
+        let Some(own) = self.stage.patch(tile).in_place() else { return READ_AHEAD as isize };
+        let (width, next) = (operand.view.dtype().width() as isize, tile.strip.number + 1);
+        let row_bytes = own.len * width as usize;
+        let is_short = own.count * row_bytes < 4 * READ_AHEAD;
+        let stride = match is_short && plan.blocks.pieces() == 1 && next < plan.strips.pieces() {
+            true => {
+                (plan.strips.piece(next).moved[operand.side] - tile.strip.moved[operand.side])
+                    as isize
+            }
+            false => own.stride(),
+        };
+        if !operand.conversions.is_empty() {
+            // While converted rows are folded, memory can bring the next ones.
+            let next = own.start.wrapping_offset(stride * width);
             next.addr().wrapping_sub(rows.start.addr()) as isize
-        })
+        } else if stride != own.stride() {
+            stride * width
+        } else if own.count > 1 && row_bytes < READ_AHEAD {
+            // What lies between the rows is never read.
+            READ_AHEAD.div_ceil(row_bytes) as isize * own.pitch * width
+        } else {
+            READ_AHEAD as isize
+        }
     }
 }
 
@@ -112,7 +129,7 @@ impl<'a> Stage<'a> {
     #[inline(always)]
     fn place(&self, moved: i64) -> Place {
         let Operand { view, side, .. } = self.operand;
-        Place { base: view.base(), position: self.plan.firsts[*side] + moved, dtype: view.dtype() }
+        Place::of(view, self.plan.firsts[*side] + moved)
     }
 
     #[inline(always)]

@@ -101,7 +101,7 @@ impl<'a> Whole<'a> {
             axes.all(continues).then_some(finest)
         };
         Patch {
-            corner: Place { base: view.base(), position: view.offset(), dtype: view.dtype() },
+            corner: Place::of(view, view.offset()),
             size,
             steps: [constant_step(groups[0], size[1] as i64), constant_step(groups[1], 1)],
             axes: [groups[0].iter().map(axis), groups[1].iter().map(axis)],

@@ -1,10 +1,9 @@
 //! Choosing the loops for a pair of dtypes, and running them.
 
 use super::{half_floats, narrowing};
-use crate::Level;
+use crate::simd::{Aligned, Level};
 use nx_array_core::element::{Complex, Scalar};
 use nx_array_core::{Dtype, Kind, with_scalar};
-use std::mem::MaybeUninit;
 
 /// Converts `len` elements: (level, destination, source, len).
 type Step = unsafe fn(Level, *mut u8, *const u8, usize);
@@ -13,21 +12,7 @@ type Step = unsafe fn(Level, *mut u8, *const u8, usize);
 pub const BLOCK: usize = 256;
 
 /// Room for [`BLOCK`] elements of any dtype.
-#[repr(align(64))]
-pub struct ConversionBlock(MaybeUninit<[Complex<f64>; BLOCK]>);
-
-impl ConversionBlock {
-    #[inline]
-    #[allow(clippy::new_without_default)]
-    pub const fn new() -> ConversionBlock {
-        ConversionBlock(MaybeUninit::uninit())
-    }
-
-    #[inline]
-    pub fn as_ptr(&mut self) -> *mut u8 {
-        self.0.as_mut_ptr().cast()
-    }
-}
+pub type ConversionBlock = Aligned<{ BLOCK * size_of::<Complex<f64>>() }>;
 
 unsafe fn step<S: Scalar, D: Scalar>(level: Level, dst: *mut u8, src: *const u8, len: usize) {
     macro_rules! loop_from {

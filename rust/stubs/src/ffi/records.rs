@@ -56,7 +56,6 @@ from_values! {
         let words = std::slice::from_raw_parts(value as *const i64, sys::wosize_val(value) - 1);
         Layout::from_words(words)
     };
-    ['a] LayoutBuf = |rt, value| <&Layout>::from_value(rt, value).to_buf();
     ['a] ArrayRef<'a> = |rt, value| {
         let (dtype, layout, buffer_value): (_, _, Raw) = FromValue::from_value(rt, value);
         let buffer = FromValue::from_value(rt, buffer_value.value());
@@ -94,8 +93,8 @@ impl IntoValue for LayoutBuf {
 
 impl IntoValue for Array {
     fn into_value(self, rt: &mut Runtime) -> Result<Value> {
-        let (dtype, layout, buffer) = self.into_parts();
-        (dtype, bytemuck::cast_slice::<i64, u8>(layout.words()), buffer).into_value(rt)
+        let (form, buffer) = self.into_parts();
+        (form.0, bytemuck::cast_slice::<i64, u8>(form.1.words()), buffer).into_value(rt)
     }
 }
 

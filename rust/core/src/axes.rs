@@ -26,6 +26,16 @@ pub fn volume(dims: &[Dim]) -> i64 {
     dims.iter().map(|dim| dim.extent).product()
 }
 
+/// How far the positions of some axes go below the first, and above it. Each axis is an extent and
+/// a step.
+#[inline]
+pub fn reach(axes: impl IntoIterator<Item = (i64, i64)>) -> (i64, i64) {
+    axes.into_iter().fold((0, 0), |(below, above), (extent, step)| {
+        let own = (extent - 1).max(0) * step;
+        (below - own.min(0), above + own.max(0))
+    })
+}
+
 /// Orders axes by how far apart their elements are. A broadcast axis counts as the coarsest.
 #[inline]
 pub fn coarseness(step: i64) -> u64 {

@@ -3,8 +3,11 @@
 use crate::Level;
 use crate::blocks::block_len;
 use crate::row_loop::{Loop, Row};
-use crate::simd::Aligned;
+use crate::simd::{Aligned, CACHE_LINE, READ_AHEAD, prefetch_bytes};
 use nx_array_core::{MAX_OPERANDS, View};
+
+/// A smaller input is likely to be in a cache that is near enough.
+const CACHED_BYTES: usize = 2 << 20;
 
 /// Equally long runs of each operand, evenly spaced. Each run is as for a [`crate::Body`].
 pub(crate) struct Grid<'a> {
@@ -43,6 +46,16 @@ impl<'a> Grid<'a> {
         let block = block_len((0..operands.len()).map(width).min().unwrap_or(1));
         let (mut elements, mut steps) = (row.inputs, [1, 2, 3].map(|k| self.pitches[k]));
         let (mut blocks, mut columns) = ([const { Aligned::<1024>::new() }; 3], 0u32);
+        // The hardware does not foresee a jump to the next short row.
+        let gapped = (0..operands.len() - 1).filter(|&k| {
+            let (bytes, pitch) = (self.len * widths[k], steps[k].unsigned_abs());
+            let is_large = operands[1 + k].numel() as usize * widths[k] > CACHED_BYTES;
+            is_large && self.repeated >> (1 + k) & 1 == 0 && bytes < pitch && bytes < READ_AHEAD
+        });
+        let mut aheads = [0; 3];
+        gapped.for_each(|k| {
+            aheads[k] = READ_AHEAD.div_ceil(self.len * widths[k]) as isize * steps[k];
+        });
         level.run_wide(
             #[inline(always)]
             // SAFETY: the caller's promise, and there is room for a block of any width.
@@ -57,6 +70,10 @@ impl<'a> Grid<'a> {
                     row.output = row.output.offset(self.pitches[0]);
                     for k in 0..3 {
                         row.inputs[k] = row.inputs[k].wrapping_offset(steps[k]);
+                        if aheads[k] != 0 {
+                            let later = row.inputs[k].wrapping_offset(aheads[k]);
+                            prefetch_bytes(later, row.len * widths[k] + CACHE_LINE / 2);
+                        }
                         if columns >> k & 1 == 1 {
                             elements[k] = elements[k].offset(self.pitches[1 + k]);
                             spread(row.inputs[k], (elements[k], widths[k]), block);

@@ -15,11 +15,27 @@ const BLOCK: usize = 32;
 /// The level is wide. The inputs are `f32`, and the output is that or a byte.
 #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl")]
 pub unsafe fn map<I: Inputs, O: Scalar>(row: &Row, f: impl Fn(I) -> O) {
-    let row @ Row { output, len, .. } = Row { ..*row };
-    // SAFETY: the caller's promise. The mask has only elements of the row, and each block has its
-    // values before it is read.
-    let block = |first: usize, mask: u32| unsafe {
-        let mut wide = [[0f32; BLOCK]; MOST_INPUTS];
+    let row @ Row { len, .. } = Row { ..*row };
+    let (whole, rest) = (len / BLOCK * BLOCK, len % BLOCK);
+    // SAFETY: the caller's promise, and each mask has only elements of the row.
+    unsafe {
+        // A constant mask makes plain loads, which are much faster from memory on AMD's processors.
+        for first in (0..whole).step_by(BLOCK) {
+            block(&row, first, u32::MAX, &f);
+        }
+        if rest > 0 {
+            block(&row, whole, u32::MAX >> (BLOCK - rest), &f);
+        }
+    }
+}
+
+/// # Safety
+/// As for [`map`], and the row has the elements of the mask from `first` on.
+#[inline(always)]
+unsafe fn block<I: Inputs, O: Scalar>(row: &Row, first: usize, mask: u32, f: &impl Fn(I) -> O) {
+    let mut wide = [[0f32; BLOCK]; MOST_INPUTS];
+    // SAFETY: the caller's promise, and each block has its values before it is read.
+    unsafe {
         for (own, run) in wide.iter_mut().zip(row.at(first, &[2; MOST_INPUTS])).take(I::COUNT) {
             let halves = _mm512_maskz_loadu_epi16(mask, run.cast());
             let [low, high] = transmute::<__m512i, [__m256i; 2]>(halves);
@@ -35,18 +51,12 @@ pub unsafe fn map<I: Inputs, O: Scalar>(row: &Row, f: impl Fn(I) -> O) {
         }
         if size_of::<O>() == 1 {
             let bytes = results.as_ptr().cast::<__m256i>().read_unaligned();
-            return _mm256_mask_storeu_epi8(output.add(first).cast(), mask, bytes);
+            return _mm256_mask_storeu_epi8(row.output.add(first).cast(), mask, bytes);
         }
         let [low, high] = results.as_ptr().cast::<[__m512; 2]>().read_unaligned();
         const NEAREST: i32 = _MM_FROUND_TO_NEAREST_INT;
         let halves = [_mm512_cvtps_ph::<NEAREST>(low), _mm512_cvtps_ph::<NEAREST>(high)];
         let halves = transmute::<[__m256i; 2], __m512i>(halves);
-        _mm512_mask_storeu_epi16(output.cast::<i16>().add(first), mask, halves);
-    };
-    let (whole, rest) = (len / BLOCK * BLOCK, len % BLOCK);
-    // A constant mask makes plain loads, which are much the faster from memory on AMD's processors.
-    (0..whole).step_by(BLOCK).for_each(|first| block(first, u32::MAX));
-    if rest > 0 {
-        block(whole, u32::MAX >> (BLOCK - rest));
+        _mm512_mask_storeu_epi16(row.output.cast::<i16>().add(first), mask, halves);
     }
 }

@@ -4,8 +4,10 @@ use crate::grid::Grid;
 use crate::plan::{Plan, widest};
 use crate::simd::{Aligned, CACHE_LINE, READ_AHEAD, prefetch_bytes};
 use crate::{Axis, Level, Place, Work, move_box, uncached};
+use nx_array_core::axes::reach;
 use nx_array_core::{Dtype, MAX_OPERANDS, MAX_RANK, Result, View};
 use std::ops::Range;
+use std::ptr::null;
 
 /// An output that bypasses the cache is computed in pieces this small, so that loads and stores
 /// overlap.
@@ -32,7 +34,15 @@ struct Stage {
     /// In bytes, in a task's scratch memory.
     offset: usize,
     steps: [i64; MAX_RANK],
+    /// If a tile covers most of the memory that it spans: the bytes from its corner to the start of
+    /// that span, and the span as a multiple of the buffer.
+    span: Option<(isize, usize)>,
 }
+
+/// For each staged input: its buffer, and the next tile's corner, or null if there is no need to
+/// fetch that.
+type Upcoming = [(*const u8, *const u8); MAX_OPERANDS];
+type Task<'a> = (Kernel<'a>, &'a Upcoming);
 
 pub(crate) struct Job<'a> {
     level: Level,
@@ -75,7 +85,7 @@ impl<'a> Job<'a> {
             may_bypass && uncached::pays(level, bytes, dtype.bytes(plan.run_len(&plan.tile)));
         // A copy needs a buffer only for uncached stores, to pack whole bytes from, or to keep a
         // transposition from storing a few bytes in each of many distant rows.
-        let packs = dtype.is_packed() && plan.dims[plan.dims.len() - 1].steps[1] != 1;
+        let packs = dtype.is_packed() && !plan.is_dense(1);
         let scatters = plan.transposes && is_direct(&plan, 0) && plan.cuts_many_rows();
         let is_by_rows = work == Work::LightByRows;
         let repeated = (outputs..operands.len())
@@ -92,7 +102,12 @@ impl<'a> Job<'a> {
                     (operands[k].dtype().width(), scratch_bytes, [0; MAX_RANK]);
                 let elements = plan.staging_steps(width, &mut steps) as usize;
                 scratch_bytes += (elements * width).next_multiple_of(CACHE_LINE);
-                Stage { offset, steps }
+                let axes = plan.tile.iter().zip(&plan.dims).map(|(&n, dim)| (n, dim.steps[k]));
+                let (below, above) = reach(axes);
+                let times = ((below + above + 1) as usize + elements / 2) / elements;
+                let is_compact = (1..=3).contains(&times) && !operands[k].dtype().is_packed();
+                let span = is_compact.then_some((-below as isize * width as isize, times));
+                Stage { offset, steps, span }
             })
         });
         let stages = stages.collect();
@@ -141,6 +156,10 @@ impl<'a> Job<'a> {
         // once and not for each tile.
         let mut staged_from = [None; MAX_OPERANDS];
         let mut runs = [std::ptr::null_mut(); MAX_OPERANDS];
+        let mut upcoming: Upcoming = [(null(), null()); MAX_OPERANDS];
+        let moved_to = |corner: &[i64], k: usize| -> i64 {
+            dims.iter().zip(corner).map(|(dim, i)| dim.steps[k] * i).sum()
+        };
         for _ in tiles {
             for axis in 0..rank {
                 let extent = tile[axis].min(dims[axis].extent - corner[axis]);
@@ -151,7 +170,7 @@ impl<'a> Job<'a> {
             }
             let extents = &extents[..rank];
             for (k, operand) in self.operands.iter().enumerate() {
-                let moved: i64 = dims.iter().zip(&corner).map(|(dim, i)| dim.steps[k] * i).sum();
+                let moved = moved_to(&corner, k);
                 places[k] = Place::of(operand, firsts[k] + moved);
                 sources[k] = (places[k], false);
                 let Some(stage) = &self.stages[k] else { continue };
@@ -161,23 +180,28 @@ impl<'a> Job<'a> {
                     self.transfer(extents, (k, sources[k]), (k, (places[k], false)));
                 }
             }
-            if kernel.is_none() && !self.bypasses_cache {
-                self.transfer(extents, (0, sources[0]), (1, sources[1]));
-            } else {
-                runs.iter_mut()
-                    .zip(&sources[..count])
-                    .for_each(|(run, (place, _))| *run = place.address());
-                self.each_run(kernel, 0, extents, &mut runs[..count]);
-            }
-            for k in (0..self.outputs).filter(|&k| sources[k].1) {
-                self.transfer(extents, (k, (places[k], false)), (k, sources[k]));
-            }
             for axis in (0..rank).rev() {
                 corner[axis] += tile[axis];
                 if corner[axis] < dims[axis].extent {
                     break;
                 }
                 corner[axis] = 0;
+            }
+            for k in (1..count).filter(|&k| self.bypasses_cache && sources[k].1) {
+                let next = Place::of(&self.operands[k], firsts[k] + moved_to(&corner, k));
+                let is_new = next.position != places[k].position;
+                upcoming[k] = (sources[k].0.address(), if is_new { next.address() } else { null() });
+            }
+            if kernel.is_none() && !self.bypasses_cache {
+                self.transfer(extents, (0, sources[0]), (1, sources[1]));
+            } else {
+                runs.iter_mut()
+                    .zip(&sources[..count])
+                    .for_each(|(run, (place, _))| *run = place.address());
+                self.each_run((kernel, &upcoming), 0, extents, &mut runs[..count]);
+            }
+            for k in (0..self.outputs).filter(|&k| sources[k].1) {
+                self.transfer(extents, (k, (places[k], false)), (k, sources[k]));
             }
         }
         Ok(())
@@ -204,9 +228,9 @@ impl<'a> Job<'a> {
     }
 
     /// Does the runs of a tile from `axis` inwards, and leaves `runs` as it found them.
-    fn each_run(&self, kernel: Kernel, axis: usize, extents: &[i64], runs: &mut [*mut u8]) {
+    fn each_run(&self, task: Task, axis: usize, extents: &[i64], runs: &mut [*mut u8]) {
         if axis == self.plan.run_axis {
-            return self.one_run(kernel, runs, self.plan.run_len(extents) as usize);
+            return self.one_run(task, runs, self.plan.run_len(extents) as usize);
         }
         let mut pitches = [0; MAX_OPERANDS];
         for (k, operand) in self.operands.iter().enumerate() {
@@ -214,7 +238,7 @@ impl<'a> Job<'a> {
         }
         let (pitch, len) = (|k: usize| pitches[k], self.plan.run_len(extents));
         let (is_plane, rows) = (axis + 1 == self.plan.run_axis, extents[axis] as usize);
-        if let Some(body) = kernel.filter(|_| is_plane && self.gives_planes) {
+        if let Some(body) = task.0.filter(|_| is_plane && self.gives_planes) {
             let (len, repeated) = (len as usize, self.repeated);
             return body(&Grid { runs, len, rows, pitches: &pitches, repeated });
         }
@@ -236,14 +260,19 @@ impl<'a> Job<'a> {
                 }
             }
             match is_plane {
-                true => self.one_run(kernel, runs, len as usize),
-                false => self.each_run(kernel, axis + 1, extents, runs),
+                true => self.one_run(task, runs, len as usize),
+                false => self.each_run(task, axis + 1, extents, runs),
             }
             runs.iter_mut().enumerate().for_each(|(k, run)| *run = run.wrapping_offset(pitch(k)));
         }
         for (k, run) in runs.iter_mut().enumerate() {
             *run = run.wrapping_offset(-pitch(k) * extents[axis] as isize);
         }
+    }
+
+    #[inline]
+    fn width(&self, k: usize) -> usize {
+        self.operands[k].dtype().width()
     }
 
     /// Whether the kernel goes along operand k's own memory.
@@ -253,14 +282,14 @@ impl<'a> Job<'a> {
     }
 
     #[inline(always)]
-    fn one_run(&self, kernel: Kernel, runs: &[*mut u8], len: usize) {
-        match kernel {
+    fn one_run(&self, task: Task, runs: &[*mut u8], len: usize) {
+        match task.0 {
             Some(body) if !self.bypasses_cache => body(&Grid::of_one_row(runs, len, self.repeated)),
-            _ => self.past_the_cache(kernel, runs, len),
+            _ => self.past_the_cache(task, runs, len),
         }
     }
 
-    fn past_the_cache(&self, kernel: Kernel, runs: &[*mut u8], len: usize) {
+    fn past_the_cache(&self, (kernel, upcoming): Task, runs: &[*mut u8], len: usize) {
         let width = self.operands[0].dtype().width();
         let body = match kernel {
             Some(body) => body,
@@ -293,6 +322,13 @@ impl<'a> Job<'a> {
                     None => ahead as isize,
                 };
                 prefetch_bytes(runs[k].wrapping_offset(ahead), count * width);
+            }
+            for k in (1..runs.len()).filter(|&k| !upcoming[k].1.is_null()) {
+                // Likewise the same share of the next tile, or memory would idle until it is staged.
+                let Some(Stage { span: Some((start, times)), .. }) = self.stages[k] else { continue };
+                let (share, bytes) = (shifted[k].addr() - upcoming[k].0.addr(), self.width(k));
+                let later = upcoming[k].1.wrapping_offset(start).wrapping_add(share * times);
+                prefetch_bytes(later, count * bytes * times);
             }
             // SAFETY: the body has filled `count` elements of the piece, which the run has left.
             unsafe { uncached::copy(target, shifted[0], count * width) };

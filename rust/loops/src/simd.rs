@@ -158,3 +158,11 @@ pub fn prefetch_bytes(start: *const u8, len: usize) {
         prefetch(start.wrapping_add(line * CACHE_LINE));
     }
 }
+
+/// [`prefetch_bytes`] so far on from `start`, unless that is 0.
+#[inline(always)]
+pub fn prefetch_ahead(start: *const u8, ahead: isize, len: usize) {
+    if ahead != 0 {
+        prefetch_bytes(start.wrapping_offset(ahead), len);
+    }
+}

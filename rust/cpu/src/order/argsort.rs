@@ -20,17 +20,19 @@ const SHORT: usize = 128;
 /// view is empty, and they are apart or the same.
 pub fn argsort(context: &Context, order: Order, axis: usize, dst: View, src: View) -> Result<()> {
     assert!(dst.dtype() == Dtype::Int64 && src.dtype() == order.dtype);
-    let tiles = Tiles::new(axis, dst, src);
+    let len = src.shape()[axis];
+    if short_rows::suits(src.numel() / len, len, dst.shape()[axis]) {
+        let tiles = Tiles::new(axis, dst, src, short_rows::LANES);
+        return tiles.each(context, &|context, tile| match order.dtype.bits() {
+            ..=32 => short_rows::of_tile::<i32>(context, order, &tiles, tile),
+            _ => short_rows::of_tile::<i64>(context, order, &tiles, tile),
+        });
+    }
+    let tiles = Tiles::new(axis, dst, src, 1);
     let wants_few = tiles.len > SHORT
         && 3 * tiles.kept() < 2 * tiles.len
         && tiles.len > (16 * tiles.kept()).min(TILE);
     tiles.each(context, &|context, tile| {
-        if short_rows::suits(&tiles, tile) {
-            return match order.dtype.bits() {
-                ..=32 => short_rows::of_tile::<i32>(context, order, &tiles, tile),
-                _ => short_rows::of_tile::<i64>(context, order, &tiles, tile),
-            };
-        }
         with_key!(order.dtype, tiles.len, K => match wants_few {
             true => top_k::of_tile::<K>(context, order, &tiles, tile),
             false => of_tile::<K>(context, order, &tiles, tile),

@@ -12,14 +12,15 @@ use nx_array_loops::cut::Piece;
 use nx_array_loops::simd::one_round_at_a_time;
 use nx_array_ops::order::Order;
 
-const LANES: usize = 16;
-/// The time grows with the count of positions, and a sort's does not.
+pub(super) const LANES: usize = 16;
 const MOST_KEPT: usize = 16;
-/// A longer row has few elements that beat a bar, which `top_k` relies on.
-const LONGEST: usize = 255;
+/// The most elements of a row, times the positions that are wanted. The time grows with that
+/// product, and a sort's does not.
+const MOST_STEPS: i64 = 4096;
 
-pub(super) fn suits(tiles: &Tiles, tile: &Piece) -> bool {
-    tiles.kept() <= MOST_KEPT && tiles.len <= LONGEST && tile.len >= LANES / 4
+/// Whether it is the fastest way to keep so many positions of each row.
+pub(super) fn suits(rows: i64, len: i64, kept: i64) -> bool {
+    kept <= MOST_KEPT as i64 && len * kept.max(2) <= MOST_STEPS && rows >= LANES as i64 / 4
 }
 
 /// `K` holds every position.

@@ -13,7 +13,7 @@ use nx_array_ops::order::Order;
 /// `dst` has the shape and the dtype of `src`, which is not empty, and may be `src`.
 pub fn sort(context: &Context, order: Order, axis: usize, dst: View, src: View) -> Result<()> {
     assert!(dst.shape() == src.shape() && [dst.dtype(), src.dtype()] == [order.dtype; 2]);
-    let tiles = Tiles::new(axis, dst.as_bits(), src);
+    let tiles = Tiles::new(axis, dst.as_bits(), src, 1);
     tiles.each(context, &|context, tile| match order.dtype {
         Dtype::Bit if tiles.len > TILE => by_counting_bits(context, order, &tiles, tile),
         dtype => with_key!(dtype, tiles.len, K => by_ranks::<K>(context, order, &tiles, tile)),

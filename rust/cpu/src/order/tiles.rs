@@ -36,8 +36,9 @@ fn crosswise(shape: &[i64], elements: usize) -> Result<LayoutBuf> {
 }
 
 impl<'a> Tiles<'a> {
-    /// Neither is empty. They are apart, or the same.
-    pub(super) fn new(axis: usize, dst: View<'a>, src: View<'a>) -> Tiles<'a> {
+    /// Neither is empty. They are apart, or the same. A tile has a multiple of `grain` rows, where
+    /// it can.
+    pub(super) fn new(axis: usize, dst: View<'a>, src: View<'a>, grain: usize) -> Tiles<'a> {
         let (views, shape) = ([src.as_bits(), dst], src.shape());
         let others = (0..shape.len()).filter(|&k| k != axis);
         assert!(
@@ -52,6 +53,7 @@ impl<'a> Tiles<'a> {
         let are_interleaved = (0..2).any(|k| finest[k].abs() < views[k].strides()[axis].abs());
         let len = shape[axis] as usize;
         let rows = (TILE / len).max(if are_interleaved { TOGETHER } else { 1 });
+        let rows = rows.next_multiple_of(grain);
         Tiles { views, firsts, axis, cut: Cut::new(dims, 2, rows as i64, true), len }
     }
 

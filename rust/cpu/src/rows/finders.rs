@@ -7,7 +7,7 @@ use super::patch::Rows;
 use super::state::{State, Vector};
 use nx_array_core::{Dtype, Kind};
 use nx_array_loops::Level;
-use nx_array_loops::simd::{one_round_at_a_time, prefetch_bytes};
+use nx_array_loops::simd::{one_round_at_a_time, prefetch_ahead};
 use nx_array_ops::Reduction;
 use nx_array_ops::number::Ordered;
 use std::hint::black_box;
@@ -182,7 +182,7 @@ unsafe fn best_stretch<T: Element, const L: usize>(
         // The last two registers step back to stay inside the row. What they see again cannot win.
         for first in (start..len.min(start + STRETCH * L)).step_by(2 * L) {
             one_round_at_a_time();
-            prefetch_bytes(row.wrapping_add(first).cast::<u8>().wrapping_offset(ahead), 128);
+            prefetch_ahead(row.wrapping_add(first).cast(), ahead, 2 * L * size_of::<T>());
             // SAFETY: both are inside the row.
             let [early, late] = [first, first + L]
                 .map(|first| unsafe { row.add(first.min(len - L)).cast::<[T; L]>().read() });
@@ -266,7 +266,7 @@ unsafe fn by_pieces<const WANTED: bool, const PIECE: usize>(
         // The last piece steps back to stay inside the row.
         for first in (0..rows.len).step_by(PIECE).map(|first| first.min(rows.len - PIECE)) {
             one_round_at_a_time();
-            prefetch_bytes(row.wrapping_add(first).wrapping_offset(ahead), PIECE);
+            prefetch_ahead(row.wrapping_add(first), ahead, PIECE);
             // SAFETY: the piece is inside the row.
             let bytes = (0..PIECE).map(|i| unsafe { row.add(first + i).read() });
             is_found |= match WANTED {

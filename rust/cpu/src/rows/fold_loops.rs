@@ -9,7 +9,7 @@ use bytemuck::Zeroable;
 use nx_array_core::element::Scalar;
 use nx_array_core::{Dtype, Kind};
 use nx_array_loops::Level;
-use nx_array_loops::simd::{one_round_at_a_time, prefetch_bytes};
+use nx_array_loops::simd::{one_round_at_a_time, prefetch_ahead};
 use nx_array_ops::fold::{Batch, Fold};
 use nx_array_ops::native::Native;
 use std::hint::black_box;
@@ -24,7 +24,7 @@ pub(super) struct Batches {
     pub count: i64,
     pub first_index: i64,
     pub index_step: i64,
-    /// How many bytes ahead to prefetch.
+    /// How many bytes ahead to prefetch, or 0 not to.
     pub ahead: isize,
 }
 
@@ -172,8 +172,8 @@ impl<F: Fold<T, State: State>, T: Native, H: Format<T>> Loops<F, T, H> {
             F::lift(element, (first as i32).wrapping_add(places[i]), batch)
         };
         let prefetch = |done: usize, count: usize| {
-            let ahead = row.wrapping_add(done).cast::<u8>().wrapping_offset(batches.ahead);
-            prefetch_bytes(ahead, count * size_of::<H::Stored>());
+            let own = row.wrapping_add(done).cast();
+            prefetch_ahead(own, batches.ahead, count * size_of::<H::Stored>());
         };
         let (mut done, mut all) = (0, F::identity().in_every_lane::<L>());
         // A short row would notice one more join.

@@ -9,6 +9,9 @@ use nx_array_loops::cut::{Cut, Piece};
 use nx_array_loops::simd::READ_AHEAD;
 use std::cell::Cell;
 
+/// The processor's own prefetching follows a smaller input well, and ours would only be in its way.
+const CACHED_BYTES: usize = 32 << 20;
+
 impl Rows {
     /// Those of a tile, end to end from `start`.
     pub(super) fn of_tile(plan: &Plan, tile: &Tile, start: *mut u8) -> Rows {
@@ -105,7 +108,10 @@ impl Source for Reader<'_> {
             next.addr().wrapping_sub(rows.start.addr()) as isize
         } else if stride != own.stride() {
             stride * width
-        } else if own.count > 1 && row_bytes < READ_AHEAD {
+        } else if own.count == 1 || own.pitch == own.len as isize {
+            let is_far = operand.view.numel() as usize * width as usize > CACHED_BYTES;
+            if is_far { READ_AHEAD as isize } else { 0 }
+        } else if row_bytes < READ_AHEAD {
             // What lies between the rows is never read.
             READ_AHEAD.div_ceil(row_bytes) as isize * own.pitch * width
         } else {

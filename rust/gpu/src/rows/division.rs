@@ -17,6 +17,8 @@ const MOST_HELD: i64 = 32;
 const SCAN_RUN: i64 = 4;
 /// The most batches that a thread joins in sequence. Rounding errors grow with it.
 const MOST_BATCHES: i64 = 32;
+/// So many take less time in sequence than another launch would.
+const FEW_BATCHES: i64 = 16;
 /// Enough groups to keep any GPU busy to the end.
 const PLENTY: i64 = 4096;
 #[derive(Clone, Copy)]
@@ -86,7 +88,7 @@ impl Division {
         let turns = parts(turns, run) * run;
 
         let (strips, needed) = (parts(outputs, GROUP / squad), parts(needed, turns));
-        let batches = match needed <= 4 || strips >= PLENTY / 8 {
+        let batches = match needed <= FEW_BATCHES || strips >= PLENTY / 8 {
             true => needed,
             false => (needed * strips / PLENTY).max(1),
         };

@@ -56,7 +56,9 @@ const fn gains_from_avx512(from: Dtype, to: Dtype) -> bool {
     }
     match (from, to) {
         (Dtype::Int64, Dtype::Float32 | Dtype::Float64) => true,
-        (Dtype::Float64 | Dtype::Uint8 | Dtype::Int32 | Dtype::Bool, Dtype::Int64) => true,
+        (Dtype::Float64 | Dtype::Float32, Dtype::Int64 | Dtype::Int8) => true,
+        (Dtype::Uint8 | Dtype::Int32 | Dtype::Bool, Dtype::Int64) => true,
+        (Dtype::Float64, Dtype::Int16 | Dtype::Uint8) => true,
         (Dtype::Float32, Dtype::Float64 | Dtype::Int32 | Dtype::Int16 | Dtype::Uint8) => true,
         (Dtype::Float64, Dtype::Float32 | Dtype::Bfloat16 | Dtype::Float16 | Dtype::Int32) => true,
         (Dtype::Float32, narrow) | (narrow, Dtype::Float32) => is_emulated(narrow),

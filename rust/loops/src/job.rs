@@ -190,7 +190,8 @@ impl<'a> Job<'a> {
             for k in (1..count).filter(|&k| self.bypasses_cache && sources[k].1) {
                 let next = Place::of(&self.operands[k], firsts[k] + moved_to(&corner, k));
                 let is_new = next.position != places[k].position;
-                upcoming[k] = (sources[k].0.address(), if is_new { next.address() } else { null() });
+                upcoming[k] =
+                    (sources[k].0.address(), if is_new { next.address() } else { null() });
             }
             if kernel.is_none() && !self.bypasses_cache {
                 self.transfer(extents, (0, sources[0]), (1, sources[1]));
@@ -325,7 +326,9 @@ impl<'a> Job<'a> {
             }
             for k in (1..runs.len()).filter(|&k| !upcoming[k].1.is_null()) {
                 // Likewise the same share of the next tile, or memory would idle until it is staged.
-                let Some(Stage { span: Some((start, times)), .. }) = self.stages[k] else { continue };
+                let Some(Stage { span: Some((start, times)), .. }) = self.stages[k] else {
+                    continue;
+                };
                 let (share, bytes) = (shifted[k].addr() - upcoming[k].0.addr(), self.width(k));
                 let later = upcoming[k].1.wrapping_offset(start).wrapping_add(share * times);
                 prefetch_bytes(later, count * bytes * times);

@@ -152,10 +152,11 @@ pub const CACHE_LINE: usize = 64;
 /// the reading.
 pub const READ_AHEAD: usize = 4096;
 
+/// [`prefetch_near`], for bytes that are wanted within a few kilobytes of reading.
 #[inline(always)]
 pub fn prefetch_bytes(start: *const u8, len: usize) {
     for line in 0..len.div_ceil(CACHE_LINE) {
-        prefetch(start.wrapping_add(line * CACHE_LINE));
+        prefetch_near(start.wrapping_add(line * CACHE_LINE));
     }
 }
 

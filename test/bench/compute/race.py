@@ -127,7 +127,9 @@ class Race:
                     timers[name] = partial(self.time_peer, peer, run)
                 else:
                     dissenters.append(name)
-        if dissenters and not timers.keys() & PEERS:
+        # A peer may keep a running total of narrow floats in that dtype, and lose most of it.
+        may_differ = case.dtype in NARROW_FLOATS and case.operation.startswith("cum")
+        if dissenters and not timers.keys() & PEERS and not may_differ:
             sys.exit(f"{case}: no peer has our result")
         for name in dissenters:
             print(f"{case}: {name} has another result, and is left out", file=sys.stderr)

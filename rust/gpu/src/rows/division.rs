@@ -18,7 +18,7 @@ const SCAN_RUN: i64 = 4;
 /// The most batches that a thread joins in sequence. Rounding errors grow with it.
 const MOST_BATCHES: i64 = 32;
 /// So many take less time in sequence than another launch would.
-const FEW_BATCHES: i64 = 16;
+const FEW_BATCHES: i64 = 4;
 /// Enough groups to keep any GPU busy to the end.
 const PLENTY: i64 = 4096;
 #[derive(Clone, Copy)]

@@ -1,6 +1,7 @@
 //! Putting the axes of a loop in the order of memory.
 
 use crate::coalesce::continues;
+pub use crate::layout::reach;
 use crate::{MAX_OPERANDS, View};
 
 /// One axis of a loop, with each operand's step.
@@ -18,22 +19,20 @@ impl Dim {
         steps.iter_mut().zip(given).for_each(|(slot, step)| *slot = step);
         Dim { extent, steps }
     }
+
+    /// Walks it from the other end. `firsts` are the operands' first positions.
+    pub fn reverse(&mut self, firsts: &mut [i64]) {
+        for (step, first) in self.steps.iter_mut().zip(firsts) {
+            *first += *step * (self.extent - 1);
+            *step = -*step;
+        }
+    }
 }
 
 /// The number of indices that the axes span.
 #[inline]
 pub fn volume(dims: &[Dim]) -> i64 {
     dims.iter().map(|dim| dim.extent).product()
-}
-
-/// How far the positions of some axes go below the first, and above it. Each axis is an extent and
-/// a step.
-#[inline]
-pub fn reach(axes: impl IntoIterator<Item = (i64, i64)>) -> (i64, i64) {
-    axes.into_iter().fold((0, 0), |(below, above), (extent, step)| {
-        let own = (extent - 1).max(0) * step;
-        (below - own.min(0), above + own.max(0))
-    })
 }
 
 /// Orders axes by how far apart their elements are. A broadcast axis counts as the coarsest.
@@ -47,10 +46,7 @@ pub fn coarseness(step: i64) -> u64 {
 pub fn order_axes(dims: &mut Vec<Dim>, firsts: &mut [i64]) {
     dims.retain(|dim| dim.extent != 1);
     for dim in dims.iter_mut().filter(|dim| dim.steps[0] < 0) {
-        for (step, first) in dim.steps.iter_mut().zip(&mut *firsts) {
-            *first += *step * (dim.extent - 1);
-            *step = -*step;
-        }
+        dim.reverse(firsts);
     }
     // Outermost first. An axis along which operand 0 does not move goes outside all the others.
     dims.sort_by_key(|dim| if dim.steps[0] == 0 { i64::MIN } else { -dim.steps[0] });

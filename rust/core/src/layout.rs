@@ -78,6 +78,16 @@ pub fn resolve_axis(axis: i64, rank: usize) -> Result<usize> {
     Ok(resolved as usize)
 }
 
+/// How far the positions of some axes go below the first, and above it. Each axis is an extent and
+/// a step.
+#[inline]
+pub fn reach(axes: impl IntoIterator<Item = (i64, i64)>) -> (i64, i64) {
+    axes.into_iter().fold((0, 0), |(below, above), (extent, step)| {
+        let own = (extent - 1).max(0) * step;
+        (below - own.min(0), above + own.max(0))
+    })
+}
+
 pub const fn words_at_rank(rank: usize) -> usize {
     HEADER + 2 * rank
 }
@@ -157,7 +167,7 @@ impl LayoutBuf {
         Ok(layout)
     }
 
-    /// It is written where it is, since moving words that have just been written stalls a processor.
+    /// It writes in place, since moving words that have just been written stalls a processor.
     #[inline(always)]
     pub fn set_contiguous(&mut self, shape: &[i64]) -> Result<()> {
         let numel = count(shape)?;

@@ -1,7 +1,7 @@
 //! Elements that a kernel may touch.
 
 use crate::element::Scalar;
-use crate::layout::is_c_order;
+use crate::layout::{is_c_order, reach};
 use crate::{Dtype, Layout, MAX_RANK, subbyte};
 use std::any::Any;
 use std::ops::Range;
@@ -99,9 +99,8 @@ impl<'a> View<'a> {
     /// The same elements, from a base that is just below them and as aligned as before. A GPU is
     /// much faster with positions that fit 32 bits.
     pub fn rebased(self) -> View<'a> {
-        let axes = self.shape.iter().zip(self.strides);
-        let back: i64 = axes.map(|(extent, stride)| (extent - 1).max(0) * stride.min(&0)).sum();
-        let skipped = (self.offset + back).max(0) / 4096 * 4096;
+        let (below, _) = reach(self.shape.iter().copied().zip(self.strides.iter().copied()));
+        let skipped = (self.offset - below).max(0) / 4096 * 4096;
         let base = self.base.wrapping_add(self.dtype.bytes(skipped));
         View { base, offset: self.offset - skipped, ..self }
     }

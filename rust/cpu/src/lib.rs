@@ -20,6 +20,7 @@ mod partial_totals;
 pub mod pool;
 mod progression;
 mod rows;
+mod sharing;
 mod stage_loop;
 
 pub use cast::{cast, fill};

@@ -4,6 +4,7 @@
 //! another domain's job, or none could be started. Each thread starts on the same share of every
 //! job, so a kernel finds in a core's cache what the one before it left there.
 
+use crate::sharing::even_part;
 use nx_array_core::panics::lock;
 use nx_array_core::{Result, require};
 use nx_array_loops::{Context, Level, Workers};
@@ -216,7 +217,7 @@ unsafe impl Workers for Shared {
         if helpers == 0 {
             return (0..tasks).for_each(task);
         }
-        let edge = |k: usize| k * (tasks / (helpers + 1)) + k.min(tasks % (helpers + 1));
+        let edge = |k: usize| even_part(tasks as i64, k, helpers + 1).start as usize;
         let job = Arc::new(Job {
             // SAFETY: only the lifetime changes, and this function outlasts every call.
             task: unsafe {

@@ -10,6 +10,7 @@ use levels::{dissenter, numbers, same_numbers};
 use nx_array_core::dtype::DTYPES;
 use nx_array_core::{Dtype, LayoutBuf, View};
 use nx_array_cpu::elementwise;
+use nx_array_loops::Context;
 use nx_array_ops::Op;
 
 fn defined() -> impl Iterator<Item = (Op, Dtype)> {
@@ -102,6 +103,45 @@ fn any_layouts() {
             let (out, inputs) =
                 (layouts::distinct(rng, &shape), [0; 3].map(|_| layouts::any(rng, &shape)));
             check(rng, pair, &out, &inputs);
+        }
+    }
+}
+
+/// A loop repeats a scalar or a column by itself, and takes rows with gaps where they are.
+#[test]
+fn repeated_inputs_agree_with_their_copies() {
+    let rng = &mut Rng::with_seed(5);
+    let light = defined().filter(|(op, _)| !op.signature().is_maths);
+    for (op, dtype) in light {
+        for shape @ [_, len] in [[3, 45], [70, 171], [190, 83]] {
+            let steps = [[0, 0], [1, 0], [len + 9, 1], [len, 1]];
+            let given = [0; 3].map(|_| match rng.usize(..5) {
+                4 => placed(1, &[], &[]),
+                k => placed(1, &shape, &steps[k]),
+            });
+            let (inputs, whole) =
+                (inputs(rng, (op, dtype), &given), [0; 3].map(|_| placed(0, &shape, &[len, 1])));
+            let mut copies = Vec::new();
+            for ((bytes, dtype), layout) in inputs.iter().zip(&given) {
+                let mut copy = Bytes::random(rng, *dtype, &whole[0]);
+                let dst = View::of_bytes_mut(copy.get_mut(), *dtype, &whole[0]);
+                let src = View::of_bytes(bytes.get(), *dtype, layout);
+                nx_array_cpu::context().copy(dst, src).unwrap();
+                copies.push((copy, *dtype));
+            }
+            let result = op.result(dtype).unwrap();
+            let before = Bytes::random(rng, result, &whole[0]);
+            let run = |context: &Context, inputs: &[(Bytes, Dtype)], layouts: &[LayoutBuf; 3]| {
+                let mut bytes = before.clone();
+                let out = View::of_bytes_mut(bytes.get_mut(), result, &whole[0]);
+                elementwise(context, op, &operands(out, inputs, layouts)).unwrap();
+                bytes
+            };
+            let expected = run(&nx_array_cpu::context(), &copies, &whole);
+            for context in common::contexts().iter().step_by(2) {
+                let is_same = same_numbers(result, &run(context, &inputs, &given), &expected);
+                assert!(is_same, "{op:?} of {dtype}, {shape:?}, on {}", context.level.name());
+            }
         }
     }
 }

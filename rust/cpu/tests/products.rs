@@ -63,6 +63,16 @@ fn floats() {
 }
 
 #[test]
+fn every_count_of_last_rows_and_columns() {
+    let rng = &mut Rng::with_seed(3);
+    for columns in 17..=66 {
+        for (dtype, depth) in [(Dtype::Float32, 5), (Dtype::Float64, 7), (Dtype::Float64, 200)] {
+            check(rng, [dtype; 2], [17 + columns % 9, depth, columns], [None; 2]);
+        }
+    }
+}
+
+#[test]
 fn narrow_weights() {
     use Dtype::*;
     let rng = &mut Rng::with_seed(2);

@@ -21,7 +21,7 @@ fn patterns(rng: &mut Rng, len: i64) -> Vec<Vec<i64>> {
         each(&mut |_| 7),
         each(&mut |i| i.min(len - i)),
         each(&mut |_| extremes[rng.usize(..4)]),
-        // Too close for an argsort's packed keys to tell apart, beside one outlier.
+        // Too close for an argsort's tagged keys to tell apart, beside one outlier.
         each(&mut |i| if i == 0 { i64::MAX } else { rng.i64(0..99) }),
         // Most keys of any range are its least, so the pivots are as bad as can be.
         each(&mut |_| rng.u64(..).trailing_zeros().into()),
@@ -58,5 +58,27 @@ fn every_length_and_pattern() {
     }
     for keys in patterns(&mut rng, 200_000) {
         check(&keys, 10);
+    }
+}
+
+#[test]
+fn the_first_positions_of_many_short_rows() {
+    let mut rng = Rng::with_seed(16);
+    for (rows, len, kept) in [(4, 1, 1), (17, 2, 2), (300, 16, 16), (50, 39, 3), (19, 2048, 2)] {
+        let keys: Vec<i64> = (0..rows).flat_map(|_| patterns(&mut rng, len)).flatten().collect();
+        let expected = keys.chunks(len as usize).flat_map(|row| {
+            let mut positions: Vec<i64> = (0..len).collect();
+            positions.sort_by_key(|&i| std::cmp::Reverse(row[i as usize]));
+            positions.into_iter().take(kept as usize)
+        });
+        let (expected, rows): (Vec<i64>, _) = (expected.collect(), keys.len() as i64 / len);
+        let [whole, first] = [len, kept].map(|n| LayoutBuf::contiguous(&[rows, n]).unwrap());
+        let src = View::of_bytes(cast_slice(&keys), Dtype::Int64, &whole);
+        for context in common::contexts() {
+            let mut positions = vec![0i64; expected.len()];
+            let dst = View::of_bytes_mut(cast_slice_mut(&mut positions), Dtype::Int64, &first);
+            argsort(&context, Order::new(Dtype::Int64, true).unwrap(), 1, dst, src).unwrap();
+            assert!(positions == expected, "{kept} of {len} on {}", context.level.name());
+        }
     }
 }

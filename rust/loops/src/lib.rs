@@ -3,6 +3,7 @@
 //! A kernel is only ever a loop over contiguous runs. The engine hands it an operand's own memory
 //! where that is contiguous, and otherwise *stages* the operand through a buffer that stays in the
 //! cache: strided, reversed, broadcast, transposed and sub-byte operands all become plain runs.
+//! The library's own light kernels also take an input that is one element all along a run.
 //!
 //! This crate has no statics, and is **unstable**. Kernel authors depend on `nx-array`.
 
@@ -21,6 +22,7 @@ mod place;
 mod plan;
 mod planes;
 pub mod row_loop;
+mod short_copy;
 pub mod simd;
 mod small_job;
 pub mod staged;
@@ -32,6 +34,6 @@ mod work;
 pub use boxes::move_box;
 pub use engine::{Context, Serial, Workers};
 pub use place::{Axis, Place};
-pub use planes::{copy_ends, copy_exactly};
+pub use short_copy::{copy_ends, copy_exactly};
 pub use simd::Level;
 pub use work::{Body, Work};

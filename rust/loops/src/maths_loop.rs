@@ -10,7 +10,7 @@ use nx_array_core::element::Scalar;
 use std::mem::MaybeUninit;
 
 /// Four registers of AVX-512, whose chains of dependent instructions can then overlap.
-pub const BLOCK_BYTES: usize = 256;
+const BLOCK_BYTES: usize = 256;
 const AHEAD: usize = 2048;
 const MOST_RUNS: usize = 3;
 

@@ -71,7 +71,7 @@ pub unsafe fn map<I: Inputs, O: Scalar>(level: Level, row: &Row, f: impl Fn(I) -
         level.run_wide(
             #[inline(always)]
             move || {
-                let may_repeat = !row.inputs[..I::COUNT].iter().any(|&run| run == row.output);
+                let may_repeat = !row.inputs[..I::COUNT].contains(&row.output);
                 with_block!(I, O, BLOCK => by_blocks::<I, O, BLOCK>(row, may_repeat, f))
             },
         );

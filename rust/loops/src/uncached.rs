@@ -33,8 +33,8 @@ pub unsafe fn copy(dst: *mut u8, src: *const u8, len: usize) {
             _mm256_stream_si256(to, halves.0);
             _mm256_stream_si256(to.add(1), halves.1);
         }
-        crate::planes::copy_bytes(dst, src, head);
-        crate::planes::copy_bytes(dst.add(tail), src.add(tail), len - tail);
+        crate::short_copy::copy_bytes(dst, src, head);
+        crate::short_copy::copy_bytes(dst.add(tail), src.add(tail), len - tail);
     }
 }
 

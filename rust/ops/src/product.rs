@@ -1,6 +1,6 @@
 //! The shapes of a matrix product, and where each of its matrices is.
 
-use crate::typing::{Typing, check_total, computed_as};
+use crate::typing::{Typing, check_total};
 use nx_array_core::moves::broadcast_shapes;
 use nx_array_core::{Dtype, Error, Few, Kind, Result, Shape, View, require};
 
@@ -165,8 +165,7 @@ impl<'a> Product<'a> {
         });
         batch.retain(|axis| axis.extent > 1);
         batch.dedup_by(|inner, outer| outer.absorb(inner));
-        let typing =
-            Typing { stored: out.dtype(), computed: computed_as(out.dtype()), result: out.dtype() };
+        let typing = Typing::of(out.dtype());
         let [rows, depth, columns] = [rows, depth, columns].map(|n| n as usize);
         Product { typing, rows, depth, columns, matrices, batch, weights: RIGHT }
             .with_batches_as_rows()

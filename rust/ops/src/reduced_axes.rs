@@ -72,10 +72,7 @@ impl ReducedAxes {
         let mut firsts = Dim::new(0, given.iter().copied()).steps;
         // Ties go to the first index, so a fold must meet the elements in that order.
         if let Some(finest) = reduced.last_mut().filter(|dim| dim.steps[INDEX] < 0) {
-            for (step, first) in finest.steps.iter_mut().zip(&mut firsts) {
-                *first += *step * (finest.extent - 1);
-                *step = -*step;
-            }
+            finest.reverse(&mut firsts);
         }
         ReducedAxes { kept, reduced, firsts, sides: given.len() }
     }

@@ -121,7 +121,7 @@ impl RowKernel {
         let (computed, at) = (computed_as(dtype), |dtype| self.instance::<()>(dtype));
         at(computed).ok_or_else(|| meaningless(self.name(), dtype, at))?;
         require!(epsilon >= 0.0, "epsilon is {epsilon}, and must be 0 or more");
-        let typing = Typing { stored: dtype, computed, result: dtype };
+        let typing = Typing::of(dtype);
         Ok(Request { kernel: self, typing, axis: resolve_axis(axis, rank)?, epsilon })
     }
 }

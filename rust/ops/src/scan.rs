@@ -4,7 +4,7 @@ use crate::catalogue::catalogue;
 use crate::fold::Fold;
 use crate::number::{Ring, Value};
 use crate::reduction::{Reducer, prod, sum};
-use crate::typing::{Typing, check_total, computed_as};
+use crate::typing::{Typing, check_total};
 use nx_array_core::layout::resolve_axis;
 use nx_array_core::{Dtype, Result};
 
@@ -34,7 +34,7 @@ impl Scan {
     /// Checks a scan of an array of that rank, whose elements are first converted to `dtype`.
     pub fn request(self, dtype: Dtype, rank: usize, axis: i64) -> Result<Request> {
         check_total(if self == Scan::cumsum { "sum" } else { "multiply" }, dtype)?;
-        let typing = Typing { stored: dtype, computed: computed_as(dtype), result: dtype };
+        let typing = Typing::of(dtype);
         Ok(Request { scan: self, typing, axis: resolve_axis(axis, rank)? })
     }
 }

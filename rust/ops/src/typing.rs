@@ -58,6 +58,11 @@ pub struct Typing {
 }
 
 impl Typing {
+    /// For a result of the elements' own dtype.
+    pub fn of(dtype: Dtype) -> Typing {
+        Typing { stored: dtype, computed: computed_as(dtype), result: dtype }
+    }
+
     /// The dtypes that an element of `input` is converted to in turn, on its way to `N`.
     #[inline]
     pub fn conversions(&self, input: Dtype) -> impl Iterator<Item = Dtype> + use<> {

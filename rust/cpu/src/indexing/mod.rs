@@ -8,6 +8,7 @@ mod gather;
 mod scatter;
 mod selection;
 mod units;
+mod updates;
 
 pub use check::check_indices;
 pub use gather::gather;

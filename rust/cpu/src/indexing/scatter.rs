@@ -2,21 +2,15 @@
 //!
 //! Each element of the table belongs to one task, which makes its updates in order.
 
-use super::units::{
-    BYTES_PER_UNIT, Offsets, PIECE, ROWS_AHEAD, Staged, Units, copy_row, with_bits,
-};
+use super::units::{BYTES_PER_UNIT, Offsets, PIECE, ROWS_AHEAD, Staged, Units, copy_row};
+use super::updates::{Update, combining, setting};
 use crate::elementwise;
-use nx_array_core::axes::{Dim, merge_axes, volume};
-use nx_array_core::element::{
-    Bit, Bool, Complex, F4E2M1, F8E4M3, F8E5M2, F8E8M0, I4, Scalar, U4, bf16, f16,
-};
-use nx_array_core::view::{load, store};
-use nx_array_core::{Dtype, Result, View};
-use nx_array_loops::{Axis, Context, Place, Serial};
+use crate::sharing::even_part;
+use nx_array_core::axes::{Dim, merge_axes, reach, volume};
+use nx_array_core::{Result, View};
+use nx_array_loops::{Axis, Context, Serial};
 use nx_array_ops::Op;
 use nx_array_ops::indexing::{Lookup, TABLE, WALKED};
-use nx_array_ops::native::Native;
-use nx_array_ops::number::{Number, Ordered};
 use std::ops::Range;
 
 /// Threads whose parts of the table are closer than this would fight for cache lines.
@@ -24,9 +18,6 @@ const LEAST_PART_BYTES: usize = 1024;
 
 /// Updates of a larger table wait for memory.
 const LARGE_TABLE_BYTES: usize = 24 << 20;
-
-/// Updates the table at offsets from this place, by the values of the chosen units, or else of all.
-type Update = unsafe fn(Place, &[i64], Option<&[u16]>, *const u8);
 
 /// Writes the table, which shares no byte with the others. An update is `combine` of the element
 /// and the walked one, or else the walked one.
@@ -49,8 +40,8 @@ pub fn scatter(context: &Context, mut lookup: Lookup, combine: Option<Op>) -> Re
     let tasks =
         context.tasks_for((volume(&lookup.dims) as usize).saturating_mul(BYTES_PER_UNIT / 2));
     let parts_of = |dim: &Dim| {
-        let reach = (dim.steps[TABLE].abs() * dim.extent) as usize * width;
-        (reach / LEAST_PART_BYTES).min(dim.extent as usize).min(tasks)
+        let bytes = (dim.steps[TABLE].abs() * dim.extent) as usize * width;
+        (bytes / LEAST_PART_BYTES).min(dim.extent as usize).min(tasks)
     };
     let widest = (0..lookup.dims.len()).max_by_key(|&k| parts_of(&lookup.dims[k])).unwrap_or(0);
     let parts = parts_of(&lookup.dims[widest]).max(1);
@@ -61,7 +52,7 @@ pub fn scatter(context: &Context, mut lookup: Lookup, combine: Option<Op>) -> Re
     context.run_tasks(parts * owners, &|task| {
         let mut own = lookup.clone();
         let (dim, range) =
-            (&mut own.dims[widest], part(lookup.dims[widest].extent, task / owners, parts));
+            (&mut own.dims[widest], even_part(lookup.dims[widest].extent, task / owners, parts));
         own.firsts.iter_mut().zip(dim.steps).for_each(|(first, step)| *first += range.start * step);
         dim.extent = range.end - range.start;
         let owned = (owners > 1).then(|| owned_positions(&own, task % owners, owners));
@@ -70,17 +61,11 @@ pub fn scatter(context: &Context, mut lookup: Lookup, combine: Option<Op>) -> Re
     })
 }
 
-fn part(extent: i64, k: usize, parts: usize) -> Range<i64> {
-    let edge = |k: usize| (extent as u128 * k as u128 / parts as u128) as i64;
-    edge(k)..edge(k + 1)
-}
-
 /// One owner's share of the positions that the lookup can reach in its table.
 fn owned_positions(lookup: &Lookup, owner: usize, owners: usize) -> Range<i64> {
     let axes = lookup.dims.iter().map(|dim| (dim.extent, dim.steps[TABLE]));
-    let reaches = axes.chain([(lookup.extent, lookup.step)]).map(|(len, step)| (len - 1) * step);
-    let first = lookup.firsts[TABLE] + reaches.clone().map(|reach| reach.min(0)).sum::<i64>();
-    let own = part(1 + reaches.map(i64::abs).sum::<i64>(), owner, owners);
+    let (below, above) = reach(axes.chain([(lookup.extent, lookup.step)]));
+    let (first, own) = (lookup.firsts[TABLE] - below, even_part(1 + below + above, owner, owners));
     first + own.start..first + own.end
 }
 
@@ -139,62 +124,4 @@ fn in_order(
         }
     }
     Ok(())
-}
-
-/// The [`Update`] by a function of the element and the value.
-macro_rules! update_by {
-    ($T:ty, $f:expr) => {
-        (|Place { base, position: first, .. }, offsets, chosen, values| {
-            // SAFETY: the caller gives positions in the table, and a value for each.
-            let update = move |unit: usize| unsafe {
-                let (position, value) = (first + offsets[unit], values.cast::<$T>().add(unit));
-                store::<$T>(base, position, $f(|| load::<$T>(base, position), value.read()));
-            };
-            match chosen {
-                None => (0..offsets.len()).for_each(update),
-                Some(chosen) => chosen.iter().map(|&unit| unit.into()).for_each(update),
-            }
-        }) as Update
-    };
-}
-
-fn setting(dtype: Dtype) -> Update {
-    with_bits!(dtype.as_bits(), T => update_by!(T, |_, value| value))
-}
-
-#[inline(always)]
-fn converted<A: Scalar, B: Scalar>(x: A) -> B {
-    if A::DTYPE == B::DTYPE { bytemuck::cast(x) } else { x.convert() }
-}
-
-/// `f`, computed as `N` and rounded to `T`.
-#[inline(always)]
-fn rounded<T: Scalar, N: Native, F: Fn() -> T>(f: impl Fn(N, N) -> N) -> impl Fn(F, T) -> T {
-    move |old, value| converted(f(N::load(converted(old())), N::load(converted(value))).store())
-}
-
-fn combining(op: Op, dtype: Dtype) -> Update {
-    macro_rules! by_dtype {
-        ($($T:ty as $N:ty),*; $($C:ty),*) => {
-            match (op, dtype) {
-                $(
-                    (Op::add, <$T>::DTYPE) => update_by!($T, rounded::<_, $N, _>(Number::plus)),
-                    (Op::minimum, <$T>::DTYPE) => {
-                        update_by!($T, rounded::<_, $N, _>(Ordered::lesser))
-                    }
-                    (Op::maximum, <$T>::DTYPE) => {
-                        update_by!($T, rounded::<_, $N, _>(Ordered::greater))
-                    }
-                )*
-                $((Op::add, <$C>::DTYPE) => update_by!($C, rounded::<_, $C, _>(Number::plus)),)*
-                _ => panic!("a scatter cannot combine {dtype} by {op:?}"),
-            }
-        };
-    }
-    by_dtype!(
-        f64 as f64, f32 as f32, f16 as f32, bf16 as f32, F8E4M3 as f32, F8E5M2 as f32,
-        F8E8M0 as f32, F4E2M1 as f32, i64 as i64, u64 as u64, i32 as i32, u32 as u32, i16 as i16,
-        u16 as u16, i8 as i8, u8 as u8, I4 as i8, U4 as u8, Bool as bool, Bit as bool;
-        Complex<f64>, Complex<f32>
-    )
 }

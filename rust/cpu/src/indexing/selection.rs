@@ -2,7 +2,8 @@
 
 use super::{gather, load_each};
 use crate::cast;
-use crate::owned::{Owned, share};
+use crate::owned::Owned;
+use crate::sharing::share;
 use nx_array_core::fallible::try_collect;
 use nx_array_core::{Dtype, LayoutBuf, Result, View};
 use nx_array_loops::Context;
@@ -25,7 +26,7 @@ static PLACES: [[u16; 8]; 256] = {
     table
 };
 
-/// A private copy of which they are, in C order.
+/// A private bitmap of those elements, in C order.
 pub struct Selection {
     words: Owned<u64>,
     shape: Vec<i64>,

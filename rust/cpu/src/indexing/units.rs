@@ -14,9 +14,9 @@ use nx_array_ops::indexing::{INDICES, Lookup, TABLE, WALKED, coordinate};
 /// The most units in a piece.
 pub(super) const PIECE: usize = 512;
 /// A piece of rows has about this many bytes, so that few rows still make many pieces.
-pub(super) const PIECE_BYTES: i64 = 128 << 10;
+const PIECE_BYTES: i64 = 128 << 10;
 /// A shorter row is not worth a call for its own sake, unless that is a plain copy.
-pub(super) const LONG_ROW: i64 = 32;
+const LONG_ROW: i64 = 32;
 
 /// What reading at a place that the processor cannot foresee costs, in bytes moved.
 pub(super) const BYTES_PER_UNIT: usize = 32;

@@ -69,8 +69,7 @@ unsafe fn tile<R: Register, const ROWS: usize, const N: usize>(
         let mut left: [_; ROWS] =
             std::array::from_fn(|r| left.0.cast::<R::Element>().offset(row(r) * left.1));
         let target = |r: usize| out.0.cast::<R::Element>().offset(row(r) * out.1);
-        // A store of a short sum would hardly come later than its prefetch, so that is for the next
-        // rows.
+        // A short sum is stored before a prefetch could arrive, so it prefetches for the next rows.
         let later = if adds || depth >= 64 { 0 } else { ROWS as isize * out.1 };
         for r in (0..ROWS).filter(|_| N > 1 || later == 0) {
             for byte in (0..N * size_of::<R>()).step_by(CACHE_LINE) {

@@ -35,7 +35,7 @@ struct Worker {
     /// A band that cannot be read where it is.
     staged: HostBlock,
     looks_ahead: bool,
-    /// A tile's sums, likewise.
+    /// A tile's sums, if they cannot go straight to the output.
     sums: HostBlock,
     upcoming: Upcoming,
 }
@@ -136,7 +136,7 @@ impl Worker {
     /// # Safety
     /// The panel has been packed for the pass, and the sums have the size of its tile.
     unsafe fn strips(&mut self, pass: Pass, next: Option<Pass>, (sums, pitch): (*mut u8, isize)) {
-        // Strips are only as short as can be so that each may prefetch its share.
+        // To prefetch evenly, each call takes only a few rows. Otherwise it takes a whole band.
         let most = if self.looks_ahead { self.kernel.rows } else { self.band };
         let [rows, columns] = pass.tile.part.size;
         let (width, strips_in_band) = (self.width, self.band / most);

@@ -8,7 +8,7 @@ use nx_array_memory::host::{DEFAULT_ALIGNMENT, HostBlock};
 use nx_array_ops::product::{Matrices, Matrix, OUT, Product, SCALES, ZERO_POINTS};
 
 /// The elements that go through the buffers at a time. No part is longer along either axis.
-pub(super) const SLAB: usize = 8192;
+const SLAB: usize = 8192;
 
 /// The start of some rows, and their pitch in elements.
 pub(super) type Rows = (*mut u8, usize);
@@ -118,7 +118,7 @@ impl Stager {
         self.quantised == Some(side)
     }
 
-    /// The start and the pitch of rows from `corner` on, if they are of the computed dtype as they
+    /// The start and the pitch of the part's rows, if they are of the computed dtype as they
     /// are.
     pub(super) fn in_place(
         &self,
@@ -167,30 +167,8 @@ impl Stager {
                 } else {
                     (self.buffers[1], size[1] as isize)
                 };
-                self.convert_rows(conversion, size, to, from);
+                conversion.run_rows(self.level, size, to, from);
                 from = to;
-            }
-        }
-    }
-
-    unsafe fn convert_rows(
-        &self,
-        conversion: &Conversion,
-        [count, len]: [usize; 2],
-        to: (*mut u8, isize),
-        from: (*mut u8, isize),
-    ) {
-        let (is_dense, (from_width, to_width)) =
-            ([to.1, from.1] == [len as isize; 2], conversion.widths());
-        let (count, len) = if is_dense { (1, count * len) } else { (count, len) };
-        for row in 0..count as isize {
-            // SAFETY: the caller's rows.
-            unsafe {
-                let (to, from) = (
-                    to.0.offset(row * to.1 * to_width as isize),
-                    from.0.offset(row * from.1 * from_width as isize),
-                );
-                conversion.run(self.level, to, from, len);
             }
         }
     }
@@ -293,7 +271,7 @@ impl Stager {
                     } else {
                         (self.buffers[0], size[1] as isize)
                     };
-                    self.convert_rows(conversion, size, to, from);
+                    conversion.run_rows(self.level, size, to, from);
                     if is_direct {
                         continue;
                     }

@@ -1,6 +1,7 @@
 //! Cutting the outputs into tiles, and sharing those between threads.
 
 use super::staging::Part;
+use crate::sharing::even_part;
 use nx_array_core::Result;
 use nx_array_loops::Context;
 use nx_array_ops::product::{Matrices, Product, RIGHT};
@@ -79,8 +80,8 @@ impl<'a> Tiles<'a> {
         let each = self.counts[0] * self.counts[1];
         let all = self.product.count() * each;
         context.run_tasks(self.tasks, &|task| {
-            let (mut work, edge) =
-                (start()?, |task: usize| task * (all / self.tasks) + task.min(all % self.tasks));
+            let (mut work, own) = (start()?, even_part(all as i64, task, self.tasks));
+            let (first, end) = (own.start as usize, own.end as usize);
             // A tile is too large to copy for each small product, so two take turns.
             let seek = |tile: &mut Tile, number: usize| {
                 let (item, within) = (number / each, number % each);
@@ -88,9 +89,9 @@ impl<'a> Tiles<'a> {
                 self.product.seek(&mut tile.matrices, item);
             };
             let any = || Tile { matrices: self.product.matrices, part: self.part([0; 2]) };
-            let (mut tile, mut next, end) = (&mut any(), &mut any(), edge(task + 1));
-            seek(tile, edge(task));
-            for following in edge(task) + 1..=end {
+            let (mut tile, mut next) = (&mut any(), &mut any());
+            seek(tile, first);
+            for following in first + 1..=end {
                 let has_next = following < end;
                 has_next.then(|| seek(next, following));
                 work(tile, has_next.then_some(next));

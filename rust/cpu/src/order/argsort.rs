@@ -7,7 +7,8 @@
 use super::keys::{Key, map_keys, sort_rows, with_key};
 use super::tiles::{TILE, Tiles};
 use super::{short_rows, top_k};
-use crate::owned::{Owned, each_chunk};
+use crate::owned::Owned;
+use crate::sharing::each_chunk;
 use nx_array_core::{Dtype, Result, View};
 use nx_array_loops::Context;
 use nx_array_loops::cut::Piece;
@@ -57,37 +58,37 @@ fn of_tile<K: Key>(context: &Context, order: Order, tiles: &Tiles, tile: &Piece)
     let rank_bits = bits_of(greatest.into().wrapping_sub(least) as u64);
     // With this many bits, few of a short row's floats are alike.
     let enough = rank_bits.min(if size_of::<K>() == 8 { 25 } else { 22 });
-    let packing = Packing { least, position_bits, rank_bits };
+    let tagging = Tagging { least, position_bits, rank_bits };
     match position_bits + enough < i32::BITS {
-        true => tiles.store(context, tile, &packing.sort::<K, i32>(context, ranks, tiles.len)?),
-        false => tiles.store(context, tile, &packing.sort::<K, i64>(context, ranks, tiles.len)?),
+        true => tiles.store(context, tile, &tagging.sort::<K, i32>(context, ranks, tiles.len)?),
+        false => tiles.store(context, tile, &tagging.sort::<K, i64>(context, ranks, tiles.len)?),
     }
 }
 
 #[derive(Clone, Copy)]
-struct Packing {
+struct Tagging {
     least: i64,
     position_bits: u32,
     /// Of the greatest rank, less the least.
     rank_bits: u32,
 }
 
-impl Packing {
+impl Tagging {
     /// The positions that sort each row of `len` ranks.
     fn sort<K: Key, P: Key>(self, context: &Context, ranks: &[K], len: usize) -> Result<Owned<P>> {
-        let Packing { least, position_bits, rank_bits } = self;
+        let Tagging { least, position_bits, rank_bits } = self;
         let dropped = (rank_bits + position_bits).saturating_sub(P::WIDTH as u32 - 1);
-        let mut packed = Owned::<P>::zeros(ranks.len())?;
-        each_chunk(context, &mut packed, |first, packed| {
+        let mut tagged = Owned::<P>::zeros(ranks.len())?;
+        each_chunk(context, &mut tagged, |first, tagged| {
             let ranks = &ranks[first..];
             context.level.run_wide(
                 #[inline(always)]
                 move || {
-                    for (slot, &rank) in packed.iter_mut().zip(ranks) {
+                    for (slot, &rank) in tagged.iter_mut().zip(ranks) {
                         let high = rank.into().wrapping_sub(least) as u64 >> dropped;
                         *slot = P::of((high << position_bits) as i64);
                     }
-                    let (head, rest) = packed.split_at_mut(packed.len().min(len - first % len));
+                    let (head, rest) = tagged.split_at_mut(tagged.len().min(len - first % len));
                     let rows = rest.chunks_mut(len).map(|row| (0, row));
                     for (first, row) in [(first % len, head)].into_iter().chain(rows) {
                         for (i, slot) in row.iter_mut().enumerate() {
@@ -97,14 +98,14 @@ impl Packing {
                 },
             );
         })?;
-        sort_rows(context, &mut packed, len)?;
+        sort_rows(context, &mut tagged, len)?;
         let mask = P::of((1 << position_bits) - 1);
-        for (row, ranks) in packed.chunks_mut(len).zip(ranks.chunks(len)).filter(|_| dropped > 0) {
-            let whole = |packed: &P| (ranks[packed.and(mask).into() as usize], *packed);
+        for (row, ranks) in tagged.chunks_mut(len).zip(ranks.chunks(len)).filter(|_| dropped > 0) {
+            let whole = |tagged: &P| (ranks[tagged.and(mask).into() as usize], *tagged);
             let runs = row.chunk_by_mut(|a, b| a.xor(*b) <= mask);
             runs.filter(|run| run.len() > 1).for_each(|run| run.sort_unstable_by_key(whole));
         }
-        map_keys(context, &mut packed, move |packed| packed.and(mask))?;
-        Ok(packed)
+        map_keys(context, &mut tagged, move |tagged| tagged.and(mask))?;
+        Ok(tagged)
     }
 }

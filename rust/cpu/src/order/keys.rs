@@ -1,6 +1,6 @@
 //! The integers that hold codes and ranks, and sorting rows of them.
 
-use crate::owned::{each_chunk, share};
+use crate::sharing::{each_chunk, share};
 use nx_array_core::Result;
 use nx_array_core::element::Scalar;
 use nx_array_core::panics::lock;

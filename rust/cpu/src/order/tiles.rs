@@ -2,7 +2,7 @@
 
 use super::keys::BYTES_PER_KEY;
 use crate::cast;
-use crate::owned::share;
+use crate::sharing::share;
 use nx_array_core::axes::{Dim, order_axes};
 use nx_array_core::element::Scalar;
 use nx_array_core::{LayoutBuf, Result, View};
@@ -28,7 +28,7 @@ pub(super) struct Tiles<'a> {
     pub len: usize,
 }
 
-/// A layout whose last axis is the coarsest, and shares so many elements equally.
+/// A layout by columns, each of which has an equal share of so many elements.
 fn crosswise(shape: &[i64], elements: usize) -> Result<LayoutBuf> {
     let (&columns, rows) = shape.split_last().expect("an axis");
     let column = LayoutBuf::contiguous(rows)?;

@@ -2,7 +2,8 @@
 
 use super::keys::{Key, map_keys};
 use super::tiles::{TILE, Tiles};
-use crate::owned::{Owned, share};
+use crate::owned::Owned;
+use crate::sharing::share;
 use nx_array_core::Result;
 use nx_array_core::fallible::try_collect;
 use nx_array_loops::cut::Piece;

@@ -1,15 +1,16 @@
 //! The innermost loops of a fold. The order in which each joins is fixed by its text, so the result
 //! is the same however it is vectorised.
 
+use super::at_level::{each_briefly, run_briefly_for, run_for};
 use super::finders::Finder;
 use super::patch::Rows;
 use super::state::{State, Vector, with_lanes};
 use crate::format::{Format, Plain};
 use bytemuck::Zeroable;
+use nx_array_core::Kind;
 use nx_array_core::element::Scalar;
-use nx_array_core::{Dtype, Kind};
 use nx_array_loops::Level;
-use nx_array_loops::simd::{one_round_at_a_time, prefetch_ahead};
+use nx_array_loops::simd::prefetch_ahead;
 use nx_array_ops::fold::{Batch, Fold};
 use nx_array_ops::native::Native;
 use std::hint::black_box;
@@ -46,7 +47,7 @@ pub(super) struct FoldLoops {
     /// A register of states for each row. Element `i` goes into lane `i % lanes`, but for the last
     /// few, which go into the last lanes.
     pub along_rows: unsafe fn(Level, Vector, Rows, Batches),
-    /// What is faster than that, if anything is.
+    /// It replaces `along_rows` and `join_pairs` for `argmax`, `argmin`, `any` and `all`.
     pub finder: Option<Finder>,
     /// So many states, each the join of two neighbours in the other vector. Repeated, it joins the
     /// lanes of many rows at once, which for short rows is far faster than one row at a time.
@@ -77,46 +78,6 @@ impl FoldLoops {
 
 const fn is_truth<T: Native>() -> bool {
     matches!(T::Stored::DTYPE.kind(), Kind::Boolean)
-}
-
-/// Runs `body` at the level. Only floats and the usual integers are worth a copy for AVX-512.
-#[inline(always)]
-pub(super) fn run_for<T: Native>(level: Level, body: impl FnOnce()) {
-    use Dtype::{Float32, Float64, Int32, Int64};
-    if const { matches!(T::Stored::DTYPE, Float32 | Float64 | Int32 | Int64) } {
-        level.run_wide(body);
-    } else {
-        level.run(body);
-    }
-}
-
-/// [`run_for`], with `$brief` as a constant. Few x86-64 processors lack AVX2, so their copy of
-/// `$body` is a brief one, which takes an element at a time.
-macro_rules! run_briefly_for {
-    ($T:ty, $level:expr, $brief:ident => $body:expr) => {
-        if cfg!(target_arch = "x86_64") && !$level.is_vector() {
-            const $brief: bool = true;
-            $body
-        } else {
-            const $brief: bool = false;
-            run_for::<$T>(
-                $level,
-                #[inline(always)]
-                move || $body,
-            )
-        }
-    };
-}
-
-/// Runs `step` on each of `0..len`. A brief loop is neither unrolled nor vectorised.
-#[inline(always)]
-fn each<const IS_BRIEF: bool>(len: usize, mut step: impl FnMut(usize)) {
-    for i in 0..if IS_BRIEF { black_box(len).min(len) } else { len } {
-        if IS_BRIEF {
-            one_round_at_a_time();
-        }
-        step(i);
-    }
 }
 
 /// Rounds of four registers that go into one set of lanes before a fresh set starts. Rounding
@@ -151,7 +112,7 @@ impl<F: Fold<T, State: State>, T: Native, H: Format<T>> Loops<F, T, H> {
         lanes: &mut <F::State as State>::Lanes<L>,
         other: impl Fn(usize) -> F::State,
     ) {
-        each::<IS_BRIEF>(
+        each_briefly::<IS_BRIEF>(
             L,
             #[inline(always)]
             |i| F::join_in_order(State::get(lanes, i), other(i)).set(lanes, i),
@@ -179,7 +140,7 @@ impl<F: Fold<T, State: State>, T: Native, H: Format<T>> Loops<F, T, H> {
         // A short row would notice one more join.
         if len < 4 * L {
             prefetch(0, L);
-            each::<IS_BRIEF>(
+            each_briefly::<IS_BRIEF>(
                 L,
                 #[inline(always)]
                 |i| at(0, i).set(&mut all, i),
@@ -228,7 +189,7 @@ impl<F: Fold<T, State: State>, T: Native, H: Format<T>> Loops<F, T, H> {
                 },
             );
         }
-        each::<IS_BRIEF>(
+        each_briefly::<IS_BRIEF>(
             L,
             #[inline(always)]
             // SAFETY: the caller's promise.
@@ -258,7 +219,7 @@ impl<F: Fold<T, State: State>, T: Native, H: Format<T>> Loops<F, T, H> {
             return;
         }
         run_briefly_for!(T, level, IS_BRIEF => {
-            // Those of a register's lanes. Hidden, so that they are not worked out again in 64 bits.
+            // Those of a register's lanes, hidden so that they are not redone in 64 bits.
             let places = black_box(std::array::from_fn(|i| i as i32));
             for k in 0..rows.count {
                 let (row, own) = (rows.row::<H::Stored>(k).cast_const(), (batch(k), places));
@@ -302,7 +263,7 @@ impl<F: Fold<T, State: State>, T: Native, H: Format<T>> Loops<F, T, H> {
     unsafe fn columns<const IS_BRIEF: bool>(totals: Vector, rows: Rows, batches: Batches) {
         macro_rules! each_column {
             (|$col:ident| $state:expr) => {
-                each::<IS_BRIEF>(
+                each_briefly::<IS_BRIEF>(
                     rows.len,
                     #[inline(always)]
                     |$col| $state.write(totals, $col),

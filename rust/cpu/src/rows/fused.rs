@@ -1,7 +1,7 @@
 //! Users' maps that have reductions, an index or several outputs.
 //!
-//! Each reduction's terms are computed a tile at a time, into the cache, and are folded by the very
-//! loops that the library's own reductions use.
+//! Each reduction's terms are computed a tile at a time, into the cache, and are folded by the same
+//! loops as in the library's own reductions.
 
 use super::evaluator::{Evaluator, Prepared, Terms, Totals};
 use super::patch::Operand;
@@ -183,8 +183,7 @@ impl Fused<'_> {
         if self.plan.shares_blocks() {
             return self.shared_blocks(context);
         }
-        let tasks = self.plan.tasks.min(self.plan.strips.pieces());
-        context.run_tasks(tasks as usize, &|task| self.whole_strips(self.plan.share(task, tasks)))
+        self.plan.each_share(context, &|strips| self.whole_strips(strips))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Loops that map a tile's elements with a few numbers for each output.
 
-use super::fold_loops::run_for;
+use super::at_level::run_for;
 use super::patch::Rows;
 use super::state::{State, Vector, with_lanes};
 use nx_array_loops::Level;

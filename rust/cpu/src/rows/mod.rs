@@ -6,6 +6,7 @@
 //! pairwise, always splitting at the largest power of two. The order depends on the input's layout
 //! alone, and threads take whole subtrees, so the bits never depend on their number.
 
+mod at_level;
 mod evaluator;
 mod finders;
 mod fold_loops;

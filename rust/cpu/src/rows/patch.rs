@@ -113,16 +113,9 @@ impl<A: Iterator<Item = (i64, i64)>> Patch<A> {
             Rows { start: buffers[1], count, len, pitch: len as isize }
         });
         for (conversion, buffer) in conversions.iter().zip(buffers) {
-            let (from, to) = conversion.widths();
-            let is_dense = rows.pitch == len as isize;
-            let (runs, len) = if is_dense { (1, count * len) } else { (count, len) };
-            for k in 0..runs {
-                // SAFETY: the caller's promise, and the run is one of the rows or all of them.
-                unsafe {
-                    let source = rows.start.offset(k as isize * rows.pitch * from as isize);
-                    conversion.run(level, buffer.add(k * len * to), source, len);
-                }
-            }
+            let (to, from) = ((buffer, len as isize), (rows.start, rows.pitch));
+            // SAFETY: the caller's promise.
+            unsafe { conversion.run_rows(level, [count, len], to, from) };
             rows = rows.dense_at(buffer);
         }
         Rows { count: all, pitch: if is_repeated { 0 } else { rows.pitch }, ..rows }

@@ -2,6 +2,7 @@
 
 use super::state::lanes_for;
 use super::whole::{Needs, Whole};
+use crate::sharing::even_part;
 use nx_array_core::axes::{Dim, volume};
 use nx_array_core::{Dtype, MAX_OPERANDS, Result, View};
 use nx_array_loops::cut::{Cut, Piece};
@@ -40,8 +41,8 @@ pub(super) struct Traffic {
 }
 
 impl Use {
-    /// The loops are slow on a shorter row. A scan's need no whole register, and it would transpose
-    /// its results back too.
+    /// The shortest row that the loops are fast on. A scan's need only 4 elements, and going down
+    /// columns instead would cost it a transposition each way.
     #[inline(always)]
     fn shortest(self, traffic: &Traffic) -> usize {
         let usual = lanes_for(traffic.computed.width()).min(traffic.shortest);
@@ -215,10 +216,13 @@ impl Plan {
         (share, (blocks - 1) / share + 1)
     }
 
-    /// The strips of one of `tasks` tasks.
-    pub(super) fn share(&self, task: usize, tasks: i64) -> Range<i64> {
-        let (each, spare) = (self.strips.pieces() / tasks, self.strips.pieces() % tasks);
-        let edge = |task: i64| task * each + task.min(spare);
-        edge(task as i64)..edge(task as i64 + 1)
+    /// Runs `work` in parallel, on ranges of whole strips.
+    pub(super) fn each_share(
+        &self,
+        context: &Context,
+        work: &(dyn Fn(Range<i64>) -> Result<()> + Sync),
+    ) -> Result<()> {
+        let (strips, tasks) = (self.strips.pieces(), self.tasks.min(self.strips.pieces()) as usize);
+        context.run_tasks(tasks, &|task| work(even_part(strips, task, tasks)))
     }
 }

@@ -99,10 +99,10 @@ fn by_tiles(
         }
         return Ok(());
     }
-    let (tasks, blocks) = (plan.tasks.min(plan.strips.pieces()), plan.blocks.pieces());
-    context.run_tasks(tasks as usize, &|task| {
+    let blocks = plan.blocks.pieces();
+    plan.each_share(context, &|strips| {
         let (worker, reader, scratch) = (job.worker()?, open()?, room_for_results()?);
-        for strip in plan.share(task, tasks).map(|strip| plan.strips.piece(strip)) {
+        for strip in strips.map(|strip| plan.strips.piece(strip)) {
             store(&scratch, &strip, worker.reduce(&reader, &strip, 0..blocks));
         }
         Ok(())

@@ -1,6 +1,7 @@
 //! A reducer's steps at one type, each as a loop over a strip's outputs.
 
-use super::fold_loops::{Batches, FoldLoops, run_for};
+use super::at_level::{each, run_for};
+use super::fold_loops::{Batches, FoldLoops};
 use super::map_loops::{MapLoops, Mapper};
 use super::scratch::Room;
 use super::state::{State, Vector};
@@ -19,7 +20,7 @@ use std::marker::PhantomData;
 #[derive(Clone, Copy)]
 pub(super) struct ReducerLoops {
     pub terms: FoldLoops,
-    /// In their place, those that widen elements of this dtype by themselves, if there are any.
+    /// Loops to use instead of `terms`, which read that narrower dtype directly.
     pub widening: fn(Dtype) -> Option<FoldLoops>,
     pub pivoted: Option<Pivoted>,
     /// From the fold of the terms, unless that is the state already.
@@ -89,7 +90,7 @@ where
         };
         let folded = <R::Terms as Fold<T>>::State::WIDTHS;
         let room = Room::for_any(&[R::State::WIDTHS, folded, &[size_of::<T>()]]);
-        let (join, finish) = (Loops::<R, T>::join, Loops::<R, T>::finish);
+        let (join, finish) = (join::<R, T>, Loops::<R, T>::finish);
         ReducerLoops {
             terms,
             widening: widening::<R, T>,
@@ -125,16 +126,20 @@ where
     }
 }
 
-/// Runs `step` on each of `0..len`, at the level.
-#[inline(always)]
-pub(super) fn each(level: Level, len: usize, step: impl Fn(usize)) {
-    level.run(
+/// # Safety
+/// Both vectors have `len` states.
+pub(super) unsafe fn join<R: Reducer<T, State: State>, T: Native>(
+    level: Level,
+    totals: Vector,
+    other: Vector,
+    len: usize,
+) {
+    each(
+        level,
+        len,
         #[inline(always)]
-        move || {
-            for i in 0..len {
-                step(i);
-            }
-        },
+        // SAFETY: the caller's promise.
+        move |i| unsafe { R::join(State::read(totals, i), State::read(other, i)).write(totals, i) },
     );
 }
 
@@ -188,18 +193,6 @@ impl<R: OnHost<T>, T: Native> Loops<R, T> {
                     let batch = batches.at(if R::HAS_PIVOT { i as isize } else { 0 });
                     R::summarise(State::read(terms, i), batch).write(states, i);
                 }
-            },
-        );
-    }
-
-    unsafe fn join(level: Level, totals: Vector, other: Vector, len: usize) {
-        each(
-            level,
-            len,
-            #[inline(always)]
-            // SAFETY: the caller's promise.
-            move |i| unsafe {
-                R::join(State::read(totals, i), State::read(other, i)).write(totals, i)
             },
         );
     }

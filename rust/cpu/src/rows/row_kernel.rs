@@ -1,9 +1,10 @@
 //! Row kernels.
 
+use super::at_level::each;
 use super::map_loops::{MapLoops, Mapper};
 use super::patch::Operand;
 use super::plan::{Plan, Tile, Traffic, Use};
-use super::reducer_loops::{OnHost, ReducerLoops, each};
+use super::reducer_loops::{OnHost, ReducerLoops};
 use super::scratch::{Scratch, Vectors};
 use super::state::{State, Vector};
 use super::summariser::{Summariser, Whereabouts};
@@ -212,10 +213,10 @@ pub fn row_kernel(
             Ok(())
         });
     }
-    let (tasks, blocks) = (plan.tasks.min(plan.strips.pieces()), plan.blocks.pieces());
-    context.run_tasks(tasks as usize, &|k| {
+    let blocks = plan.blocks.pieces();
+    plan.each_share(context, &|strips| {
         let task = task()?;
-        for strip in plan.share(k, tasks).map(|strip| plan.strips.piece(strip)) {
+        for strip in strips.map(|strip| plan.strips.piece(strip)) {
             task.map(
                 &strip,
                 0..blocks,

@@ -135,6 +135,5 @@ pub fn scan(context: &Context, request: &Request, dst: View, src: View) -> Resul
         return (0..strips)
             .try_for_each(|strip| job.shared_strip(context, plan.strips.piece(strip)));
     }
-    let tasks = plan.tasks.min(strips);
-    context.run_tasks(tasks as usize, &|task| job.whole_strips(plan.share(task, tasks)))
+    plan.each_share(context, &|own| job.whole_strips(own))
 }

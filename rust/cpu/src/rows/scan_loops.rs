@@ -1,7 +1,7 @@
 //! The loops that scan one tile.
 
 use super::patch::Rows;
-use super::reducer_loops::each;
+use super::reducer_loops::join;
 use super::state::{State, Vector};
 #[cfg(target_arch = "x86_64")]
 use nx_array_core::Dtype;
@@ -30,7 +30,7 @@ impl<S: Scanner<T>, T: Native> Instance<S, T> for ScanLoops {
     fn make() -> ScanLoops {
         ScanLoops {
             clear: Loops::<S::Reducer, T>::clear,
-            join: Loops::<S::Reducer, T>::join,
+            join: join::<S::Reducer, T>,
             along_rows: Loops::<S::Reducer, T>::along_rows,
             down_columns: Loops::<S::Reducer, T>::down_columns,
         }
@@ -85,13 +85,6 @@ impl<R: Reducer<T, State = (T,)>, T: Native> Loops<R, T> {
     unsafe fn clear(states: Vector, len: usize) {
         // SAFETY: the caller's promise.
         (0..len).for_each(|i| unsafe { R::identity().write(states, i) });
-    }
-
-    unsafe fn join(level: Level, totals: Vector, other: Vector, len: usize) {
-        // SAFETY: the caller's promise.
-        each(level, len, move |i| unsafe {
-            R::join(State::read(totals, i), State::read(other, i)).write(totals, i)
-        });
     }
 
     /// The running totals of a register. In each round, the upper half of every group of lanes

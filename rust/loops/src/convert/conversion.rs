@@ -122,6 +122,34 @@ impl Conversion {
         (self.from.width(), self.to.width())
     }
 
+    /// [`Conversion::run`] for so many rows of so many elements. Each side has a start, and a pitch
+    /// in elements.
+    ///
+    /// # Safety
+    /// As for that function, for each row.
+    #[inline]
+    pub unsafe fn run_rows(
+        &self,
+        level: Level,
+        [count, len]: [usize; 2],
+        to: (*mut u8, isize),
+        from: (*mut u8, isize),
+    ) {
+        let (is_dense, (from_width, to_width)) =
+            ([to.1, from.1] == [len as isize; 2], self.widths());
+        let (count, len) = if is_dense { (1, count * len) } else { (count, len) };
+        for row in 0..count as isize {
+            // SAFETY: the caller's rows.
+            unsafe {
+                let (to, from) = (
+                    to.0.offset(row * to.1 * to_width as isize),
+                    from.0.offset(row * from.1 * from_width as isize),
+                );
+                self.run(level, to, from, len);
+            }
+        }
+    }
+
     /// # Safety
     /// Both runs have `len` aligned elements, and are apart or start together with one width.
     #[inline]

@@ -1,33 +1,22 @@
 //! Running a plan's tiles: staging, calling the kernel, and storing.
 
+mod bypass;
+
 use crate::grid::Grid;
 use crate::plan::{Plan, widest};
-use crate::simd::{Aligned, CACHE_LINE, READ_AHEAD, prefetch_bytes};
+use crate::simd::{Aligned, CACHE_LINE, prefetch_bytes};
 use crate::{Axis, Level, Place, Work, move_box, uncached};
+use bypass::{PIECE_BYTES, gains_by_bypassing_the_cache};
 use nx_array_core::axes::reach;
 use nx_array_core::{Dtype, MAX_OPERANDS, MAX_RANK, Result, View};
 use std::ops::Range;
 use std::ptr::null;
 
-/// An output that bypasses the cache is computed in pieces this small, so that loads and stores
-/// overlap.
-const PIECE_BYTES: usize = 1024;
-/// Such an output's runs are at least this long, if they can be.
+/// The runs of an output that bypasses the cache are at least this long, if they can be.
 const LONG_RUN_BYTES: usize = 2048;
 
 /// `None` for a copy. Its grids are single runs, unless the work is [`Work::LightByRows`].
 pub(crate) type Kernel<'a> = Option<&'a dyn Fn(&Grid)>;
-
-/// Whether stores that bypass the cache are faster for the one output.
-fn gains_by_bypassing_the_cache(plan: &Plan, operands: &[View]) -> bool {
-    let steps = &plan.dims[plan.dims.len() - 1].steps;
-    let address = |k: usize| Place::of(&operands[k], plan.firsts[k]).address();
-    let pace = |k: usize| operands[k].dtype().bits() * steps[k].unsigned_abs() as usize;
-    // An output that is also an input is in the cache already. And when an input advances by more
-    // bytes than the output does, its loads hide the cost of ordinary stores.
-    let spoils = |k: usize| address(k) == address(0) || (!plan.transposes && pace(k) > pace(0));
-    !(1..operands.len()).any(spoils)
-}
 
 /// An operand's staging buffer.
 struct Stage {
@@ -271,11 +260,6 @@ impl<'a> Job<'a> {
         }
     }
 
-    #[inline]
-    fn width(&self, k: usize) -> usize {
-        self.operands[k].dtype().width()
-    }
-
     /// Whether the kernel goes along operand k's own memory.
     #[inline]
     fn is_streamed(&self, k: usize) -> bool {
@@ -287,55 +271,6 @@ impl<'a> Job<'a> {
         match task.0 {
             Some(body) if !self.bypasses_cache => body(&Grid::of_one_row(runs, len, self.repeated)),
             _ => self.past_the_cache(task, runs, len),
-        }
-    }
-
-    fn past_the_cache(&self, (kernel, upcoming): Task, runs: &[*mut u8], len: usize) {
-        let width = self.operands[0].dtype().width();
-        let body = match kernel {
-            Some(body) => body,
-            // SAFETY: a copy comes here only to bypass the cache, with `len` elements on each side.
-            None => return unsafe { uncached::copy(runs[0], runs[1], len * width) },
-        };
-        let mut piece = Aligned::<PIECE_BYTES>::new();
-        let mut shifted = [piece.as_ptr(); MAX_OPERANDS];
-        let mut done = 0;
-        while done < len {
-            let target = runs[0].wrapping_add(done * width);
-            // Ending a piece at a cache line lets all of the next one bypass the cache.
-            let room = (PIECE_BYTES - target.addr() % CACHE_LINE) >> width.trailing_zeros();
-            let count = room.min(len - done);
-            for k in 1..runs.len() {
-                let skipped = if self.repeated >> k & 1 == 1 { 0 } else { done };
-                shifted[k] = runs[k].wrapping_add(skipped * self.operands[k].dtype().width());
-            }
-            body(&Grid::of_one_row(&shifted[..runs.len()], count, self.repeated));
-            for k in (1..runs.len()).filter(|&k| self.is_streamed(k) && !self.plan.transposes) {
-                // A later piece arrives while this one is stored. It may be in a later row, and
-                // what lies between the rows is never read.
-                let width = self.operands[k].dtype().width();
-                let (ahead, row) = (done * width + READ_AHEAD, len * width);
-                let ahead = match self.row_axis.filter(|_| ahead >= row) {
-                    Some(axis) => {
-                        let pitch = self.plan.dims[axis].steps[k] as isize * width as isize;
-                        (ahead / row) as isize * pitch + (ahead % row) as isize
-                    }
-                    None => ahead as isize,
-                };
-                prefetch_bytes(runs[k].wrapping_offset(ahead), count * width);
-            }
-            for k in (1..runs.len()).filter(|&k| !upcoming[k].1.is_null()) {
-                // Likewise the same share of the next tile, or memory would idle until it is staged.
-                let Some(Stage { span: Some((start, times)), .. }) = self.stages[k] else {
-                    continue;
-                };
-                let (share, bytes) = (shifted[k].addr() - upcoming[k].0.addr(), self.width(k));
-                let later = upcoming[k].1.wrapping_offset(start).wrapping_add(share * times);
-                prefetch_bytes(later, count * bytes * times);
-            }
-            // SAFETY: the body has filled `count` elements of the piece, which the run has left.
-            unsafe { uncached::copy(target, shifted[0], count * width) };
-            done += count;
         }
     }
 }

@@ -28,9 +28,10 @@ externals! {
         handle.0.advance(rt, chunk, member)?
     }
 
-    fn nx_ml_stream_share(rt, scope: &Arc<Scope>, handle: &Handle, chunk: i64, member: i64)
+    fn nx_ml_stream_share(rt, scope: Arc<Scope>, handle: Handle, chunk: i64, member: i64)
         as "Stream" -> Option<(i64, Array, Array)> {
-        handle.0.share(scope, chunk, member)?
+        rt.name = handle.1;
+        handle.0.share(&scope, chunk, member)?
     }
 
     fn nx_ml_stream_stop(rt, handle: &Handle) as "Stream" -> () {

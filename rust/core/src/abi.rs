@@ -1,11 +1,28 @@
-//! The part of `nx_array.h`'s descriptor that kernels read.
+//! What kernels and the library share of `nx_array.h`: operands, codes, and the part of a
+//! descriptor that kernels read.
 //!
 //! Kernels allocate descriptors and the installed library fills them. The two may be of different
 //! releases, so nothing here may ever change.
 
 use crate::MAX_RANK;
+use std::ffi::c_int;
 use std::mem::{MaybeUninit, offset_of};
 use std::slice;
+
+/// What `nx_try_read` and `nx_try_read_each` return when they leave an exception.
+pub const RAISED: c_int = -1;
+/// What `nx_array_dtype` and `nx_array_layout` return for a value that is not an array.
+pub const NOT_AN_ARRAY: c_int = -1;
+
+/// `nx_operand`.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Operand {
+    /// An OCaml value.
+    pub array: isize,
+    pub dtype: c_int,
+    pub written: c_int,
+}
 
 /// The documented fields of `nx_array`.
 #[repr(C)]

@@ -1,11 +1,11 @@
 //! Passing the door.
 
 use crate::operand::{Source, Unviewed};
-use crate::{Answer, Error, Exception, Operands, Result, sys};
+use crate::{Answer, Error, Operands, Result, sys};
 use nx_array_core::abi::OpaqueDescriptor;
 use nx_array_core::error::ANSWERS;
 use nx_array_core::{Dtype, MAX_OPERANDS};
-use ocaml_interop::{OCaml, OCamlRuntime};
+use ocaml_interop::OCamlRuntime;
 use std::ffi::{c_int, c_void};
 use std::iter::repeat_n;
 
@@ -92,9 +92,7 @@ impl<'rt> Admission<'rt> {
                 &mut exception,
             ) {
                 0 => operands.set_len(count),
-                sys::RAISED => {
-                    return Err(Error::Raised(Exception(OCaml::new(cr, exception).root())));
-                }
+                sys::RAISED => return Err(Error::raised(cr, exception)),
                 code => {
                     return Err((*ANSWERS.get(code as usize).unwrap_or(&Answer::Declined)).into());
                 }
@@ -160,7 +158,7 @@ pub struct Claim<'rt, O> {
 ///
 /// ```no_run
 /// use nx_array::{Answer, OCamlArray, catch, claim, read, write};
-/// use ocaml_interop::{OCaml, OCamlException, OCamlRuntime};
+/// use ocaml_interop::{OCaml, OCamlOCamlRuntime};
 ///
 /// /// `external square : t -> t -> (Nx_array.answer, exn) result = "my_square"`
 /// #[ocaml_interop::export]

@@ -3,7 +3,7 @@
 //! A tensor is the address of a `DLManagedTensorVersioned`. Cast it to the type that your DLPack
 //! crate has for that. Each error is the [`Error::Raised`] that OCaml's function would raise.
 
-use crate::{Error, Exception, OCamlArray, Result, sys};
+use crate::{Error, OCamlArray, Result, sys};
 use ocaml_interop::{OCaml, OCamlRef, OCamlRuntime};
 use std::ffi::c_void;
 use std::ptr::NonNull;
@@ -17,7 +17,7 @@ pub fn export(cr: &mut OCamlRuntime, array: OCamlRef<OCamlArray>) -> Result<NonN
     // a current exception if it returns null.
     unsafe {
         NonNull::new(sys::nx_dlpack_export(cr.get(array).raw(), &mut exception))
-            .ok_or_else(|| Error::Raised(Exception(OCaml::new(cr, exception).root())))
+            .ok_or_else(|| Error::raised(cr, exception))
     }
 }
 
@@ -36,7 +36,7 @@ pub unsafe fn import(
     // SAFETY: the caller's promise; the rest is as in `export`.
     unsafe {
         match sys::nx_dlpack_import(tensor.as_ptr(), &mut exception) {
-            ocaml_sys::UNIT => Err(Error::Raised(Exception(OCaml::new(cr, exception).root()))),
+            ocaml_sys::UNIT => Err(Error::raised(cr, exception)),
             array => Ok(OCaml::new(cr, array)),
         }
     }

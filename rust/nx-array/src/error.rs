@@ -19,6 +19,18 @@ pub enum Error {
     Raised(Exception),
 }
 
+impl Error {
+    /// The error for an exception that a function of `nx_array.h` has left.
+    ///
+    /// # Safety
+    /// `exception` is current: nothing has allocated since that function returned.
+    #[cold]
+    pub(crate) unsafe fn raised(cr: &OCamlRuntime, exception: RawOCaml) -> Error {
+        // SAFETY: the caller's promise.
+        Error::Raised(Exception(unsafe { OCaml::new(cr, exception) }.root()))
+    }
+}
+
 /// The result of a kernel, or of a step in one.
 pub type Result<T> = std::result::Result<T, Error>;
 

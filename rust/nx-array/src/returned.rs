@@ -1,7 +1,7 @@
 //! The results of a `kernel!`.
 
 use crate::error::raw_answer;
-use crate::{Answer, Element, Error, Exception, Result, sys};
+use crate::{Answer, Element, Error, Result, sys};
 use ocaml_interop::{BoxRoot, OCaml, OCamlFloat, OCamlRuntime, RawOCaml, ToOCaml};
 use sealed::Sealed;
 use std::ffi::c_int;
@@ -93,7 +93,7 @@ fn array<E: Element>(cr: &mut OCamlRuntime, shape: &[usize], elements: &[E]) -> 
     unsafe {
         let (shape, elements) = (shape.as_ptr().cast(), elements.as_ptr().cast());
         match sys::nx_array_of_elements(dtype, rank, shape, elements, &mut exception) {
-            ocaml_sys::UNIT => Err(Error::Raised(Exception(OCaml::new(cr, exception).root()))),
+            ocaml_sys::UNIT => Err(Error::raised(cr, exception)),
             array => Ok(array),
         }
     }

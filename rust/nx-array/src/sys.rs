@@ -1,20 +1,13 @@
 //! The functions of `nx_array.h` that this crate calls.
 
+pub(crate) use nx_array_core::abi::{NOT_AN_ARRAY, Operand, RAISED};
+
 use nx_array_core::abi::OpaqueDescriptor;
 use ocaml_interop::RawOCaml;
 use std::ffi::{c_int, c_void};
 
 /// The `NX_ABI_VERSION` that every kernel needs. The linker reports a later function's absence.
 pub(crate) const ABI_VERSION: c_int = 2;
-pub(crate) const RAISED: c_int = -1;
-pub(crate) const NOT_AN_ARRAY: c_int = -1;
-
-#[repr(C)]
-pub(crate) struct Operand {
-    pub array: RawOCaml,
-    pub dtype: c_int,
-    pub written: c_int,
-}
 
 unsafe extern "C" {
     pub(crate) safe fn nx_abi_version() -> c_int;

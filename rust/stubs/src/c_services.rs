@@ -3,7 +3,7 @@
 
 use crate::ffi::entry::{raising, reporting};
 use crate::ffi::{IntoValue, Runtime, Value, sys};
-use crate::rooted::touch;
+use crate::rooted::fault_in;
 use nx_array_core::layout::check_rank;
 use nx_array_core::{Dtype, LayoutBuf, View, invalid};
 use nx_array_cpu::{linked, pool};
@@ -32,7 +32,7 @@ unsafe extern "C" fn nx_alloc_released(len: usize) -> *mut c_void {
     unsafe {
         Runtime::assume("").released(|| {
             let start = libc::malloc(len.max(1));
-            touch(start.cast(), if start.is_null() { 0 } else { len });
+            fault_in(start.cast(), if start.is_null() { 0 } else { len });
             start
         })
     }
@@ -111,7 +111,8 @@ unsafe extern "C" fn nx_buffer_wrap(
             before_allocating(rt, len, &[]);
             let _counted = Counted::new(if release.is_some() { len } else { 0 });
             let wrapped = Box::new(Wrapped { len, release, context: context as usize, _counted });
-            let memory = Memory::backed(Site::foreign(Location::Host, data as usize), len, wrapped);
+            let memory =
+                Memory::imported(Site::foreign(Location::Host, data as usize), len, wrapped);
             Buffer::whole(memory, writable != 0).into_value(rt)
         })
     }

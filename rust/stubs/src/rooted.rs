@@ -13,7 +13,7 @@ use std::ops::{Deref, DerefMut};
 ///
 /// # Safety
 /// The bytes are writable, and their contents do not matter.
-pub(crate) unsafe fn touch(start: *mut u8, len: usize) {
+pub(crate) unsafe fn fault_in(start: *mut u8, len: usize) {
     for byte in (0..len).step_by(4096).chain(len.checked_sub(1)) {
         // SAFETY: the caller's promise.
         unsafe { start.add(byte).write_volatile(0) };
@@ -123,6 +123,19 @@ impl<'s> DerefMut for Rooted<'s> {
     }
 }
 
+/// Declares `$door`, a [`Rooted`] with a slot for each argument. It pushes the output, which is an
+/// `Option`, and then the inputs. A macro, because the slots must be in the caller's frame.
+macro_rules! door {
+    ($door:ident = $rt:ident, $out:expr $(, $input:expr)*) => {
+        let mut slots =
+            nx_array_memory::door::slots::<{ [stringify!($out) $(, stringify!($input))*].len() }>();
+        let mut $door = $crate::rooted::Rooted::new(&mut slots);
+        $door.push_output($rt, $out);
+        $($door.push($rt, $input, false);)*
+    };
+}
+pub(crate) use door;
+
 /// Runs `inside` on a door that has described any number of arrays. Each list comes with how many
 /// of its first arrays are written.
 pub(crate) fn with_all<T>(
@@ -135,7 +148,7 @@ pub(crate) fn with_all<T>(
     let start = table.address() as *mut Slot;
     // SAFETY: the buffer is aligned, holds that many slots, and is this function's alone.
     let mut door = Rooted::new(unsafe {
-        rt.released_if(table.size() > 1 << 16, || touch(start.cast(), table.size()));
+        rt.released_if(table.size() > 1 << 16, || fault_in(start.cast(), table.size()));
         std::slice::from_raw_parts_mut(start, count)
     });
     for &(arrays, written) in lists {

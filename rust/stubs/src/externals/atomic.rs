@@ -1,11 +1,10 @@
 use crate::ffi::custom::{Custom, payload};
 use crate::ffi::{ArrayRef, Value, sys};
-use crate::rooted::Rooted;
+use crate::rooted::door;
 use nx_array_core::element::Scalar;
 use nx_array_core::{Kind, with_scalar};
 use nx_array_dispatch::{Scope, entry};
 use nx_array_memory::Pin;
-use nx_array_memory::door::slots;
 use nx_array_ops::atomic::{OPS, Op, apply, swap_if_nan};
 use std::sync::Arc;
 
@@ -62,9 +61,8 @@ impl Custom for Handle {}
 
 externals! {
     fn nx_ml_atomic_handle(rt, scope: Arc<Scope>, array: ArrayRef) as "Atomic.with_" -> Handle {
-        let (dtype, mut slots) = (array.dtype, slots::<1>());
-        let mut door = Rooted::new(&mut slots);
-        door.push(rt, array, true);
+        let dtype = array.dtype;
+        door!(door = rt, Some(array));
         Handle {
             _bytes: entry::hold_for_atomics(rt, &mut door, &scope)?,
             operations: with_scalar!(dtype, T => operations!(T: 0 1 2 3 4 5 6 7 8 9)),

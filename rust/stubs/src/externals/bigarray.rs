@@ -125,7 +125,7 @@ fn import(rt: &Runtime, bigarray: Root) -> (Buffer, usize, Vec<i64>) {
             claim.reimport(first, len)
         } else {
             let imported = Imported { _bigarray: Anchor::new(rt, value) };
-            Memory::backed(Site::foreign(Location::Host, data), len, Box::new(imported))
+            Memory::imported(Site::foreign(Location::Host, data), len, Box::new(imported))
         };
         (Buffer::whole(memory, true), ((*header).flags & KIND_MASK) as usize, shape)
     }

@@ -3,7 +3,7 @@
 use crate::ffi::element::{element_of_value, scalar_of_value, value_of_scalar};
 use crate::ffi::enumerations::Reader;
 use crate::ffi::{ArrayOf, ArrayRef, Raw, Root, Runtime, Value, sys};
-use crate::rooted::Rooted;
+use crate::rooted::{Rooted, door};
 use nx_array_core::element::Scalar;
 use nx_array_core::view::{load, store};
 use nx_array_core::{AnyElement, Dtype, Kind, Result, View, with_scalar};
@@ -129,9 +129,7 @@ externals! {
 
     fn nx_ml_read_block(rt, reader: Reader, array: ArrayRef, skipped: i64, values: Root)
         as "Nx_array." -> () {
-        let mut slots = slots::<1>();
-        let mut door = Rooted::new(&mut slots);
-        door.push(rt, array, false);
+        door!(door = rt, None, array);
         rt.name_suffix = reader.name();
         entry::enter_host(rt, &mut door)?;
         let view = door.operands()[0].view();
@@ -142,9 +140,7 @@ externals! {
 
     /// The array is contiguous, and has room for the values after the first so many elements.
     fn nx_ml_write_block(rt, array: ArrayRef, skipped: i64, values: Root) as "Nx_array.map" -> () {
-        let mut slots = slots::<1>();
-        let mut door = Rooted::new(&mut slots);
-        door.push(rt, array, true);
+        door!(door = rt, Some(array));
         entry::enter_host(rt, &mut door)?;
         let (view, count) = (door.operands()[0].view(), length(rt, &values));
         assert!(view.is_contiguous() && (0..=view.numel() - count as i64).contains(&skipped));

@@ -2,22 +2,11 @@
 
 use crate::ffi::element::element_of_value;
 use crate::ffi::{ArrayRef, Raw};
-use crate::rooted::Rooted;
+use crate::rooted::door;
 use nx_array_dispatch::{indexing, ops, order};
 use nx_array_memory::Array;
-use nx_array_memory::door::slots;
 use nx_array_ops::Op;
 use nx_array_ops::indexing::Style;
-
-/// Declares `$door`, with the output and then the inputs.
-macro_rules! door {
-    ($door:ident = $rt:ident, $out:expr $(, $input:expr)*) => {
-        let mut slots = slots::<3>();
-        let mut $door = Rooted::new(&mut slots);
-        $door.push_output($rt, $out);
-        $($door.push($rt, $input, false);)*
-    };
-}
 
 externals! {
     fn nx_ml_take(

@@ -1,4 +1,4 @@
-//! The externals, in files named after the OCaml modules that they serve.
+//! The functions that the OCaml library declares as `external`, in a file for each subject.
 
 mod arena;
 mod atomic;

@@ -1,11 +1,10 @@
 use crate::ffi::ArrayRef;
 use crate::ffi::records::Arrays;
-use crate::rooted::{Rooted, with_all};
+use crate::rooted::{door, with_all};
 use nx_array_core::Dtype;
 use nx_array_dispatch::{Scope, Scoped, files};
 use nx_array_formats::{Mode, Writer, npy};
 use nx_array_memory::Array;
-use nx_array_memory::door::slots;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -15,9 +14,7 @@ externals! {
     }
 
     fn nx_ml_npy_save(rt, path: PathBuf, array: ArrayRef) as "Npy.save" -> () {
-        let mut slots = slots::<1>();
-        let mut door = Rooted::new(&mut slots);
-        door.push(rt, array, false);
+        door!(door = rt, None, array);
         files::save_npy(rt, &mut door, &path)?;
     }
 

@@ -3,7 +3,7 @@
 use crate::ffi::element::element_of_value;
 use crate::ffi::records::Arrays;
 use crate::ffi::{ArrayOf, ArrayRef, Raw};
-use crate::rooted::{Rooted, with_all};
+use crate::rooted::{Rooted, door, with_all};
 use nx_array_core::Dtype;
 use nx_array_cpu::pool;
 use nx_array_dispatch::ops;
@@ -16,18 +16,13 @@ externals! {
     fn nx_ml_fill(rt, array: ArrayRef, value: Raw) as "Ops.fill" -> () {
         // SAFETY: OCaml's types tie the value to the array's dtype.
         let element = unsafe { element_of_value(rt, array.dtype, value) }?;
-        let mut slots = slots::<1>();
-        let mut door = Rooted::new(&mut slots);
-        door.push(rt, array, true);
+        door!(door = rt, Some(array));
         ops::fill(rt, &mut door, element)?;
     }
 
     fn nx_ml_cast(rt, out: Option<ArrayRef>, dtype: Dtype, src: ArrayRef)
         as "Ops.cast" -> Option<Array> {
-        let mut slots = slots::<2>();
-        let mut door = Rooted::new(&mut slots);
-        door.push_output(rt, out);
-        door.push(rt, src, false);
+        door!(door = rt, out, src);
         ops::cast(rt, &mut door, dtype)?
     }
 
@@ -46,20 +41,15 @@ externals! {
         rt, reduction: Reduction, out: Option<ArrayRef>, options: (Option<Vec<i64>>, bool, i64),
         dtype: Dtype, src: ArrayRef,
     ) as "Ops." -> Option<Array> {
-        let ((axes, keep_dims, correction), mut slots) = (options, slots::<2>());
-        let mut door = Rooted::new(&mut slots);
-        door.push_output(rt, out);
-        door.push(rt, src, false);
+        let (axes, keep_dims, correction) = options;
+        door!(door = rt, out, src);
         rt.name_suffix = reduction.name();
         ops::reduce(rt, &mut door, reduction, dtype, (axes.as_deref(), keep_dims), correction)?
     }
 
     fn nx_ml_scan(rt, scan: Scan, out: Option<ArrayRef>, axis: i64, dtype: Dtype, src: ArrayRef)
         as "Ops." -> Option<Array> {
-        let mut slots = slots::<2>();
-        let mut door = Rooted::new(&mut slots);
-        door.push_output(rt, out);
-        door.push(rt, src, false);
+        door!(door = rt, out, src);
         rt.name_suffix = scan.name();
         ops::scan(rt, &mut door, scan, dtype, axis)?
     }

@@ -1,9 +1,9 @@
 //! What the test suites need to see. The OCaml library declares none of these.
 
-use crate::c_api::{Loop, Operand};
+use crate::c_api::loops::Loop;
 use crate::ffi::records::Device;
 use crate::ffi::{anchor, enumerations};
-use nx_array_core::abi::OpaqueDescriptor;
+use nx_array_core::abi::{OpaqueDescriptor, Operand};
 use nx_array_core::dtype::DTYPES;
 use nx_array_core::{MAX_NUMEL, MAX_OPERANDS, MAX_RANK, invalid, layout};
 use nx_array_dispatch::{Caller, gpus};

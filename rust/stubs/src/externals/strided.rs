@@ -4,12 +4,11 @@ use super::layout::{Contiguous, Extents, contiguous};
 use crate::ffi::element::element_of_value;
 use crate::ffi::text::Label;
 use crate::ffi::{ArrayOf, ArrayRef, Raw};
-use crate::rooted::Rooted;
+use crate::rooted::door;
 use nx_array_core::layout::resolve_axis;
 use nx_array_core::moves::Move;
 use nx_array_core::{Dtype, Layout, LayoutBuf};
 use nx_array_dispatch::{Caller, allocate, buffers, copies, ops, transfer_async};
-use nx_array_memory::door::slots;
 use nx_array_memory::{Array, Buffer, Location};
 use nx_array_ops::progression::Progression;
 
@@ -73,10 +72,7 @@ externals! {
     }
 
     fn nx_ml_equal(rt, a: ArrayRef, b: ArrayRef) as "Nx_array.equal" -> bool {
-        let mut slots = slots::<2>();
-        let mut door = Rooted::new(&mut slots);
-        door.push(rt, a, false);
-        door.push(rt, b, false);
+        door!(door = rt, None, a, b);
         ops::same_bits(rt, &mut door)?
     }
 
@@ -119,24 +115,17 @@ externals! {
     }
 
     fn nx_ml_copy(rt, array: ArrayRef) as "Nx_array.copy" -> Array {
-        let mut slots = slots::<1>();
-        let mut door = Rooted::new(&mut slots);
-        door.push(rt, array, false);
+        door!(door = rt, None, array);
         copies::copy(rt, &mut door)?
     }
 
     fn nx_ml_to_device(rt, location: Location, array: ArrayRef) as "Nx_array.to_device" -> Array {
-        let mut slots = slots::<1>();
-        let mut door = Rooted::new(&mut slots);
-        door.push(rt, array, false);
+        door!(door = rt, None, array);
         copies::to_device(rt, &mut door, location)?
     }
 
     fn nx_ml_transfer(rt, src: ArrayRef, dst: ArrayRef) as "Nx_array.transfer" -> () {
-        let mut slots = slots::<2>();
-        let mut door = Rooted::new(&mut slots);
-        door.push(rt, dst, true);
-        door.push(rt, src, false);
+        door!(door = rt, Some(dst), src);
         copies::transfer(rt, &mut door)?;
     }
 

@@ -44,18 +44,8 @@ impl Runtime {
     /// lock is not enough: the backup thread seldom wakes in between.
     #[inline]
     pub(crate) fn let_collect(&mut self) {
-        // SAFETY: unit is always current.
-        unsafe { self.let_collect_keeping(sys::UNIT) };
-    }
-
-    /// [`Runtime::let_collect`], giving `value` where it is afterwards.
-    ///
-    /// # Safety
-    /// `value` is current.
-    #[inline]
-    pub(crate) unsafe fn let_collect_keeping(&mut self, value: Value) -> Value {
         // SAFETY: the lock is held. This runs no OCaml code, and does not raise.
-        unsafe { sys::caml_check_urgent_gc(value) }
+        unsafe { sys::caml_check_urgent_gc(sys::UNIT) };
     }
 
     /// A value that the OCaml library registered when it started.

@@ -1,5 +1,7 @@
 //! The element formats.
 
+use std::ops::Range;
+
 /// What sort of values a dtype holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -121,6 +123,13 @@ impl Dtype {
     #[inline]
     pub const fn bytes(self, count: i64) -> usize {
         (count as usize * self.bits()).div_ceil(8)
+    }
+
+    /// The bytes that hold the elements at these positions, counted from position 0. Packed
+    /// elements may share the first and the last with their neighbours.
+    #[inline]
+    pub const fn byte_range(self, positions: Range<i64>) -> Range<u64> {
+        positions.start as u64 * self.bits() as u64 / 8..self.bytes(positions.end) as u64
     }
 
     /// The least and greatest values of an integer dtype.

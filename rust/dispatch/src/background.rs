@@ -46,7 +46,7 @@ pub fn transfer_async(dst: Array, src: Array) -> Result<()> {
     let mut door = Door::new(&mut slots);
     door.push(&dst, true);
     door.push(&src, false);
-    door.admit(Reach::AnyDevice)?.map_err(|answer| door.refusal(answer))?;
+    door.admit_or_refuse(Reach::AnyDevice)?;
     if dst.layout().shape() != src.layout().shape() {
         return Err(wrong_dst(&door));
     }

@@ -36,7 +36,7 @@ pub fn readable(caller: &mut impl Caller, buffer: Buffer) -> Result<(Buffer, Cla
 
 /// A claim for foreign code that will read and write the bytes, after the work pending on them.
 pub fn export(caller: &mut impl Caller, buffer: &Buffer) -> Result<Claim> {
-    let claim = buffer.memory().export().map_err(|answer| buffer.refusal(answer))?;
+    let claim = buffer.export()?;
     if buffer.location() != Location::Host {
         return Err(buffer.refusal(Answer::OffHost));
     }

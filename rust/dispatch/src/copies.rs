@@ -29,7 +29,7 @@ pub fn to_device(caller: &mut impl Caller, door: &mut Door, location: Location) 
     // Allocate before waiting, while the pending kernels still run.
     let copy = allocate::result_of(caller, door.operands(), location, src.dtype(), src.shape())?;
     wait(caller, door, location, src.location())?;
-    run(caller, copy.view(&copy.buffer().claim()?), src)?;
+    copy.with_view(|dst| run(caller, dst, src))?;
     Ok(copy)
 }
 

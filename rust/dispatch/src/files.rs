@@ -4,7 +4,7 @@ use crate::caller::{Caller, Released};
 use crate::scope::{Scope, Scoped};
 use crate::transfer::transfer;
 use crate::wait::{outlast, wait_for};
-use crate::{entry, pace};
+use crate::{entry, quotas};
 use nx_array_core::fallible::try_collect;
 use nx_array_core::{Error, Result};
 use nx_array_formats::{Loader, OpenFile, Writer, npy, safetensors};
@@ -18,20 +18,20 @@ use std::sync::Arc;
 
 /// The whole file, off the host.
 pub fn open(caller: &mut impl Caller, path: &Path, writable: bool) -> Result<Buffer> {
-    pace::before_opening(caller);
+    quotas::before_opening(caller);
     caller.retrying_released(|| OpenFile::open(path, writable).map(OpenFile::into_buffer))
 }
 
 /// The whole file, on the host.
 pub fn map(caller: &mut impl Caller, path: &Path, writable: bool) -> Result<Buffer> {
-    pace::before_opening(caller);
+    quotas::before_opening(caller);
     caller.retrying_released(|| OpenFile::open(path, writable)?.map())
 }
 
 /// Runs `load` with the lock released. Each time that it has to wait, the lock is taken again so
 /// that signal handlers can run.
 pub fn loading<T>(caller: &mut impl Caller, load: impl Fn(Loader) -> Result<T>) -> Result<T> {
-    pace::before_opening(caller);
+    quotas::before_opening(caller);
     let began = OnceCell::new();
     caller.retrying(|caller| {
         let (caller, failure) = (RefCell::new(Released::new(caller)), OnceCell::<Error>::new());

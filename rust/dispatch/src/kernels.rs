@@ -5,7 +5,7 @@
 use crate::backend::{Backend, HostScalars};
 use crate::call::Call;
 use crate::caller::Caller;
-use crate::{entry, pace};
+use crate::{entry, quotas};
 use nx_array_core::{Answer, Error, Result, View, require};
 use nx_array_device::application::Application;
 use nx_array_device::{Kernel, Map};
@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 /// Makes a kernel or a map, after collecting if dropped ones may keep much code loaded.
 pub fn define<T>(caller: &mut impl Caller, make: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
-    pace::before_defining(caller);
+    quotas::before_defining(caller);
     caller.released(make).map(Arc::new)
 }
 

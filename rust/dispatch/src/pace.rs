@@ -9,7 +9,6 @@
 
 use crate::caller::Caller;
 use crate::major::{collect_gradually, hasten};
-use nx_array_memory::quota::{COMPILED_KERNELS, MAPPINGS, OPEN_FILES, PRIVATE_BYTES, Quota};
 use nx_array_memory::{Descriptor, Memory, host, tidy};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed};
@@ -21,10 +20,11 @@ const LEAST_NURSERY: usize = MIB / 8;
 const FINALISING_NANOSECONDS: u64 = 100;
 const MOST_NURSERY: usize = 64 * MIB;
 /// The garbage that the major collector is paced to allow, beyond as much as is live.
-const SLACK: usize = 256 * MIB;
+pub(crate) const SLACK: usize = 256 * MIB;
 
 static NURSERY: AtomicUsize = AtomicUsize::new(LEAST_NURSERY);
-/// How many minor collections were asked for. It starts above the birth of a memory that is loaded.
+/// Counts the minor collections that were asked for. It starts at 1, so that a memory whose birth
+/// was never recorded, such as one loaded from a file, has a birth of 0 and is never young.
 static COLLECTIONS: AtomicU32 = AtomicU32::new(1);
 /// When the last one ended, by [`nanoseconds`].
 static LAST_ENDED: AtomicU64 = AtomicU64::new(0);
@@ -94,7 +94,7 @@ fn collect(caller: &mut impl Caller, young: usize, len: usize) {
     let stayed = old.saturating_sub(EARLIER_OLD.swap(old, Relaxed));
     // A collection stops every domain, so its share is of the time since anybody's last one.
     let since_last = ended.saturating_sub(LAST_ENDED.swap(ended, Relaxed)).max(1);
-    // The array that is about to be made stands for those that were.
+    // Estimates how many arrays were finalised, by taking each to be as large as the next one.
     let finalising = young.checked_div(len).unwrap_or(0) as u64 * FINALISING_NANOSECONDS;
     let share_of_time = (ended - started).saturating_sub(finalising) as f32 / since_last as f32;
     NURSERY.store(next_nursery(young, stayed, share_of_time), Relaxed);
@@ -154,28 +154,4 @@ fn enforce_limit(caller: &mut impl Caller, sinking: usize) {
         IS_OVER_LIMIT.store(false, Relaxed);
         [&OLD, &EARLIER_OLD].iter().for_each(|old| old.store(held(), Relaxed));
     }
-}
-
-/// Collects if dropped values may hold much of a quota. Each comes with its slack.
-fn relieve(caller: &mut impl Caller, quotas: &[(&Quota, usize)]) {
-    let is_below = |part| quotas.iter().all(|(quota, slack)| quota.fullness(*slack) < part);
-    if !is_below(1.0) {
-        caller.collect_young();
-        caller.reap();
-        if !collect_gradually(caller, || is_below(0.5)) {
-            quotas.iter().for_each(|(quota, _)| quota.count_as_live());
-        }
-    }
-}
-
-/// Call it before opening or mapping a file, or loading one.
-pub(crate) fn before_opening(caller: &mut impl Caller) {
-    before_allocating(caller, 0, &[]);
-    // The program's own files and sockets are not counted, so few descriptors may be left.
-    relieve(caller, &[(&MAPPINGS, SLACK), (&OPEN_FILES, 64), (&PRIVATE_BYTES, SLACK)]);
-}
-
-/// Call it before making a kernel or a map.
-pub(crate) fn before_defining(caller: &mut impl Caller) {
-    relieve(caller, &[(&COMPILED_KERNELS, 256)]);
 }

@@ -2,6 +2,7 @@
 
 use std::ptr::null_mut;
 
+pub const DEFAULT_ALIGNMENT: usize = 64;
 const HUGE_PAGE: usize = 2 << 20;
 /// The C allocator would keep freed blocks of up to 32 MiB for itself, in a heap for each thread
 /// that mixed sizes fragment. So from this size on, a block is a mapping of its own.

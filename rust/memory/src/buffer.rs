@@ -125,6 +125,11 @@ impl Buffer {
         self.memory.claim().map_err(|answer| self.refusal(answer))
     }
 
+    /// A claim for foreign code to keep. See [`Memory::export`].
+    pub fn export(&self) -> Result<Claim> {
+        self.memory.export().map_err(|answer| self.refusal(answer))
+    }
+
     /// Runs `take` if this buffer is writable and covers its whole memory. `None` if it does not,
     /// or if `take` fails; but a dead memory is an error.
     fn alone<T>(&self, take: impl FnOnce() -> Option<T>) -> Result<Option<T>> {

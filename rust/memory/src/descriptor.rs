@@ -79,6 +79,7 @@ impl Descriptor {
         let site = buffer.memory().site();
         let origin = site.start + buffer.first() as u64;
         let (first, end) = layout.span();
+        let bytes = dtype.byte_range(first..end);
         let private = Private {
             status: UNCLAIMED,
             written,
@@ -86,8 +87,8 @@ impl Descriptor {
             memory: std::sync::Arc::as_ptr(buffer.memory()),
             root,
             origin,
-            start: origin + first as u64 * dtype.bits() as u64 / 8,
-            end: origin + dtype.bytes(end) as u64,
+            start: origin + bytes.start,
+            end: origin + bytes.end,
             space: site.space,
         };
         let base = if layout.numel() == 0 { 0 } else { buffer.address() };

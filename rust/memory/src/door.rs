@@ -99,6 +99,11 @@ impl<'s> Door<'s> {
         Ok(answer)
     }
 
+    /// [`Door::admit`], with a refusal as an error.
+    pub fn admit_or_refuse(&mut self, reach: Reach) -> Result<()> {
+        self.admit(reach)?.map_err(|answer| self.refusal(answer))
+    }
+
     #[cold]
     pub fn refusal(&self, answer: Answer) -> Error {
         Error::refused(answer, self.described, |k| self.operands()[k].report())

@@ -23,7 +23,7 @@ impl Family {
     /// A member that comes after the end is dead on arrival.
     pub(crate) fn adopt<M: Mortal + 'static>(&self, member: &Arc<M>) {
         if let Some(members) = &mut *self.members.lock() {
-            sweep(members);
+            drop_gone(members);
             return members.push(Arc::<M>::downgrade(member));
         }
         member.die_with_family(self.epitaph);
@@ -40,7 +40,7 @@ impl Family {
 
 /// Drops the members that are gone, if the list is full. It then leaves room for as many again as
 /// remain, which keeps adding one constant in amortised time.
-pub(crate) fn sweep<M: ?Sized>(members: &mut Vec<Weak<M>>) {
+pub(crate) fn drop_gone<M: ?Sized>(members: &mut Vec<Weak<M>>) {
     if members.len() == members.capacity() {
         members.retain(|member| member.strong_count() > 0);
         // The push that follows has its own way to fail.

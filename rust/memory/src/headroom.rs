@@ -7,7 +7,7 @@
 //! One allocation whose size depends on the input must be fallible. A loop that makes small ones,
 //! as many as the input says, calls [`secure`] in each round.
 
-use crate::host::stop_caching_if_unlocked;
+use crate::idle_blocks::stop_caching_if_unlocked;
 use nx_array_core::fallible::try_push;
 use nx_array_core::{Error, Result};
 use std::alloc::{GlobalAlloc, Layout, System};

@@ -1,33 +1,20 @@
 //! Aligned blocks of host memory.
 
+pub use crate::allocation::DEFAULT_ALIGNMENT;
+pub use crate::idle_blocks::{free_idle_blocks, stop_caching};
+
 use crate::allocation::Allocation;
-use crate::cache::{Cache, Shelf, size_class};
-use crate::process::{Lock, holds_a_lock};
-use crate::reaper::{self, Chore};
-use crate::small_blocks;
+use crate::cache::Shelf;
+use crate::idle_blocks::{self, LEAST_SHARED, is_scarce, scratch_shelf_for, shelf_for};
+use crate::reaper;
 use nx_array_core::{Error, Result, require};
 use std::mem::ManuallyDrop;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-pub const DEFAULT_ALIGNMENT: usize = 64;
 /// From this size on, getting or returning a block is too slow for OCaml's domain lock.
 pub const LARGE: usize = 1 << 20;
 const MAX_ALIGNMENT: i64 = 1 << 30;
-/// Smaller blocks stay with the thread that frees them, which needs no lock.
-const LEAST_SHARED: usize = 32 << 10;
-/// So do a task's scratch blocks, up to this size. All the threads ask for theirs at once.
-const MOST_OWN_SCRATCH: usize = 256 << 10;
-/// The user of a shelf of [`small_blocks`].
-const UNSHARED: usize = 0;
-/// Before a new block is allocated, the idle ones beyond this many bytes are freed.
-const IDLE_WHILE_GROWING: usize = 128 << 20;
-const SCARCITY: Duration = Duration::from_secs(10);
 
-static IDLE: Cache<Allocation> = Cache::new();
-static SCARCE_UNTIL: Lock<Option<Instant>> = Lock::new(None);
-/// Whether `SCARCE_UNTIL` is set, which saves taking its lock.
-static MAY_BE_SCARCE: AtomicBool = AtomicBool::new(false);
 static LIVE_BYTES: AtomicUsize = AtomicUsize::new(0);
 
 /// Bytes that are [`Counted`].
@@ -68,55 +55,6 @@ pub enum Contents {
     Zeros,
 }
 
-/// Where this thread caches such a block, or `None` if such a block is not cached.
-#[inline]
-fn shelf_for(len: usize, alignment: usize) -> Option<Shelf> {
-    thread_local!(static THIS_THREAD: u8 = const { 0 });
-    let user = || THIS_THREAD.with(|it| std::ptr::from_ref(it).addr());
-    match len {
-        _ if alignment > DEFAULT_ALIGNMENT => None,
-        ..LEAST_SHARED => Some(Shelf { size: small_blocks::size_for(len), user: UNSHARED }),
-        _ => Some(Shelf { size: size_class(len, DEFAULT_ALIGNMENT)?, user: user() }),
-    }
-}
-
-pub fn free_idle_blocks() {
-    small_blocks::free_all();
-    IDLE.free_all(drop);
-}
-
-/// Frees every idle block, since memory has run out. It may run out next for OCaml's heap or for
-/// another library, which cannot ask for these blocks, so none is cached for a while.
-pub fn stop_caching() {
-    *SCARCE_UNTIL.lock() = Some(Instant::now() + SCARCITY);
-    MAY_BE_SCARCE.store(true, Relaxed);
-    free_idle_blocks();
-}
-
-/// [`stop_caching`], from inside an allocator. It does nothing if that might deadlock.
-#[cold]
-pub(crate) fn stop_caching_if_unlocked() {
-    if !holds_a_lock() {
-        stop_caching();
-    }
-}
-
-#[inline]
-fn is_scarce() -> bool {
-    MAY_BE_SCARCE.load(Relaxed) && {
-        let mut until = SCARCE_UNTIL.lock();
-        until.take_if(|until| *until < Instant::now());
-        MAY_BE_SCARCE.store(until.is_some(), Relaxed);
-        until.is_some()
-    }
-}
-
-impl Chore for Cache<Allocation> {
-    fn free_stale(&'static self) -> bool {
-        Cache::free_stale(self, drop)
-    }
-}
-
 /// Its bytes may be uninitialised, so it lends no slice.
 pub struct HostBlock {
     allocation: ManuallyDrop<Allocation>,
@@ -145,9 +83,7 @@ impl HostBlock {
         // The system gives many zeros for nothing until they are touched.
         let wants_zeros = contents == Contents::Zeros;
         let shelf = shelf_for(len, alignment).filter(|_| !wants_zeros || len < LARGE)?;
-        let idle =
-            if shelf.user == UNSHARED { small_blocks::take(shelf.size) } else { IDLE.take(shelf) };
-        let block = HostBlock::over(idle?, len, Some(shelf)).counted();
+        let block = HostBlock::over(idle_blocks::take(shelf)?, len, Some(shelf)).counted();
         if wants_zeros {
             // SAFETY: the block has `len` bytes, and nobody else has it.
             unsafe { block.as_ptr().write_bytes(0, len) };
@@ -168,15 +104,14 @@ impl HostBlock {
     /// One with unspecified contents, which this thread will soon drop.
     #[inline]
     pub fn scratch(len: usize) -> Result<HostBlock> {
-        let size = match len {
-            ..LEAST_SHARED => small_blocks::size_for(len),
-            LEAST_SHARED..=MOST_OWN_SCRATCH => len.next_multiple_of(LEAST_SHARED),
-            _ => return HostBlock::new(len, DEFAULT_ALIGNMENT, Contents::Unspecified),
+        let Some(shelf) = scratch_shelf_for(len) else {
+            return HostBlock::new(len, DEFAULT_ALIGNMENT, Contents::Unspecified);
         };
-        let shelf = Some(Shelf { size, user: UNSHARED });
-        match small_blocks::take(size) {
-            Some(idle) => Ok(HostBlock::over(idle, len, shelf)),
-            None => HostBlock::allocated((len, shelf), DEFAULT_ALIGNMENT, Contents::Unspecified),
+        match idle_blocks::take(shelf) {
+            Some(idle) => Ok(HostBlock::over(idle, len, Some(shelf))),
+            None => {
+                HostBlock::allocated((len, Some(shelf)), DEFAULT_ALIGNMENT, Contents::Unspecified)
+            }
         }
     }
 
@@ -187,7 +122,7 @@ impl HostBlock {
         contents: Contents,
     ) -> Result<HostBlock> {
         if len >= LEAST_SHARED {
-            let surplus = IDLE.take_beyond(IDLE_WHILE_GROWING);
+            let surplus = idle_blocks::take_surplus();
             // Whoever asks for a small block may hold OCaml's domain lock.
             if len < LARGE && !surplus.is_empty() {
                 reaper::defer(Box::new(surplus));
@@ -220,13 +155,7 @@ impl Drop for HostBlock {
         // SAFETY: the field is not used again.
         let allocation = unsafe { ManuallyDrop::take(&mut self.allocation) };
         match self.shelf.filter(|_| !is_scarce()) {
-            Some(shelf) if shelf.user == UNSHARED => small_blocks::put(shelf.size, allocation),
-            Some(shelf) => {
-                let needs_watching = IDLE.put(shelf, allocation);
-                if needs_watching {
-                    reaper::repeat(&IDLE);
-                }
-            }
+            Some(shelf) => idle_blocks::put(shelf, allocation),
             None if self.size() >= LARGE => reaper::defer(Box::new(allocation)),
             None => {}
         }

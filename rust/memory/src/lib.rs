@@ -15,6 +15,7 @@ mod family;
 mod file_id;
 pub mod headroom;
 pub mod host;
+mod idle_blocks;
 pub mod ledger;
 mod memory;
 pub mod process;

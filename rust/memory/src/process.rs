@@ -148,7 +148,7 @@ impl<T: Default + Sync + Send> PerProcess<T> {
 }
 
 /// The stack of each of the library's threads, which run users' kernels too.
-pub const THREAD_STACK_BYTES: usize = 4 << 20;
+const THREAD_STACK_BYTES: usize = 4 << 20;
 
 /// Starts a thread that leaves asynchronous signals to OCaml's threads. `false` if the system
 /// has no thread to give.

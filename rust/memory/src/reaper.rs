@@ -53,7 +53,7 @@ fn started() -> Option<&'static Reaper> {
 }
 
 /// With no thread, `remains` drops here.
-pub fn defer(remains: Remains) {
+pub(crate) fn defer(remains: Remains) {
     let Some(reaper) = started() else { return };
     reaper.outstanding.fetch_add(1, Release);
     lock(&reaper.tasks).remains.push(remains);

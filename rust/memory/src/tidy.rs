@@ -3,7 +3,7 @@
 //! A memory names the tidy that will free it, and that tidy lists it weakly. The name decides: a
 //! memory leaves a tidy by taking another name, and stays on the list to no effect.
 
-use crate::family::sweep;
+use crate::family::drop_gone;
 use crate::memory::Memory;
 use crate::process::Lock;
 use nx_array_core::fallible::try_push;
@@ -75,7 +75,7 @@ impl Tidy {
     fn take(&self, memory: &Arc<Memory>, from: u64) {
         if rename(memory, from, self.name) {
             let mut made = self.made.lock();
-            sweep(&mut made);
+            drop_gone(&mut made);
             _ = try_push(&mut made, Arc::downgrade(memory));
         }
     }

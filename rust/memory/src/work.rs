@@ -125,9 +125,8 @@ impl Work {
         let Running { claims, views } =
             running.as_mut().ok_or_else(|| invalid!("the work has ended"))?;
         let (buffer, (first, end)) = (array.buffer(), array.layout().span());
-        let origin = buffer.span(false).start;
-        let start = origin + first as u64 * array.dtype().bits() as u64 / 8;
-        let end = origin + array.dtype().bytes(end) as u64;
+        let (origin, bytes) = (buffer.span(false).start, array.dtype().byte_range(first..end));
+        let (start, end) = (origin + bytes.start, origin + bytes.end);
         if views.is_none() {
             let (family, index) =
                 (Family::new("its work has ended"), Index::new(claims, &self.spans)?);

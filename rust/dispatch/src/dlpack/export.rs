@@ -19,10 +19,20 @@ struct Export {
     claim: Claim,
 }
 
-/// The GPU if any; the bits in the memory's size; its address; its size; and the address of the
-/// [`Export`]. Memories may nest, and those with as many bits cannot start far from a byte of
-/// theirs.
-type Key = (Option<u32>, u32, usize, usize, usize);
+/// Orders the lent memories, so that one that contains an address can be found.
+///
+/// Memories may nest, so the nearest start below the address is not enough. They are grouped by
+/// `size_bits`: in each group, only the starts within `2^size_bits` of the address need a look.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Key {
+    gpu: Option<u32>,
+    /// How many bits it takes to write `size`.
+    size_bits: u32,
+    address: usize,
+    size: usize,
+    /// The address of the [`Export`], since one memory may be lent several times.
+    export: usize,
+}
 
 /// The memories that are lent now.
 static LENT: Lock<BTreeMap<Key, Site>> = Lock::new(BTreeMap::new());
@@ -30,8 +40,13 @@ static LENT: Lock<BTreeMap<Key, Site>> = Lock::new(BTreeMap::new());
 impl Export {
     fn key(&self) -> Key {
         let (site, size) = (self.claim.memory().site(), self.claim.memory().size());
-        let bits = usize::BITS - size.leading_zeros();
-        (site.location.gpu(), bits, site.address, size, std::ptr::from_ref(self) as usize)
+        Key {
+            gpu: site.location.gpu(),
+            size_bits: usize::BITS - size.leading_zeros(),
+            address: site.address,
+            size,
+            export: std::ptr::from_ref(self) as usize,
+        }
     }
 }
 
@@ -39,11 +54,13 @@ impl Export {
 /// door would not know that they are a file's, or see the work that is pending on them.
 pub(super) fn site_if_lent(location: Location, address: usize, len: usize) -> Option<Site> {
     let (lent, gpu) = (LENT.lock(), location.gpu());
-    (0..usize::BITS).rev().find_map(|bits| {
-        let first = (gpu, bits, address.saturating_sub(1 << bits), 0, 0);
-        let mut near = lent.range(first..=(gpu, bits, address, usize::MAX, usize::MAX));
-        let (key, site) = near.rfind(|((.., start, size, _), _)| address + len <= start + size)?;
-        Some(site.advanced(address - key.2))
+    (0..usize::BITS).rev().find_map(|size_bits| {
+        let lowest = address.saturating_sub(1 << size_bits);
+        let first = Key { gpu, size_bits, address: lowest, size: 0, export: 0 };
+        let last = Key { gpu, size_bits, address, size: usize::MAX, export: usize::MAX };
+        let mut near = lent.range(first..=last);
+        let (key, site) = near.rfind(|(key, _)| address + len <= key.address + key.size)?;
+        Some(site.advanced(address - key.address))
     })
 }
 
@@ -51,11 +68,11 @@ pub(super) fn site_if_lent(location: Location, address: usize, len: usize) -> Op
 unsafe extern "C-unwind" fn delete(managed: *mut ManagedTensor) {
     // SAFETY: `export` boxed it, and DLPack calls a deleter once.
     let export = unsafe { Box::from_raw(managed.cast::<Export>()) };
-    let key @ (gpu, _, address, size, _) = export.key();
+    let key = export.key();
     LENT.lock().remove(&key);
-    if let Some(number) = gpu {
+    if let Some(number) = key.gpu {
         // A GPU that has failed runs nothing more, so an error does not matter.
-        _ = gpus::get(number).follow_foreign_work(address as u64, size);
+        _ = gpus::get(number).follow_foreign_work(key.address as u64, key.size);
     }
 }
 
@@ -77,7 +94,7 @@ fn dims(layout: &Layout) -> Box<[i64]> {
 /// The tensor holds a claim until its deleter is called.
 pub fn export(caller: &mut impl Caller, array: &Array) -> Result<*mut ManagedTensor> {
     let (dtype, layout, buffer) = (array.dtype(), array.layout(), array.buffer());
-    let claim = buffer.memory().export().map_err(|answer| buffer.refusal(answer))?;
+    let claim = buffer.export()?;
     if let Location::File(_) = buffer.location() {
         return Err(buffer.refusal(Answer::OffHost));
     }

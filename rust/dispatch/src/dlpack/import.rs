@@ -58,7 +58,7 @@ unsafe fn dims(tensor: &Tensor) -> Result<(Vec<i64>, Vec<i64>)> {
     let read =
         |list: *const i64| (0..rank).map(|k| unsafe { list.add(k).read_unaligned() }).collect();
     let shape: Vec<i64> = read(tensor.shape);
-    // Before version 1.2, that stood for C order.
+    // Before DLPack 1.2, a null pointer for the strides meant C order.
     let strides = match tensor.strides.is_null() {
         true => LayoutBuf::contiguous(&shape)?.strides().to_vec(),
         false => read(tensor.strides),

@@ -49,7 +49,7 @@ impl Request {
             door.push(&arrays[arrays.len() - 1], true);
         }
         door.push(&arrays[0], false);
-        door.admit(Reach::AnyDevice)?.map_err(|answer| door.refusal(answer))?;
+        door.admit_or_refuse(Reach::AnyDevice)?;
         if arrays.len() == 2 && door.operands()[1].alias != 0 {
             let message = "the source is the destination. Use Stream.update.".into();
             return Err(Error::Refused { answer: Answer::Overlapping, message });
@@ -134,7 +134,7 @@ fn without_stale_padding(share: Array) -> Result<Array> {
     if spare > 0 {
         let padding = share.with_layout(LayoutBuf::new(numel, &[spare], &[1])?)?;
         let zeros = LayoutBuf::contiguous(&[spare])?;
-        transfer(padding.view(&share.buffer().claim()?), View::of_bytes(&[0], dtype, &zeros))?;
+        padding.with_view(|dst| transfer(dst, View::of_bytes(&[0], dtype, &zeros)))?;
     }
     Ok(share)
 }

@@ -4,6 +4,7 @@
 //! stands for all the earlier kernels, whatever those touched.
 
 use super::span::Span;
+use nx_array_core::axes::reach;
 use nx_array_core::{Result, View};
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -38,12 +39,10 @@ impl Touch {
         if view.numel() == 0 {
             return Touch { start: 0, end: 0, written };
         }
-        let (mut first, mut last) = (view.offset(), view.offset());
-        for (extent, stride) in view.shape().iter().zip(view.strides()) {
-            *(if *stride < 0 { &mut first } else { &mut last }) += (extent - 1) * stride;
-        }
-        let start = base + first as u64 * dtype.bits() as u64 / 8;
-        Touch { start, end: base + dtype.bytes(last + 1) as u64, written }
+        let axes = view.shape().iter().copied().zip(view.strides().iter().copied());
+        let (below, above) = reach(axes);
+        let bytes = dtype.byte_range(view.offset() - below..view.offset() + above + 1);
+        Touch { start: base + bytes.start, end: base + bytes.end, written }
     }
 
     fn conflicts_with(&self, other: &Touch) -> bool {

@@ -56,7 +56,8 @@ pub struct Memory {
     pub(super) role: Role,
     /// Whether the losses recorded through this memory are forgotten with it.
     keeps_losses: bool,
-    /// Tells whether a collection has been since it was made. It is the pacer's to set and read.
+    /// The count of minor collections when it was allocated, or 0 if that was not recorded. While
+    /// the count is unchanged, the memory is young. `dispatch/src/pace.rs` keeps the count.
     pub birth: AtomicU32,
     storage: UnsafeCell<Option<Storage>>,
     death: OnceLock<Cow<'static, str>>,
@@ -110,11 +111,13 @@ impl Memory {
         memory
     }
 
+    /// Bytes that the library itself allocated, mapped or opened. The site is not a foreign one.
+    ///
     /// # Safety
     /// `len` bytes at `site` stay valid until `backing` drops, on whichever thread that is.
     pub unsafe fn backed(site: Site, len: usize, backing: Box<dyn Backing>) -> Arc<Memory> {
-        let role = if site.account.is_foreign() { Role::Foreign } else { Role::Owner };
-        Arc::new(Memory::new(site, len, role, Storage::Backed(backing)))
+        debug_assert!(!site.account.is_foreign());
+        Arc::new(Memory::new(site, len, Role::Owner, Storage::Backed(backing)))
     }
 
     /// [`Memory::backed`], for bytes that foreign code hands over. They may be those of one of the
@@ -155,14 +158,14 @@ impl Memory {
 
     /// A claim for a caller that keeps the memory reachable by other means.
     #[inline]
-    pub fn claim_raw(&self) -> Result<(), Answer> {
+    pub(crate) fn claim_raw(&self) -> Result<(), Answer> {
         self.state.claim()
     }
 
     /// # Safety
     /// Once for each successful [`Memory::claim_raw`], after the last use of the bytes.
     #[inline]
-    pub unsafe fn release_raw(&self) {
+    pub(crate) unsafe fn release_raw(&self) {
         self.settle(self.state.release());
     }
 

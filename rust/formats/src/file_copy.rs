@@ -9,6 +9,7 @@
 
 use crate::bus_error::Guard;
 use crate::file::OpenFile;
+use nx_array_core::axes::reach;
 use nx_array_core::pair::Pair;
 use nx_array_core::panics::lock;
 use nx_array_core::{LayoutBuf, Result, View};
@@ -49,12 +50,13 @@ impl Window {
     fn of(pair: &Pair) -> Window {
         let (dtype, numel, first) = (pair.dtype(), pair.numel(), pair.first(FILE));
         let bits = dtype.bits() as i64;
-        let spanned =
-            1 + pair.dims().iter().map(|dim| dim.steps[FILE] * (dim.extent - 1)).sum::<i64>();
-        let (start, inner) = ((first * bits / 8) as u64, pair.inner());
+        // The file's side only moves forward, so nothing lies below its first position.
+        let (_, above) = reach(pair.dims().iter().map(|dim| (dim.extent, dim.steps[FILE])));
+        let (spanned, inner) = (above + 1, pair.inner());
+        let bytes = dtype.byte_range(first..first + spanned);
         Window {
-            start,
-            len: dtype.bytes(first + spanned) - start as usize,
+            start: bytes.start,
+            len: (bytes.end - bytes.start) as usize,
             runs: if inner.steps[FILE] == 1 { numel / inner.extent } else { numel } as usize,
             is_filled: spanned == numel && first * bits % 8 == 0 && spanned * bits % 8 == 0,
         }

@@ -18,11 +18,6 @@ pub(crate) fn or_stop<T, E: Error>(allocated: nx_array_core::Result<T>) -> Resul
     })
 }
 
-/// As much of a text as a message quotes.
-pub(crate) fn start_of(text: &str) -> &str {
-    text.char_indices().nth(200).map_or(text, |(end, _)| &text[..end])
-}
-
 #[derive(Default)]
 pub(crate) struct Text(pub String);
 
@@ -62,7 +57,7 @@ macro_rules! parsed_by {
             }
 
             fn visit_str<E: serde::de::Error>(self, text: &str) -> Result<$T, E> {
-                let found = serde::de::Unexpected::Str($crate::json::start_of(text));
+                let found = serde::de::Unexpected::Str($crate::excerpt::start_of(text));
                 Err(E::invalid_type(found, &self))
             }
 

@@ -7,6 +7,7 @@
 mod bus_error;
 mod checkpoint;
 mod draft;
+mod excerpt;
 mod file;
 pub mod file_copy;
 mod json;

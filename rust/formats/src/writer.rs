@@ -69,7 +69,7 @@ impl Writer {
         let draft = self.take_draft();
         draft.reserve(self.whole.end)?;
         for (array, source) in self.arrays.iter().zip(sources) {
-            transfer(array.view(&array.buffer().claim()?), source)?;
+            array.with_view(|dst| transfer(dst, source))?;
         }
         draft.commit()
     }

@@ -2,17 +2,16 @@
 
 use crate::file::OpenFile;
 use crate::json::{self, Text, once, or_stop, parsed_by};
+use crate::safetensors::header::MAX_HEADER_BYTES;
 use crate::services::Wait;
 use nx_array_core::error::Quoted;
 use nx_array_core::fallible::try_push;
 use nx_array_core::{Error, Result};
 use nx_array_memory::headroom;
-use nx_array_memory::host::InitialisedBlock;
 use serde::de::{Error as _, IgnoredAny, MapAccess};
 use std::path::Path;
 
-/// The same as a safetensors header's.
-const MAX_BYTES: u64 = 100_000_000;
+const MAX_BYTES: u64 = MAX_HEADER_BYTES;
 /// Linux's `PATH_MAX`.
 const MAX_PATH_BYTES: usize = 4096;
 
@@ -74,9 +73,7 @@ pub(super) fn read(path: &Path, wait: Wait) -> Result<Vec<Placement>> {
     if size > MAX_BYTES {
         return Err(bad(format!("an index of {size} bytes is above the limit of {MAX_BYTES}")));
     }
-    let mut bytes = InitialisedBlock::zeroed(size as usize)?;
-    wait(file.span(0, size))?;
-    file.read_at(bytes.bytes_mut(), 0)?;
+    let mut bytes = file.read_block(0, size, wait)?;
     // Decoding aborts if its result does not fit.
     headroom::probe(3 * size as usize + 1)?;
     let (text, ..) = encoding_rs::UTF_8.decode(bytes.bytes_mut());

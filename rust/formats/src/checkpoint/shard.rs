@@ -2,10 +2,9 @@
 
 use crate::file::OpenFile;
 use crate::load::{Mode, Stored};
-use crate::npy::Member;
+use crate::npy::{self, Member};
 use crate::safetensors::{self, TensorInfo};
 use crate::services::Loader;
-use nx_array_core::error::Quoted;
 use nx_array_core::fallible::try_collect;
 use nx_array_core::{Dtype, Error, Result, require};
 use nx_array_memory::headroom::gather;
@@ -116,7 +115,7 @@ impl Shard {
             [b'P', b'K', 3, 4, 1..=255, _] | [b'P', b'K', 5, 6, ..] => {
                 (members(&file, mode, loader)?, Vec::new())
             }
-            b"\x93NUMPY" => {
+            npy::MAGIC => {
                 return Err(Error::bad_file(path, "an npy file is one array: use Npy.load"));
             }
             _ => {
@@ -154,9 +153,7 @@ impl Shard {
     ) -> Result<Array> {
         let mut stored = match &entry.source {
             Source::Member(member) => member.stored(&self.path)?,
-            Source::Tensor(info, data) => info.stored(*data).map_err(|error| {
-                Error::bad_file(&self.path, format!("tensor {}: {error}", Quoted(&entry.name)))
-            })?,
+            Source::Tensor(info, data) => info.stored_in(&self.path, &entry.name, *data)?,
         };
         check(stored.dtype)?;
         let file = self.reopen()?;

@@ -8,7 +8,6 @@ use crate::file::OpenFile;
 use crate::services::{Loader, Transfer};
 use crate::writer::require_distinct_names;
 use nx_array_core::error::Quoted;
-use nx_array_core::moves::Range;
 use nx_array_core::{Result, View, require};
 use nx_array_memory::host::InitialisedBlock;
 use nx_array_memory::{Array, headroom};
@@ -74,12 +73,9 @@ fn in_c_order(
         return emit(&staging[..len]);
     }
     let axis = array.shape().iter().position(|&extent| extent > 1).expect("several elements");
-    let (layout, extent) = (array.layout(), array.shape()[axis]);
-    for (start, end) in [(0, extent / 2), (extent / 2, extent)] {
-        let half = layout.narrow(axis, Range { start, count: end - start, step: 1 })?;
-        // SAFETY: a slice reaches only elements of the view.
-        let half = unsafe { array.with_dims(half.offset(), half.shape(), half.strides()) };
-        in_c_order(transfer, half, staging, emit)?;
+    let extent = array.shape()[axis];
+    for half in [0..extent / 2, extent / 2..extent] {
+        array.with_part(axis, half, |half| in_c_order(transfer, half, staging, emit))?;
     }
     Ok(())
 }

@@ -3,6 +3,7 @@
 //! `py_literal` parses the dictionary. (`npyz`, which is built on it, refuses the `<f1` that
 //! ml_dtypes writes.)
 
+use crate::excerpt::start_of;
 use crate::load::Stored;
 use nx_array_core::dtype::DTYPES;
 use nx_array_core::error::Quoted;
@@ -10,7 +11,7 @@ use nx_array_core::{Dtype, LayoutBuf, Result, Shape, invalid, require};
 use py_literal::Value;
 use std::io::{self, Read};
 
-const MAGIC: &[u8; 6] = b"\x93NUMPY";
+pub(crate) const MAGIC: &[u8; 6] = b"\x93NUMPY";
 /// All that version 1 can hold. NumPy's own reader stops at 10,000.
 const MAX_HEADER_BYTES: u64 = 65_535;
 /// The limit on a header without its padding. One that we can use takes at most half of it. The
@@ -142,7 +143,7 @@ impl Header {
     }
 
     fn parse(text: &str, end: u64) -> Result<Header> {
-        let excerpt: String = text.chars().take(200).collect();
+        let excerpt = start_of(text);
         let (fields, text) = without_fields(text);
         let invalid_header = |why: &str| invalid!("invalid npy header {excerpt:?}: {why}");
         if text.matches(['{', '(', '[']).count() > MAX_BRACKETS {

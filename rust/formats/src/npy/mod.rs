@@ -7,5 +7,6 @@ mod member;
 mod reading;
 mod single;
 
+pub(crate) use header::MAGIC;
 pub(crate) use member::Member;
 pub use single::{load, writer};

@@ -37,6 +37,6 @@ pub(super) fn packed(context: &Context, array: Array) -> Result<Array> {
     let (dtype, layout) = (array.dtype(), LayoutBuf::contiguous(array.layout().shape())?);
     let block = HostBlock::new(dtype.bytes(layout.numel()), DEFAULT_ALIGNMENT, Contents::Zeros)?;
     let copy = Array::new(dtype, layout, block.into())?;
-    context.copy(copy.view(&copy.buffer().claim()?), array.view(&array.buffer().claim()?))?;
+    copy.with_view(|dst| array.with_view(|src| context.copy(dst, src)))?;
     Ok(copy)
 }

@@ -8,11 +8,10 @@ use crate::writer::require_distinct_names;
 use nx_array_core::error::Quoted;
 use nx_array_core::fallible::try_collect;
 use nx_array_core::{Error, Result, require};
-use nx_array_memory::host::InitialisedBlock;
 use std::io;
 
 /// The reference reader's limit.
-const MAX_HEADER_BYTES: u64 = 100_000_000;
+pub(crate) const MAX_HEADER_BYTES: u64 = 100_000_000;
 const LENGTH_BYTES: u64 = 8;
 
 /// The header, checked against the file's size, and the offset of the data.
@@ -40,9 +39,7 @@ pub(crate) fn read(file: &OpenFile, wait: Wait) -> Result<(Header, u64)> {
     if data > size {
         return Err(bad(format!("truncated: the header ends at byte {data}, the file at {size}")));
     }
-    let mut text = InitialisedBlock::zeroed(len as usize)?;
-    wait(file.span(LENGTH_BYTES, len))?;
-    file.read_at(text.bytes_mut(), LENGTH_BYTES)?;
+    let mut text = file.read_block(LENGTH_BYTES, len, wait)?;
     let header = json::parse(text.bytes_mut())?
         .map_err(|error| bad(format!("invalid safetensors header: {error}")))?;
     check_ranges(&header, size - data).map_err(|error| match error {

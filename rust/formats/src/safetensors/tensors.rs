@@ -2,8 +2,8 @@
 
 use super::header;
 use super::json::{Header, METADATA, Metadata, TensorInfo};
+use crate::excerpt::start_of;
 use crate::file::OpenFile;
-use crate::json::start_of;
 use crate::load::{self, Mode, Stored};
 use crate::services::Loader;
 use crate::writer::{Writer, require_distinct_names};
@@ -46,13 +46,22 @@ fn whole_bytes(dtype: Dtype, shape: &[i64]) -> Result<usize> {
     Ok(dtype.bytes(numel))
 }
 
+fn in_tensor(name: &str, error: Error) -> String {
+    format!("tensor {}: {error}", Quoted(name))
+}
+
 impl TensorInfo {
     fn known_dtype(&self) -> Option<Dtype> {
         FORMATS.iter().find(|(_, format)| *format == self.dtype).map(|&(dtype, _)| dtype)
     }
 
+    /// [`TensorInfo::stored`], with an error that blames the file and names the tensor.
+    pub(crate) fn stored_in(&self, path: &Path, name: &str, data: u64) -> Result<Stored> {
+        self.stored(data).map_err(|error| Error::bad_file(path, in_tensor(name, error)))
+    }
+
     /// `data` is where the file's data starts. The error does not name the tensor.
-    pub(crate) fn stored(&self, data: u64) -> Result<Stored> {
+    fn stored(&self, data: u64) -> Result<Stored> {
         let spelling = start_of(&self.dtype).escape_debug();
         let dtype =
             self.known_dtype().ok_or_else(|| invalid!("nx_array has no dtype for {spelling}"))?;
@@ -83,10 +92,7 @@ pub fn metadata(path: &Path, loader: Loader) -> Result<Metadata> {
 pub fn load(path: &Path, mode: Mode, loader: Loader) -> Result<Vec<(String, Array)>> {
     let file = mode.open(path)?;
     let (Header { tensors, .. }, data) = header::read(&file, loader.wait)?;
-    let entries = tensors.iter().map(|(name, info)| {
-        info.stored(data)
-            .map_err(|error| Error::bad_file(path, format!("tensor {}: {error}", Quoted(name))))
-    });
+    let entries = tensors.iter().map(|(name, info)| info.stored_in(path, name, data));
     let arrays = load::arrays(file, mode, gather(entries)?, None, loader)?;
     try_collect(tensors.into_iter().map(|(name, _)| name).zip(arrays))
 }
@@ -120,7 +126,7 @@ pub fn writer<'a>(
     let pair = |(key, value): &(String, String)| Ok((try_to_string(key)?, try_to_string(value)?));
     let entry = |(name, dtype, shape): (&String, Dtype, &[i64])| {
         require!(name != METADATA, "a tensor cannot be named {METADATA:?}");
-        let locate = |error| invalid!("tensor {}: {error}", Quoted(name));
+        let locate = |error| invalid!("{}", in_tensor(name, error));
         Ok((try_to_string(name)?, tensor_info(dtype, shape).map_err(locate)?))
     };
     let metadata = Metadata(gather(metadata.iter().map(pair))?);

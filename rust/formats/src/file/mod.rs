@@ -1,12 +1,13 @@
 //! Files as memory: mapped on the host, or opened off it.
 
+mod mapping;
+
 use crate::services::Wait;
-use memmap2::{MmapOptions, MmapRaw};
 use nx_array_core::{Error, Result};
-use nx_array_memory::host::LARGE;
+use nx_array_memory::host::{InitialisedBlock, LARGE};
 use nx_array_memory::ledger::Span;
-use nx_array_memory::quota::{MAPPINGS, OPEN_FILES, PRIVATE_BYTES, Share};
-use nx_array_memory::{Backing, Buffer, FileId, Location, Memory, Site};
+use nx_array_memory::quota::{OPEN_FILES, Share};
+use nx_array_memory::{Backing, Buffer, FileId, Memory, Site};
 use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
@@ -133,14 +134,17 @@ impl OpenFile {
         unsafe { self.read_raw(bytes.as_mut_ptr(), bytes.len(), offset) }
     }
 
+    /// A copy of these bytes, once the writes that are pending on them have ended.
+    pub(crate) fn read_block(&self, start: u64, len: u64, wait: Wait) -> Result<InitialisedBlock> {
+        let mut block = InitialisedBlock::zeroed(len as usize)?;
+        wait(self.span(start, len))?;
+        self.read_at(block.bytes_mut(), start)?;
+        Ok(block)
+    }
+
     pub(crate) fn write_at(&self, bytes: &[u8], offset: u64) -> Result<()> {
         // SAFETY: they are a slice.
         unsafe { self.write_raw(bytes.as_ptr(), bytes.len(), offset) }
-    }
-
-    /// Some bytes of a writable file, mapped so that writes reach it.
-    pub(crate) fn map_part(&self, offset: u64, len: usize) -> io::Result<MmapRaw> {
-        MmapOptions::new().offset(offset).len(len).map_raw(&*self.file)
     }
 
     /// Writing past the end of a file that was cut short would hide the loss behind zeros.
@@ -157,46 +161,6 @@ impl OpenFile {
         let (site, len, writable) = (Site::opened(&self.id), self.len as usize, self.writable);
         // SAFETY: the site is off the host, so its bytes are reached only through system calls.
         Buffer::whole(unsafe { Memory::backed(site, len, Box::new(self)) }, writable)
-    }
-
-    /// What a mapping holds, of which `private_bytes` are this process's own.
-    fn mapping_shares(&self, private_bytes: usize) -> Result<[Share; 2]> {
-        if MAPPINGS.is_spent() {
-            return Err(Error::TooManyFiles(format!(
-                "{}: {} files are mapped, which is nearly all that vm.max_map_count allows",
-                self.path.display(),
-                MAPPINGS.limit()
-            )));
-        }
-        Ok([MAPPINGS.take(1), PRIVATE_BYTES.take(private_bytes)])
-    }
-
-    /// The whole file, on the host. Writes reach the file.
-    pub fn map(self) -> Result<Buffer> {
-        let _shares = self.mapping_shares(0)?;
-        let mut options = MmapOptions::new();
-        options.len(self.len as usize);
-        let mapped = if self.writable {
-            options.map_raw(&*self.file)
-        } else {
-            options.map_raw_read_only(&*self.file)
-        };
-        let map = mapped.map_err(|cause| self.error(&cause))?;
-        let site = Site::mapped(&self.id, map.as_ptr() as usize);
-        Ok(Mapping { map, _id: self.id, _shares }.into_buffer(site, self.writable))
-    }
-
-    /// The whole file, on the host. Writes stay in this process.
-    pub(crate) fn map_private(self) -> Result<Buffer> {
-        let _shares = self.mapping_shares(self.len as usize)?;
-        let mut options = MmapOptions::new();
-        options.len(self.len as usize).no_reserve_swap();
-        // SAFETY: the mapping becomes raw at once, and no reference into it is ever made.
-        let map = MmapRaw::from(
-            unsafe { options.map_copy(&*self.file) }.map_err(|cause| self.error(&cause))?,
-        );
-        let site = Site::own(Location::Host, map.as_ptr() as usize);
-        Ok(Mapping { map, _id: self.id, _shares }.into_buffer(site, true))
     }
 }
 
@@ -241,24 +205,5 @@ impl Backing for OpenFile {
     /// Closing the last descriptor of a deleted file frees all its pages.
     fn is_slow_to_drop(&self) -> bool {
         self.len as usize >= LARGE
-    }
-}
-
-struct Mapping {
-    map: MmapRaw,
-    _id: FileId,
-    _shares: [Share; 2],
-}
-
-impl Mapping {
-    fn into_buffer(self, site: Site, writable: bool) -> Buffer {
-        // SAFETY: the site is the mapping's, which lasts until it is dropped.
-        Buffer::whole(unsafe { Memory::backed(site, self.map.len(), Box::new(self)) }, writable)
-    }
-}
-
-impl Backing for Mapping {
-    fn is_slow_to_drop(&self) -> bool {
-        self.map.len() >= LARGE
     }
 }

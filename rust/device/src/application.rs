@@ -34,7 +34,7 @@ pub struct Application<'a> {
     /// The scalars.
     pub words: &'a [u64],
     pub operands: Vec<Operand<'a>>,
-    /// One for each result, or `None` if it has no element. Some have one.
+    /// One for each of the map's results. An empty output is `None`. At least one is not empty.
     pub outputs: Vec<Option<Output<'a>>>,
     pub reductions: Vec<Request>,
     /// From `OPERANDS` on, its sides are the operands and then the outputs.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 /// All that the check of a launch depends on.
 #[derive(PartialEq)]
-pub(crate) struct Facts {
+pub(crate) struct LaunchKey {
     pub geometry: Geometry,
     /// Each parameter's value if it is an `i32`, its length, or its extents.
     pub numbers: Vec<i64>,
@@ -16,7 +16,7 @@ pub(crate) struct Facts {
 }
 
 pub(crate) struct Checked {
-    pub facts: Facts,
+    pub key: LaunchKey,
     pub variant: Arc<Variant>,
     pub nodes_per_thread: usize,
 }

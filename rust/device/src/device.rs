@@ -122,7 +122,8 @@ pub trait Device: Timeline {
     /// fence taken before that queue's latest command.
     fn fence(&self) -> Result<Fence>;
 
-    /// A cheaper [`Device::fence`], which may also wait for the commands before the next of those.
+    /// A cheaper [`Device::fence`], which may pass late: it may also wait for later commands, but
+    /// for none that is submitted after the next call of `fence`.
     fn loose_fence(&self) -> Result<Fence> {
         self.fence()
     }

@@ -95,7 +95,7 @@ impl Kernel {
     pub fn general_variants(&self) -> Vec<Variant> {
         let proved = self.analysis.accesses.iter().map(Access::has_forms).collect();
         let any_strides = Variant { proved, ..self.fully_checked() };
-        let last_axis = |var: &Var| var.ty.as_array()?.rank?.checked_sub(1);
+        let last_axis = |var: &Var| var.ty.rank()?.checked_sub(1);
         let unit_axes = self.program.parameters.iter().map(last_axis).collect();
         let in_rows = Variant { unit_axes, ..any_strides.clone() };
         let mut all = vec![in_rows, any_strides, self.fully_checked()];

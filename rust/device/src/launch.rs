@@ -1,6 +1,6 @@
 //! The check of each launch of a user's kernel.
 
-use crate::checked::{Checked, Facts};
+use crate::checked::{Checked, LaunchKey};
 use crate::code::Code;
 use crate::device::{Call, Device};
 use crate::fault::Fault;
@@ -54,10 +54,6 @@ fn shaped_words(view: View<'_>) -> impl Iterator<Item = u64> {
     whole.into_iter().chain(view.shape().iter().chain(view.strides()).copied()).map(|n| n as u64)
 }
 
-fn rank_of(parameter: &Var) -> Option<usize> {
-    parameter.ty.as_array()?.rank
-}
-
 /// An axis of one element has every stride.
 fn unit_axis(view: View) -> Option<usize> {
     let axes = || view.shape().iter().zip(view.strides());
@@ -105,7 +101,7 @@ impl Kernel {
         geometry: Geometry,
         arguments: &[Argument],
         views: &[View],
-    ) -> Result<(Vec<u64>, Facts)> {
+    ) -> Result<(Vec<u64>, LaunchKey)> {
         assert_eq!(arguments.len(), self.declared);
         let Program { name, parameters, features, .. } = &self.program;
         require!(
@@ -142,20 +138,20 @@ impl Kernel {
             words.extend([address, len]);
             numbers.push(len as i64);
         }
-        Ok((words, Facts { geometry, numbers, unit_axes, in_place: self.in_place(views)? }))
+        Ok((words, LaunchKey { geometry, numbers, unit_axes, in_place: self.in_place(views)? }))
     }
 
-    fn in_world<T>(&self, facts: &Facts, work: impl FnOnce(World) -> T) -> T {
-        let mut rest = facts.numbers.iter().copied();
+    fn in_world<T>(&self, key: &LaunchKey, work: impl FnOnce(World) -> T) -> T {
+        let mut rest = key.numbers.iter().copied();
         let own =
-            |var: &Var| (var.clone(), rest.by_ref().take(rank_of(var).unwrap_or(1)).collect());
+            |var: &Var| (var.clone(), rest.by_ref().take(var.ty.rank().unwrap_or(1)).collect());
         let numbers: Numbers = self.program.parameters.iter().map(own).collect();
-        work(World::new(&self.analysis, &facts.geometry, &numbers))
+        work(World::new(&self.analysis, &key.geometry, &numbers))
     }
 
-    fn check(&self, facts: Facts) -> Result<Checked> {
+    fn check(&self, key: LaunchKey) -> Result<Checked> {
         let Program { name, parameters, features, .. } = &self.program;
-        let (proved, in_loops) = self.in_world(&facts, |world| {
+        let (proved, in_loops) = self.in_world(&key, |world| {
             let is_proved = |access| match world.verdict(access) {
                 Verdict::Refused(why) => Err(invalid!("in kernel {name:?}, {why}")),
                 verdict => Ok(matches!(verdict, Verdict::Proved)),
@@ -164,16 +160,16 @@ impl Kernel {
             let is_wrong = |it: &&(usize, usize)| {
                 !world.is_right_in_place(&parameters[it.0], &parameters[it.1])
             };
-            match facts.in_place.iter().find(is_wrong) {
+            match key.in_place.iter().find(is_wrong) {
                 Some(&pair) => Err(self.overlapping(pair)),
                 None => Ok((proved, world.nodes_in_loops())),
             }
         })?;
         let unbounded = if features.has_while { NODES_OF_A_WHILE } else { 0 };
         Ok(Checked {
-            variant: Arc::new(Variant { proved, unit_axes: facts.unit_axes.clone() }),
+            variant: Arc::new(Variant { proved, unit_axes: key.unit_axes.clone() }),
             nodes_per_thread: in_loops.saturating_add(self.program.nodes_run() + unbounded),
-            facts,
+            key,
         })
     }
 
@@ -185,12 +181,12 @@ impl Kernel {
         arguments: &[Argument],
         arrays: &[View<'a>],
     ) -> Result<Launch<'a>> {
-        let (words, facts) = self.describe(geometry, arguments, arrays)?;
-        let remembered = self.last_check.lock().clone().filter(|last| last.facts == facts);
+        let (words, key) = self.describe(geometry, arguments, arrays)?;
+        let remembered = self.last_check.lock().clone().filter(|last| last.key == key);
         let checked = match remembered {
             Some(checked) => checked,
             None => {
-                let checked = Arc::new(self.check(facts)?);
+                let checked = Arc::new(self.check(key)?);
                 self.last_check.lock().insert(checked).clone()
             }
         };
@@ -204,10 +200,9 @@ impl Kernel {
         arguments: &[Argument],
         arrays: &[View],
     ) -> Result<Vec<Option<String>>> {
-        let (facts, accesses) =
+        let (key, accesses) =
             (self.describe(geometry, arguments, arrays)?.1, &self.analysis.accesses);
-        Ok(self
-            .in_world(&facts, |world| accesses.iter().map(|it| world.why_unproved(it)).collect()))
+        Ok(self.in_world(&key, |world| accesses.iter().map(|it| world.why_unproved(it)).collect()))
     }
 }
 

@@ -3,6 +3,7 @@
 use crate::kernel::{Kernel, MAX_PARAMETERS};
 use crate::variants::Variants;
 use nx_array_core::{Dtype, MAX_OPERANDS, Result, require};
+use nx_array_kernel::body::only_when;
 use nx_array_kernel::ir::{Binary, Expr, I32, Op, Position, Space, Type, Var};
 use nx_array_kernel::stages::{Stage, Stages};
 use nx_array_kernel::{Argument, Program};
@@ -173,8 +174,7 @@ impl Map {
         }
         elements.extend(self.scalars.iter().map(Expr::from));
         let store = Expr::from(&out).at(&i)?.assign(&Expr::call(function, elements)?)?;
-        let body =
-            i.binary(Binary::Lt, &Expr::from(&out).length(&I32)?)?.select(&store, &Expr::unit())?;
+        let body = only_when(&i.binary(Binary::Lt, &Expr::from(&out).length(&I32)?)?, &store)?;
         Kernel::new(name, &parameters, Vec::new(), &body)
     }
 }

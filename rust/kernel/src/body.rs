@@ -30,6 +30,11 @@ pub fn choose(test: &Expr, yes: &Expr, no: &Expr) -> Expr {
     test.select(yes, no).sure()
 }
 
+/// An `if` with no `else`.
+pub fn only_when(test: &Expr, statement: &Expr) -> Result<Expr> {
+    test.select(statement, &Expr::unit())
+}
+
 pub fn both(a: &Expr, b: &Expr) -> Expr {
     choose(a, b, &Expr::bool(false))
 }
@@ -127,7 +132,7 @@ impl Body {
         test: &Expr,
         inside: impl FnOnce(&mut Body) -> Result<()>,
     ) -> Result<()> {
-        self.run(test.select(&Body::nested(inside)?, &Expr::unit())?);
+        self.run(only_when(test, &Body::nested(inside)?)?);
         Ok(())
     }
 

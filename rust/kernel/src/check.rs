@@ -168,7 +168,7 @@ impl World<'_> {
 
     fn elements(&self, access: &Access, axis: usize) -> String {
         let (array, extent) = (access.array(), self.extent(access.array(), axis));
-        match array.ty.as_array().and_then(|it| it.rank) {
+        match array.ty.rank() {
             Some(_) => format!("{extent} along axis {axis}"),
             None => format!("{extent} elements"),
         }

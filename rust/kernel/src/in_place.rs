@@ -11,14 +11,19 @@ use crate::world::{Linear, World};
 /// Past this many pairs of a read and a write, it is not tried.
 const MOST_PAIRS: usize = 1 << 16;
 
-struct Touch<'a> {
+/// An access whose coordinates have numbers for their coefficients.
+struct LinearAccess<'a> {
     access: &'a Access,
     coordinates: Vec<Linear<'a>>,
 }
 
 impl World<'_> {
     /// `None` unless each coordinate is exactly its form.
-    fn touch<'t>(&self, access: &'t Access, globals: &'t [Expr; 3]) -> Option<Touch<'t>> {
+    fn linear_access<'t>(
+        &self,
+        access: &'t Access,
+        globals: &'t [Expr; 3],
+    ) -> Option<LinearAccess<'t>> {
         let mut coordinates = Vec::new();
         for coordinate in &access.coordinates {
             let mut own = self.linear(coordinate.form.as_ref().ok()?)?;
@@ -36,28 +41,33 @@ impl World<'_> {
             own.range(&|atom| self.bounds(atom)).is_within(Interval::ANY).then_some(())?;
             coordinates.push(own);
         }
-        (!access.context.is_in_helper).then_some(Touch { access, coordinates })
+        (!access.context.is_in_helper).then_some(LinearAccess { access, coordinates })
     }
 
-    /// Along `axis`, if the touches have the same multiples of these atoms: the range of what else
-    /// each one has.
-    fn rests(&self, touches: &[&Touch], axis: usize, atoms: &[Expr]) -> Option<Vec<Interval>> {
-        let model = &touches[0].coordinates[axis];
-        let rest = |touch: &&Touch| {
-            let own = &touch.coordinates[axis];
+    /// Along `axis`, if the accesses have the same multiples of these atoms: the range of what
+    /// else each one has.
+    fn rests(
+        &self,
+        accesses: &[&LinearAccess],
+        axis: usize,
+        atoms: &[Expr],
+    ) -> Option<Vec<Interval>> {
+        let model = &accesses[0].coordinates[axis];
+        let rest = |access: &&LinearAccess| {
+            let own = &access.coordinates[axis];
             let agrees = atoms.iter().all(|atom| own.terms.get(atom) == model.terms.get(atom));
             let zero = Interval::point(0);
             agrees.then(|| own.range(&|it| if atoms.contains(it) { zero } else { self.bounds(it) }))
         };
-        touches.iter().map(rest).collect()
+        accesses.iter().map(rest).collect()
     }
 
-    /// Whether the touches reach other elements for each value of the last atom, when the atoms
+    /// Whether the accesses reach other elements for each value of the last atom, when the atoms
     /// before it stay as they are.
-    fn are_parted_by(&self, touches: &[&Touch], atoms: &[Expr]) -> bool {
-        let (last, model) = (&atoms[atoms.len() - 1], &touches[0].coordinates);
+    fn are_parted_by(&self, accesses: &[&LinearAccess], atoms: &[Expr]) -> bool {
+        let (last, model) = (&atoms[atoms.len() - 1], &accesses[0].coordinates);
         let is_parted_along = |axis: usize| {
-            let (step, rests) = (model[axis].terms.get(last)?, self.rests(touches, axis, atoms)?);
+            let (step, rests) = (model[axis].terms.get(last)?, self.rests(accesses, axis, atoms)?);
             let low = rests.iter().map(|it| i128::from(it.low)).min()?;
             Some(rests.iter().all(|it| i128::from(it.high) - low < step.abs()))
         };
@@ -66,7 +76,7 @@ impl World<'_> {
     }
 
     /// Whether one thread never makes this read of an element after this write of it.
-    fn reads_first(&self, pair @ [read, write]: [&Touch; 2], globals: &[Expr; 3]) -> bool {
+    fn reads_first(&self, pair @ [read, write]: [&LinearAccess; 2], globals: &[Expr; 3]) -> bool {
         let (of_read, of_write) = (&read.access.context, &write.access.context);
         let mut atoms = globals.to_vec();
         for (&shared, _) in of_read.loops.iter().zip(&of_write.loops).take_while(|(a, b)| a == b) {
@@ -92,12 +102,13 @@ impl World<'_> {
         let globals = [0, 1, 2].map(|axis| Expr::position(Position::Global, axis));
         let is_wanted = |it: &&Access| it.array() == input || (it.array() == output && it.is_write);
         let wanted = self.analysis.accesses.iter().filter(is_wanted);
-        let Some(touches) = wanted.map(|it| self.touch(it, &globals)).collect::<Option<Vec<_>>>()
+        let Some(accesses) =
+            wanted.map(|it| self.linear_access(it, &globals)).collect::<Option<Vec<_>>>()
         else {
             return false;
         };
-        let all: Vec<&Touch> = touches.iter().collect();
-        let (writes, reads): (Vec<&Touch>, Vec<&Touch>) =
+        let all: Vec<&LinearAccess> = accesses.iter().collect();
+        let (writes, reads): (Vec<&LinearAccess>, Vec<&LinearAccess>) =
             all.iter().partition(|it| it.access.is_write);
         let slowest_first = [2, 1, 0].map(|axis| globals[axis].clone());
         let comes_first =

@@ -226,11 +226,7 @@ impl Walker {
                 self.walk(&args[0], context, true);
                 args[1..].iter().for_each(|value| self.walk(value, context, false));
                 // The place's index is computed first, but the write comes last.
-                let mut root = &args[0];
-                while let Op::Field(_) = root.op {
-                    root = &root.args[0];
-                }
-                if let Op::Element(number) = root.op {
+                if let Op::Element(number) = args[0].root_of_place().op {
                     self.turns += 1;
                     let write = self.found.get_mut(&number).expect("just walked");
                     write.turn = self.turns;

@@ -10,7 +10,6 @@ use std::collections::BTreeMap;
 /// Each `i32` parameter's value, each flat array's length, and each shaped one's extents.
 pub type Numbers = BTreeMap<Var, Vec<i64>>;
 
-#[derive(Clone)]
 pub struct World<'a> {
     pub(crate) analysis: &'a Analysis,
     pub(crate) geometry: &'a Geometry,

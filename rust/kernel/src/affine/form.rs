@@ -1,24 +1,21 @@
 //! Finding the affine form of an index.
 
+use super::lets::{Lets, is_opaque};
 use super::polynomial::{self, Polynomial};
-use crate::interval::{Interval, interval};
 use crate::ir::{Binary, Expr, I32, Op, Position, Type, Var};
-use nx_array_core::{Layout, LayoutBuf, Result, invalid, require};
+use nx_array_core::{Result, invalid};
 use std::collections::BTreeMap;
-
-/// A variable that stands for more nodes than this is not inlined.
-const MAX_INLINED: usize = 512;
 
 /// How an expression varies, least first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Variation {
+pub(crate) enum Variation {
     Uniform,
     ByThread,
     ByIteration,
 }
 
 /// How a variable varies, or `None` if it is rejected.
-pub type Classify<'a> = dyn Fn(&Var) -> Option<Variation> + 'a;
+type Classify<'a> = dyn Fn(&Var) -> Option<Variation> + 'a;
 
 /// Why an index has no form.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -46,60 +43,6 @@ pub struct Form {
     constant: Polynomial,
 }
 
-/// What the immutable variables in scope stand for.
-#[derive(Default)]
-pub struct Lets(BTreeMap<Var, Expr>);
-
-impl Lets {
-    pub fn define(&mut self, var: &Var, value: &Expr) {
-        if !var.is_mutable && var.ty.dtype().is_some() {
-            let value = self.inline(value);
-            if value.size <= MAX_INLINED {
-                self.0.insert(var.clone(), value);
-            }
-        }
-    }
-
-    pub fn inline(&mut self, whole: &Expr) -> Expr {
-        let mut expr = whole;
-        while let Op::Let(var) = &expr.op
-            && !var.is_mutable
-            && !expr.args[0].has_effects
-        {
-            self.define(var, &expr.args[0]);
-            expr = &expr.args[1];
-        }
-        match &expr.op {
-            Op::Var(var) => self.0.get(var).unwrap_or(expr).clone(),
-            _ if expr.args.is_empty() || is_opaque(expr) => expr.clone(),
-            op => {
-                let args = expr.args.iter().map(|arg| self.inline(arg)).collect();
-                Expr::node(op.clone(), expr.ty.clone(), args).unwrap_or_else(|_| expr.clone())
-            }
-        }
-    }
-}
-
-/// Whether this node reads memory, or runs statements that might.
-pub(crate) fn is_opaque(expr: &Expr) -> bool {
-    !matches!(
-        expr.op,
-        Op::Literal(_)
-            | Op::Var(_)
-            | Op::Position(..)
-            | Op::Length
-            | Op::Neg
-            | Op::Not
-            | Op::Binary(_)
-            | Op::Intrinsic(_)
-            | Op::Cast
-            | Op::Bitcast
-            | Op::If
-            | Op::Field(_)
-            | Op::Make(_)
-    )
-}
-
 fn variation(expr: &Expr, classify: &Classify) -> Variation {
     match &expr.op {
         Op::Length => Variation::Uniform,
@@ -114,7 +57,7 @@ fn variation(expr: &Expr, classify: &Classify) -> Variation {
 }
 
 impl Form {
-    /// [`Form::of`] an index whose variables are listed as uniform or as atoms.
+    /// The form of an index whose variables are listed as uniform or as atoms.
     pub fn over(index: &Expr, uniform: &[Expr], atoms: &[Expr]) -> Result<Result<Form, Obstacle>> {
         if let Some(other) = uniform.iter().chain(atoms).find(|expr| expr.as_var().is_none()) {
             return Err(invalid!("{other} is not a variable, so it cannot be classed"));
@@ -128,7 +71,7 @@ impl Form {
     }
 
     /// The form of an index whose immutable variables have been inlined.
-    pub fn of(index: &Expr, classify: &Classify) -> Result<Form, Obstacle> {
+    pub(crate) fn of(index: &Expr, classify: &Classify) -> Result<Form, Obstacle> {
         let is_wide = |expr: &Expr| expr.ty.dtype().is_some_and(|dtype| dtype.bits() >= 64);
         let is_unknown = |expr: &Expr| {
             expr.as_var().is_some_and(|var| var.ty.as_array().is_none() && classify(var).is_none())
@@ -241,54 +184,5 @@ impl Form {
             self.terms.iter().map(|(atom, c)| polynomial::times(atom.cast(ty)?, c.to_expr(ty)?));
         let constant = (!self.constant.is_zero()).then(|| self.constant.to_expr(ty));
         polynomial::total(terms.chain(constant), Expr::integer(ty, 0)?)
-    }
-
-    /// The layout with one axis for each of `axes`, an atom and its extent, in that order.
-    pub fn to_layout(&self, axes: &[(Expr, i64)], uniforms: &[(Expr, i64)]) -> Result<LayoutBuf> {
-        for (k, (atom, _)) in axes.iter().enumerate().take(nx_array_core::MAX_RANK + 1) {
-            require!(
-                axes[..k].iter().all(|(earlier, _)| earlier != atom),
-                "atom {atom} is two axes"
-            );
-        }
-        if let Some(atom) =
-            self.terms.keys().find(|atom| axes.iter().all(|(axis, _)| axis != *atom))
-        {
-            return Err(invalid!("atom {atom} has no extent"));
-        }
-        let given = |expr: &Expr| {
-            uniforms.iter().find(|(uniform, _)| uniform == expr).map(|&(_, value)| value)
-        };
-        let known = |expr: &Expr| {
-            given(expr)
-                .and_then(|value| i32::try_from(value).ok())
-                .map(|value| Interval::point(value.into()))
-        };
-        let value = |polynomial: &Polynomial| {
-            let value = polynomial
-                .evaluate(&|factor| given(factor).or_else(|| interval(factor, &known).as_point()));
-            value.ok_or_else(|| match polynomial.to_expr(&I32) {
-                Ok(shown) => invalid!("{shown} overflows, or has a uniform with no value"),
-                Err(error) => error,
-            })
-        };
-        let axes = axes.iter().map(|(atom, extent)| Ok((*extent, value(&self.coefficient(atom))?)));
-        LayoutBuf::of_axes(value(&self.constant)?, axes.collect::<Result<Vec<_>>>()?)
-    }
-
-    /// The positions of `layout`, with one of `atoms` for each axis.
-    pub fn of_layout(layout: &Layout, atoms: &[Expr]) -> Result<Form> {
-        require!(
-            atoms.len() == layout.rank(),
-            "{} atoms do not fit rank {}",
-            atoms.len(),
-            layout.rank()
-        );
-        let terms = atoms
-            .iter()
-            .cloned()
-            .zip(layout.strides().iter().map(|&stride| Polynomial::constant(stride)));
-        Ok(Form::of_terms(terms, Polynomial::constant(layout.offset()))
-            .expect("strides are below 2^53"))
     }
 }

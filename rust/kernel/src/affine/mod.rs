@@ -7,8 +7,11 @@
 //! A form is exact, and the expression is that value wrapped to 32 bits.
 
 mod form;
+mod layouts;
+mod lets;
 mod polynomial;
 
-pub(crate) use form::is_opaque;
-pub use form::{Classify, Form, Lets, Obstacle, Variation, WHY_NO_FORMS, WhyNoForm};
+pub(crate) use form::Variation;
+pub use form::{Form, Obstacle, WHY_NO_FORMS, WhyNoForm};
+pub(crate) use lets::{Lets, is_opaque};
 pub use polynomial::Polynomial;

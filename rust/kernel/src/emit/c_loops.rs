@@ -18,11 +18,7 @@ const BLOCK: usize = 512;
 const MOST_UNPACKED: usize = 8;
 
 fn is_store(expr: &Expr) -> bool {
-    let mut root = expr.args.first().filter(|_| expr.op == Op::Assign);
-    while let Some(field) = root.filter(|it| matches!(it.op, Op::Field(_))) {
-        root = field.args.first();
-    }
-    root.is_some_and(|root| root.as_var().is_none())
+    expr.op == Op::Assign && expr.args[0].root_of_place().as_var().is_none()
 }
 
 fn has_store(expr: &Expr) -> bool {

@@ -1,12 +1,11 @@
 //! The emitter's state: names, types, and the lines so far. Its other files add methods to it.
 
 use super::dialect::Dialect;
-use super::scalars;
 use super::source::Checks;
 use super::text::identifier;
-use crate::ir::{Composite, Function, Type, Unique, Var};
+use crate::ir::{Composite, Function, Unique, Var};
 use crate::program::Program;
-use nx_array_core::{Dtype, Result, invalid};
+use nx_array_core::{Result, invalid};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// What a thread on the host keeps while it waits at a barrier. See `resumable.rs`.
@@ -115,74 +114,6 @@ impl<'a> Emitter<'a> {
             self.variables.insert(var.clone(), name);
         }
         self.variables[var].clone()
-    }
-
-    /// The type of a value, which is defined on first use. `place` is for the error.
-    pub(super) fn type_name(&mut self, ty: &Type, place: &dyn std::fmt::Display) -> Result<String> {
-        match ty {
-            Type::Unit => Ok("void".into()),
-            Type::Scalar(Dtype::Float64 | Dtype::Complex128) if self.dialect == Dialect::Metal => {
-                Err(self.unsupported("f64", place))
-            }
-            Type::Scalar(dtype) => Ok(scalars::type_name(*dtype).into()),
-            Type::Array(array) => self.type_name(&array.element, place),
-            Type::Composite(composite) => {
-                if !self.composites.contains_key(composite) {
-                    self.define_composite(composite)?;
-                }
-                Ok(self.composites[composite].clone())
-            }
-        }
-    }
-
-    pub(super) fn define_composite(&mut self, composite: &Unique<Composite>) -> Result<()> {
-        let mut cases = Vec::new();
-        for case in &composite.cases {
-            let mut members = Vec::new();
-            for (k, (name, ty)) in case.members.iter().enumerate() {
-                let own = self
-                    .type_name(ty, &format_args!("member {name:?} of type {:?}", composite.name))?;
-                members.push(format!(
-                    "{} {};",
-                    if own == "bool" { "i32" } else { &own },
-                    identifier(name, k)
-                ));
-            }
-            cases.push(members);
-        }
-        let mut body = String::new();
-        if composite.is_variant {
-            let case = |(k, members): (usize, &Vec<String>)| {
-                format!(
-                    "    struct {{ {} }} {};\n",
-                    members.join(" "),
-                    identifier(&composite.cases[k].name, k)
-                )
-            };
-            let union: String = cases
-                .iter()
-                .enumerate()
-                .filter(|(_, members)| !members.is_empty())
-                .map(case)
-                .collect();
-            body += "  i32 tag;\n";
-            if !union.is_empty() {
-                body += &format!("  union {{\n{union}  }} as;\n");
-            }
-        } else {
-            body.extend(cases[0].iter().map(|member| format!("  {member}\n")));
-        }
-        let aligned = match composite.is_vector {
-            true => self.dialect.aligned_to(composite.alignment),
-            false => String::new(),
-        };
-        // In C++ a member would hide a type of its name, and members are in lower case.
-        let mut name = self.fresh(&composite.name);
-        name[..1].make_ascii_uppercase();
-        self.type_definitions += &format!("typedef struct {aligned}{{\n{body}}} {name};\n\n");
-        self.assume_layout(&name, (composite.bytes, composite.alignment));
-        self.composites.insert(composite.clone(), name);
-        Ok(())
     }
 
     pub(super) fn line(&mut self, text: impl Into<String>) {

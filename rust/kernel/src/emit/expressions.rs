@@ -134,7 +134,7 @@ impl Emitter<'_> {
 
     fn make(&mut self, expr: &Expr, case: usize, members: &[String]) -> Result<String> {
         let made = self.blank(expr)?;
-        if matches!(&expr.ty, Type::Composite(composite) if composite.is_variant) {
+        if expr.ty.is_variant() {
             self.line(format!("{made}.tag = {case};"));
         }
         for (k, member) in members.iter().enumerate() {

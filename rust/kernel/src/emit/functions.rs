@@ -3,7 +3,7 @@
 use super::dialect::Dialect;
 use super::emitter::Emitter;
 use crate::ir::{Expr, Op, POSITIONS, Space, Type, Var};
-use crate::program::Helper;
+use crate::resolver::Helper;
 use nx_array_core::Result;
 
 /// A parameter's type, ready for a name to follow, and its name.
@@ -65,8 +65,8 @@ impl<'a> Emitter<'a> {
         let function = &helper.function;
         let name = self.fresh(&function.name);
         self.helper = Some(&function.name);
-        // A loop vectorises only if its calls are inlined. That of helpers which call none cannot
-        // multiply.
+        // A loop vectorises only if its calls are inlined. Inlining is forced only for a helper
+        // that calls no other, since nested calls could make the code grow exponentially.
         let is_small = self.program.features.nodes * function.body.size <= 1 << 16;
         let calls = function.body.find(|part| matches!(part.op, Op::Call(_))).is_some();
         let qualifier =

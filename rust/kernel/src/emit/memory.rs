@@ -1,14 +1,14 @@
-//! Declaring, loading and storing arrays.
+//! Loading and storing the elements of arrays.
 
+use super::declarations::array_type;
 use super::dialect::Dialect;
 use super::emitter::Emitter;
 use super::expressions::{from_storage, member_path};
 use super::source::Checks;
 use super::text::bare;
 use crate::access::Access;
-use crate::ir::{ArrayType, Atomic, Expr, I32, I64, Op, Space, Type, Var};
+use crate::ir::{Atomic, Expr, I32, I64, Op, Space, Var};
 use nx_array_core::Result;
-use std::fmt::Display;
 
 /// An element whose index has been evaluated.
 struct Located {
@@ -28,10 +28,6 @@ impl Located {
     }
 }
 
-fn array_type(var: &Var) -> &ArrayType {
-    var.ty.as_array().expect("an array")
-}
-
 impl Emitter<'_> {
     pub(super) fn has_checks(&self) -> bool {
         match self.checks {
@@ -40,70 +36,9 @@ impl Emitter<'_> {
         }
     }
 
-    fn is_atomic(&self, array: &Var) -> bool {
-        self.dialect == Dialect::Metal && self.program.features.atomic_arrays.contains(array)
-    }
-
-    fn stored_type(&mut self, array: &Var) -> Result<String> {
-        let place = format!("array {:?}", array.name);
-        let stored = self.element_type(&array_type(array).element, &place)?;
-        match stored.as_str() {
-            "i32" if self.is_atomic(array) => {
-                self.assume_layout("atomic_int", I32.element_footprint());
-                Ok("atomic_int".into())
-            }
-            _ if self.is_atomic(array) => {
-                Err(self.unsupported("an atomic on a float or on 64 bits", &place))
-            }
-            _ => Ok(stored),
-        }
-    }
-
-    /// The type that holds a value of `ty` in an array.
-    pub(super) fn element_type(&mut self, ty: &Type, place: &dyn Display) -> Result<String> {
-        let own = self.type_name(ty, place)?;
-        let stored = if own == "bool" { "u8".into() } else { own };
-        self.assume_layout(&stored, ty.element_footprint());
-        Ok(stored)
-    }
-
-    /// The declaration of a private or threadgroup array.
-    pub(super) fn sized_array(&mut self, array: &Var) -> Result<String> {
-        Ok(format!(
-            "{} {}[{}]",
-            self.stored_type(array)?,
-            self.name(array),
-            self.length(&array.into())
-        ))
-    }
-
-    pub(super) fn length(&mut self, array: &Expr) -> String {
-        let array = array.as_var().expect("an array is a variable");
-        match array_type(array).space {
-            Space::Device { .. } => format!("length_of_{}", self.name(array)),
-            Space::Threadgroup { len } | Space::Private { len } => len.to_string(),
-        }
-    }
-
-    /// The names of a shaped array's offset, of its extents and of its strides.
-    pub(super) fn layout_names(&mut self, var: &Var) -> Vec<String> {
-        let Some(rank) = var.ty.as_array().and_then(|it| it.rank) else { return Vec::new() };
-        let name = self.name(var);
-        let each = |what| (0..rank).map(move |axis| format!("{what}{axis}"));
-        let parts = ["offset".to_string()].into_iter().chain(each("extent")).chain(each("stride"));
-        parts.map(|part| format!("{part}_of_{name}")).collect()
-    }
-
-    /// The names that stand for a variable in a call. A device array has its pointer, its length,
-    /// and then any layout.
-    pub(super) fn passed(&mut self, var: &Var) -> Vec<String> {
-        let length = var.ty.is_device_array().then(|| self.length(&var.into()));
-        [self.name(var)].into_iter().chain(length).chain(self.layout_names(var)).collect()
-    }
-
     /// The coordinate that is known to step by one element.
     pub(super) fn unit_axis(&self, array: &Var) -> Option<usize> {
-        let Some(_) = array_type(array).rank else { return Some(0) };
+        let Some(_) = array.ty.rank() else { return Some(0) };
         let Checks::Unproved(variant, _) = self.checks else { return None };
         variant.unit_axes[self.program.parameters.iter().position(|it| it == array)?]
     }
@@ -129,32 +64,6 @@ impl Emitter<'_> {
             coordinates.push(self.value(wide.as_ref().unwrap_or(&coordinate.index))?);
         }
         Ok(self.position(access.array(), coordinates))
-    }
-
-    /// The type, ready for a name to follow, and the name of each of [`Emitter::passed`].
-    pub(super) fn parameters(&mut self, var: &Var) -> Result<Vec<(String, String)>> {
-        let own = match var.ty.as_array() {
-            None => {
-                format!("{} ", self.type_name(&var.ty, &format_args!("parameter {:?}", var.name))?)
-            }
-            Some(array) => {
-                let constness = if array.space == (Space::Device { is_written: false }) {
-                    "const "
-                } else {
-                    ""
-                };
-                format!(
-                    "{}{constness}{} *",
-                    self.dialect.address_space(array.space),
-                    self.stored_type(var)?
-                )
-            }
-        };
-        Ok([own]
-            .into_iter()
-            .chain(std::iter::repeat("i64 ".into()))
-            .zip(self.passed(var))
-            .collect())
     }
 
     /// An index that cannot change between its check and its use, even if it was read from memory

@@ -2,6 +2,7 @@
 
 mod c_entry;
 mod c_loops;
+mod declarations;
 mod dialect;
 mod emitter;
 mod expressions;

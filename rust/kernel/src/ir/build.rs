@@ -213,9 +213,8 @@ impl Expr {
     }
 
     pub fn field(&self, k: usize) -> Result<Expr> {
-        let is_variant = matches!(&self.ty, Type::Composite(composite) if composite.is_variant);
-        let ty =
-            self.ty.members(0).filter(|_| !is_variant).and_then(|members| members.get(k).cloned());
+        let members = self.ty.members(0).filter(|_| !self.ty.is_variant());
+        let ty = members.and_then(|members| members.get(k).cloned());
         Expr::node(
             Op::Field(k),
             ty.ok_or_else(|| invalid!("{self} has no field {k}"))?,

@@ -207,6 +207,15 @@ impl Expr {
         Arc::as_ptr(&self.0).addr()
     }
 
+    /// The variable or the element that a place is in: `a[i]` for `a[i].x.y`.
+    pub(crate) fn root_of_place(&self) -> &Expr {
+        let mut root = self;
+        while let Op::Field(_) = root.op {
+            root = &root.args[0];
+        }
+        root
+    }
+
     /// The chain of statements that it starts with, and the expression that those lead to.
     pub fn chain(&self) -> (Vec<&Expr>, &Expr) {
         let (mut links, mut last) = (Vec::new(), self);

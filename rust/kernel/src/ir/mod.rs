@@ -13,6 +13,6 @@ mod unique;
 pub use expr::{
     ATOMICS, Atomic, BINARIES, Binary, Expr, Function, Node, Op, POSITIONS, Position, Var, Variable,
 };
-pub use limits::{MAX_DEPTH, MAX_NODES};
-pub use types::{ArrayType, BOOL, Case, Composite, F32, I32, I64, Member, Space, Type};
+pub use limits::MAX_DEPTH;
+pub use types::{ArrayType, BOOL, Case, Composite, I32, I64, Member, Space, Type};
 pub use unique::Unique;

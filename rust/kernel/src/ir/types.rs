@@ -20,7 +20,7 @@ pub enum Type {
 
 pub const I32: Type = Type::Scalar(Dtype::Int32);
 pub const I64: Type = Type::Scalar(Dtype::Int64);
-pub const F32: Type = Type::Scalar(Dtype::Float32);
+const F32: Type = Type::Scalar(Dtype::Float32);
 pub const BOOL: Type = Type::Scalar(Dtype::Bool);
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -118,6 +118,15 @@ impl Type {
 
     pub fn as_array(&self) -> Option<&ArrayType> {
         if let Type::Array(array) = self { Some(array) } else { None }
+    }
+
+    /// `None` unless it is a shaped array.
+    pub fn rank(&self) -> Option<usize> {
+        self.as_array()?.rank
+    }
+
+    pub fn is_variant(&self) -> bool {
+        matches!(self, Type::Composite(composite) if composite.is_variant)
     }
 
     pub fn is_device_array(&self) -> bool {

@@ -1,15 +1,21 @@
 //! Launching a kernel that is written for its arguments' types, the first time that they are seen.
 
 use crate::gpu::Gpu;
-use crate::launch::{BuiltIn, in_groups};
-use crate::parameters::{AxisParameters, GROUP, NARROW_LIMIT, Parameters, axis_words, walk};
+use crate::hardware::GROUP;
+use crate::launch::{BuiltIn, Generated, Submission};
+use crate::parameters::{AxisParameters, NARROW_LIMIT, Parameters, axis_words, first_index, walk};
+use crate::rounding::parts;
 use nx_array_core::axes::{Dim, merge_axes, volume};
 use nx_array_core::{Dtype, Result, View};
-use nx_array_device::Command;
-use nx_array_kernel::body::{Body, add, lt, min, mul, number, position, sub};
+use nx_array_device::Queue;
+use nx_array_kernel::body::{Body, add, lt, min, number, only_when, position, sub};
 use nx_array_kernel::ir::{Expr, I32, I64, Position, Type};
 use nx_array_memory::ledger::Touch;
 use std::collections::HashMap;
+
+/// Positions are `i64` if any of a kernel's numbers is too large for `i32`. A kernel that always
+/// needs that is given this number, which it does not read.
+pub(crate) const FORCES_WIDE_POSITIONS: i64 = i64::MAX;
 
 /// An array that a kernel indexes by position.
 #[derive(Clone, Copy)]
@@ -82,8 +88,7 @@ impl Given {
 
     /// The first of this thread's indices, when each thread takes `turns` of them.
     pub(crate) fn start(&self, body: &mut Body, turns: i64) -> Expr {
-        let skipped = mul(&self.group(), &self.n(turns * GROUP));
-        body.bind("start", add(&skipped, &position(Position::Local, &self.count.ty)))
+        body.bind("start", first_index(&self.count.ty, turns))
     }
 
     /// Each operand's position at the index that has so many before it.
@@ -102,7 +107,7 @@ impl Gpu {
     /// # Safety
     /// The code that `write` gives touches only the arrays' elements, whatever they hold.
     pub(crate) unsafe fn launch_groups(
-        &self,
+        &'static self,
         arguments: Arguments,
         groups: i64,
         write: &dyn Fn(&Given, &mut Body) -> Result<()>,
@@ -115,7 +120,7 @@ impl Gpu {
         key.extend([name.len(), variant.len(), dims.len(), numbers.len()].map(|len| len as i64));
         key.extend(name.bytes().map(i64::from).chain(variant.iter().copied()));
         key.extend(arrays.iter().map(|it| (it.element.1 << 8) as i64 + it.element.0 as i64));
-        let code = self.built_ins.get(key, || {
+        let generate = || {
             let (mut parameters, mut body) = (Parameters::default(), Body::default());
             let ty = &if is_wide { I64 } else { I32 };
             // Two vector types are never the same, so arrays that could share one do.
@@ -133,16 +138,17 @@ impl Gpu {
                 count: parameters.value("count", ty),
             };
             write(&given, &mut body)?;
-            self.compile(&parameters.program(name, body)?)
-        })?;
+            parameters.program(name, body)
+        };
         let mut words: Vec<u64> = arrays.iter().flat_map(|it| [it.view.base() as u64, 0]).collect();
         words.extend(numbers.iter().chain(firsts).map(|&number| number as u64));
         words.extend(axis_words(dims, firsts.len()).chain([volume(dims) as u64]));
         let touch = |array: &Array| Touch { written: array.is_written, ..Touch::of(&array.view) };
         let touches: Vec<Touch> = arrays.iter().map(touch).collect();
-        let launch = Command::Launch(in_groups(&code, groups, &words));
+        let kernel = Generated { variants: &self.built_ins, key, generate: &generate };
+        let submission = if is_long { Submission::Long } else { Submission::In(Queue::MAIN) };
         // SAFETY: the caller's promise.
-        unsafe { self.submit_to_main(launch, &touches, is_long) }
+        unsafe { self.launch_generated(kernel, groups, &words, &touches, submission) }
     }
 
     /// Launches a kernel in which each thread takes `turns` indices of the axes. `write` gives what
@@ -152,7 +158,7 @@ impl Gpu {
     /// # Safety
     /// As for [`Gpu::launch_groups`].
     pub(crate) unsafe fn each_index(
-        &self,
+        &'static self,
         arguments: Arguments,
         turns: i64,
         write: &dyn Fn(&Given, &mut Body, At) -> Result<Expr>,
@@ -169,17 +175,13 @@ impl Gpu {
             };
             let stores = (0..turns).map(&mut load).collect::<Result<Vec<Expr>>>()?;
             for (store, turn) in stores.iter().zip(0..) {
-                body.run(lt(&wanted(turn), &given.count).select(store, &Expr::unit())?);
+                body.run(only_when(&lt(&wanted(turn), &given.count), store)?);
             }
             Ok(())
         };
         // SAFETY: the caller's promise.
         unsafe {
-            self.launch_groups(
-                arguments,
-                (volume(arguments.dims) - 1) / (turns * GROUP) + 1,
-                &in_turns,
-            )
+            self.launch_groups(arguments, parts(volume(arguments.dims), turns * GROUP), &in_turns)
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Copies to and from the host. Each channel has a queue, and staging memory on the host.
 
-use crate::gpu::{ChannelParts, Gpu, whole_run};
+use crate::gpu::{ChannelParts, Gpu, private_view, whole_run};
 use nx_array_core::{LayoutBuf, Result, View};
 use nx_array_device::{Command, Direction};
 use nx_array_memory::ClaimedView;
@@ -71,7 +71,7 @@ impl Channel {
         let layout = LayoutBuf::contiguous(view.shape())?;
         let base = self.parts.scratch as *mut u8;
         // SAFETY: the scratch memory is on the GPU, holds that many bytes, and is this channel's.
-        copy(unsafe { View::of_layout(base, view.dtype(), &layout, true).in_memory(&(), false) })
+        copy(unsafe { private_view(base, view.dtype(), &layout) })
     }
 
     /// Starts copying the staging memory, in C order, to `dst`.

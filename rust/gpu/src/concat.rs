@@ -2,7 +2,8 @@
 
 use crate::built_in::{Arguments, Array, Given};
 use crate::gpu::Gpu;
-use crate::parameters::{AxisParameters, GROUP, walk};
+use crate::hardware::GROUP;
+use crate::parameters::{AxisParameters, walk};
 use nx_array_core::axes::{Dim, ordered_axes, volume};
 use nx_array_core::{Result, View};
 use nx_array_kernel::body::{Body, add, both, le, lt, min, mul, position, sub};
@@ -78,7 +79,8 @@ impl<'a> Joiner<'a> {
         let Some(rank) = pieces.iter().map(|piece| piece.dims.len()).max() else { return Ok(()) };
         let (mut arrays, mut numbers, mut groups) =
             (vec![Array::written(self.whole.as_bits())], Vec::new(), 0);
-        // Some with no element make up a count that may have been compiled for already.
+        // The kernel is compiled for its number of pieces. Padding them with empty ones, to 4 or to
+        // `MOST_PIECES`, leaves only two numbers to compile for.
         for k in 0..if pieces.len() <= 4 { 4 } else { MOST_PIECES } {
             let Piece { src, dims, firsts } = &pieces[k.min(pieces.len() - 1)];
             let count = if k < pieces.len() { volume(dims) } else { 0 };

@@ -31,7 +31,8 @@ pub(crate) struct Monoid {
 #[derive(Clone, Copy)]
 pub(crate) struct FoldSteps {
     pub states: Monoid,
-    /// Of an element and its batch. The place is always 0: see `rows/batch.rs`.
+    /// Of an element and its batch. The element's place in the batch is always given as 0, since a
+    /// reducer that uses indices gets each element as a batch of its own.
     pub lift: Step,
 }
 

@@ -1,7 +1,7 @@
 //! One GPU: its memory, and the order of its commands.
 
 use crate::block::{Block, Blocks};
-use nx_array_core::{Error, Result, View};
+use nx_array_core::{Dtype, Error, Layout, Result, View};
 use nx_array_device::{ALIGNMENT, Command, Device, Direction, Queue, Variants};
 use nx_array_memory::host::Contents;
 use nx_array_memory::ledger::{Fence, LEDGER, Touch};
@@ -41,6 +41,17 @@ pub(crate) fn whole_run(view: &View) -> Option<u64> {
     let is_whole =
         view.is_contiguous() && view.offset() * bits % 8 == 0 && view.numel() * bits % 8 == 0;
     is_whole.then(|| view.base() as u64 + (view.offset() * bits / 8) as u64)
+}
+
+/// A writable view of working memory that belongs to no buffer. It is marked as off the host, so
+/// that kernels take it as an array.
+///
+/// # Safety
+/// The GPU can reach the layout's span from `base`, and the caller holds those bytes while it uses
+/// the view.
+pub(crate) unsafe fn private_view(base: *mut u8, dtype: Dtype, layout: &Layout) -> View<'_> {
+    // SAFETY: the caller's promise.
+    unsafe { View::of_layout(base, dtype, layout, true).in_memory(&(), false) }
 }
 
 impl Gpu {

@@ -1,9 +1,9 @@
 //! Launching kernels: users', and the library's own.
 
 use crate::gpu::Gpu;
-use crate::parameters::GROUP;
+use crate::hardware::GROUP;
 use nx_array_core::{Result, View};
-use nx_array_device::{Call, Code, Command, Fault, Launch, Queue};
+use nx_array_device::{Call, Command, Fault, Launch, Queue, Variants};
 use nx_array_kernel::emit::{self, Checks};
 use nx_array_kernel::{Geometry, Program};
 use nx_array_memory::ledger::Touch;
@@ -21,28 +21,59 @@ pub(crate) enum BuiltIn {
     Named,
 }
 
-/// A call of one of the library's kernels, as `groups` whole groups along x.
-pub(crate) fn in_groups<'a>(code: &'a Code, groups: i64, words: &'a [u64]) -> Call<'a> {
-    let geometry = Geometry { grid: [groups * GROUP, 1, 1], group: [GROUP, 1, 1] };
-    Call { code, geometry, words, fault: 0 }
+/// A kernel that the library writes, and compiles the first time that its key is seen.
+pub(crate) struct Generated<'a> {
+    /// Where its code is kept.
+    pub variants: &'a Variants<Vec<i64>>,
+    /// All that its code depends on.
+    pub key: Vec<i64>,
+    pub generate: &'a dyn Fn() -> Result<Program>,
+}
+
+/// How a generated kernel is submitted.
+#[derive(Clone, Copy)]
+pub(crate) enum Submission {
+    In(Queue),
+    /// In the main queue. It computes for long, however few bytes it touches.
+    Long,
+    /// In the main queue. It may fault, so the launch waits for it and reports that.
+    Checked,
 }
 
 impl Gpu {
-    /// Compiles one of the library's kernels.
-    pub(crate) fn compile(&self, program: &Program) -> Result<Code> {
-        let source = emit::kernel(program, self.device.dialect(), Checks::Private)?;
-        self.retrying(|| self.device.compile(&source))
+    /// Launches `groups` whole groups along x.
+    ///
+    /// # Safety
+    /// As for [`Gpu::submit`].
+    pub(crate) unsafe fn launch_generated(
+        &'static self,
+        Generated { variants, key, generate }: Generated,
+        groups: i64,
+        words: &[u64],
+        touches: &[Touch],
+        submission: Submission,
+    ) -> Result<()> {
+        let code = variants.get(key, || {
+            let source = emit::kernel(&generate()?, self.device.dialect(), Checks::Private)?;
+            self.retrying(|| self.device.compile(&source))
+        })?;
+        let geometry = Geometry { grid: [groups * GROUP, 1, 1], group: [GROUP, 1, 1] };
+        let call = Call { code: &code, geometry, words, fault: 0 };
+        // SAFETY: the caller's promise.
+        unsafe {
+            match submission {
+                Submission::In(queue) => self.submit(queue, Command::Launch(call), touches),
+                Submission::Long => self.submit_to_main(Command::Launch(call), touches, true),
+                Submission::Checked => self.run_checked(call, touches)?.report_in(generate),
+            }
+        }
     }
 
     /// Runs a kernel that checks some accesses, to its end.
     ///
     /// # Safety
     /// As for [`Gpu::submit`].
-    pub(crate) unsafe fn run_checked(
-        &'static self,
-        call: Call,
-        touches: &[Touch],
-    ) -> Result<Fault> {
+    unsafe fn run_checked(&'static self, call: Call, touches: &[Touch]) -> Result<Fault> {
         let (fault, len) = (Fault::default(), size_of::<Fault>());
         let record = self.block(len)?;
         let (to, from) = (fault.address(), record.address);

@@ -16,6 +16,7 @@ mod concat;
 mod definitions;
 mod elementwise;
 mod gpu;
+mod hardware;
 mod host_scalar;
 mod indexing;
 mod launch;
@@ -23,6 +24,7 @@ mod matmul;
 mod order;
 mod parameters;
 mod progression;
+mod rounding;
 mod rows;
 mod scratch;
 

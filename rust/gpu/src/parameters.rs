@@ -1,16 +1,47 @@
 //! The parameters of the library's kernels, and walking the axes that they describe.
 
-use nx_array_core::Result;
-use nx_array_core::axes::Dim;
+use crate::hardware::GROUP;
+use nx_array_core::axes::{Dim, reach};
+use nx_array_core::{Dtype, Result};
 use nx_array_kernel::Program;
-use nx_array_kernel::body::{Body, add, div, mul, sub};
-use nx_array_kernel::ir::{Expr, Space, Type, Var};
+use nx_array_kernel::body::{Body, add, div, mul, number, position, rem, sub};
+use nx_array_kernel::ir::{Expr, Position, Space, Type, Var};
 
-/// Threads in a group.
-pub(crate) const GROUP: i64 = 256;
 /// The greatest position or count for which a kernel indexes in `i32`. It leaves room for the
 /// threads past the end.
 pub(crate) const NARROW_LIMIT: i64 = (1 << 31) - (1 << 20);
+
+/// Whether a kernel must index in `i64` to walk the `count` indices of `dims`. `firsts` has each
+/// operand's first position.
+pub(crate) fn needs_wide_positions<'a>(
+    dims: impl Iterator<Item = &'a Dim> + Clone,
+    firsts: &[i64],
+    count: i64,
+) -> bool {
+    let highest = |(k, first): (usize, &i64)| {
+        let (_, above) = reach(dims.clone().map(|dim| (dim.extent, dim.steps[k])));
+        first + above
+    };
+    firsts.iter().enumerate().map(highest).fold(count, i64::max) > NARROW_LIMIT
+}
+
+/// The dtype of the members of a vector of such elements. A bool in a record would be four bytes.
+pub(crate) fn in_a_vector(dtype: Dtype) -> Dtype {
+    if dtype == Dtype::Bool { Dtype::Uint8 } else { dtype }
+}
+
+/// The first of this thread's indices, when each thread takes `turns` of them, `GROUP` apart.
+pub(crate) fn first_index(ty: &Type, turns: i64) -> Expr {
+    let group = position(Position::Group, ty);
+    add(&mul(&group, &number(&group, turns * GROUP)), &position(Position::Local, ty))
+}
+
+/// Divides `rest` by `base`, and returns the remainder in a variable of that name.
+pub(crate) fn take_digit(body: &mut Body, name: &str, rest: &mut Expr, base: &Expr) -> Expr {
+    let digit = body.bind(name, rem(rest, base));
+    *rest = body.bind("rest", div(rest, base));
+    digit
+}
 
 /// Splits a flat `index` over the axes, the last fastest, and adds each operand's steps to its
 /// `positions`.

@@ -1,13 +1,15 @@
 //! Filling a vector with evenly spaced numbers.
 
 use crate::gpu::Gpu;
-use crate::launch::{BuiltIn, in_groups};
-use crate::parameters::{GROUP, Parameters};
+use crate::hardware::GROUP;
+use crate::launch::{BuiltIn, Generated, Submission};
+use crate::parameters::{Parameters, first_index};
+use crate::rounding::parts;
 use nx_array_core::{Dtype, Result, View};
-use nx_array_device::{Command, Queue};
+use nx_array_device::Queue;
 use nx_array_kernel::Program;
-use nx_array_kernel::body::{Body, add, lt, mul, number, position};
-use nx_array_kernel::ir::{I64, Position, Type};
+use nx_array_kernel::body::{Body, add, lt, number};
+use nx_array_kernel::ir::{I64, Type};
 use nx_array_kernel::traced::{Symbolic, Traced, trace};
 use nx_array_memory::ledger::Touch;
 use nx_array_ops::progression::{Progression, float_at, integer_at};
@@ -24,8 +26,7 @@ fn program(dtype: Dtype, is_of_floats: bool) -> Result<Program> {
         true => parameters.values("given", &Type::Scalar(Dtype::Float64), 4),
         false => parameters.values("given", &I64, 2),
     };
-    let start = mul(&position(Position::Group, &I64), &number(&len, TURNS * GROUP));
-    let start = body.bind("start", add(&start, &position(Position::Local, &I64)));
+    let start = body.bind("start", first_index(&I64, TURNS));
     for turn in 0..TURNS {
         let index = body.bind("index", add(&start, &number(&len, turn * GROUP)));
         body.when(&lt(&index, &len), |body| {
@@ -57,10 +58,11 @@ impl Gpu {
         }
         let is_of_floats = matches!(progression, Progression::Floats(_));
         let key = vec![BuiltIn::Progression as i64, dst.dtype() as i64, is_of_floats.into()];
-        let code =
-            self.built_ins.get(key, || self.compile(&program(dst.dtype(), is_of_floats)?))?;
-        let call = in_groups(&code, (dst.numel() - 1) / (TURNS * GROUP) + 1, &words);
+        let generate = || program(dst.dtype(), is_of_floats);
+        let kernel = Generated { variants: &self.built_ins, key, generate: &generate };
+        let (groups, touches) = (parts(dst.numel(), TURNS * GROUP), [Touch::of(&dst)]);
+        let submission = Submission::In(Queue::MAIN);
         // SAFETY: it writes only the view's elements.
-        unsafe { self.submit(Queue::MAIN, Command::Launch(call), &[Touch::of(&dst)]) }
+        unsafe { self.launch_generated(kernel, groups, &words, &touches, submission) }
     }
 }

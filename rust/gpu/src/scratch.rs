@@ -1,9 +1,8 @@
 //! Arrays that last for one operation.
 
 use crate::block::Block;
-use crate::gpu::Gpu;
+use crate::gpu::{Gpu, private_view};
 use nx_array_core::{Dtype, LayoutBuf, Result, View};
-use nx_array_device::Queue;
 
 /// It may be dropped while kernels on it are pending, as any block may.
 pub(crate) struct Scratch {
@@ -38,7 +37,7 @@ impl Scratch {
     pub(crate) fn view(&self) -> View<'_> {
         let base = self.block.address as *mut u8;
         // SAFETY: the block is on the GPU, and holds the layout's span.
-        unsafe { View::of_layout(base, self.dtype, &self.layout, true).in_memory(&(), false) }
+        unsafe { private_view(base, self.dtype, &self.layout) }
     }
 
     /// Waits for the pending kernels, and reads its last element, which is an `i64`.
@@ -53,25 +52,6 @@ impl Scratch {
 }
 
 impl Gpu {
-    /// Whether the kernels of `ask` store anything but 0 in the `Int64` that it is given. That is
-    /// in the host's memory, so it costs no command to clear it or to fetch it. It waits for them.
-    pub(crate) fn answer(&self, ask: impl FnOnce(View) -> Result<()>) -> Result<bool> {
-        let (idle, layout) = (self.idle_answers.lock().pop(), LayoutBuf::contiguous(&[])?);
-        let fresh = || self.device.allocate_staging(8).map(<*mut u8>::expose_provenance);
-        let address = idle.map_or_else(fresh, Ok)?;
-        let word = std::ptr::with_exposed_provenance_mut::<i64>(address);
-        // SAFETY: it is a word of staging memory. Only these kernels have it, until they have run.
-        let answer = unsafe {
-            word.write_volatile(0);
-            let view = View::of_layout(word.cast(), Dtype::Int64, &layout, true);
-            let asked = ask(view.in_memory(&(), false));
-            self.device.finish(Queue::MAIN)?;
-            asked.map(|()| word.read_volatile() != 0)
-        };
-        self.idle_answers.lock().push(address);
-        answer
-    }
-
     /// Calls `f` on the input or, if that is a host scalar, on a copy that is on this GPU.
     pub fn with_resident<R>(
         &'static self,

@@ -1,5 +1,7 @@
 //! Elementwise kernels: copies, casts, operations and users' maps.
 
+mod generator;
 mod plan;
 mod program;
 mod run;
+mod tiles;

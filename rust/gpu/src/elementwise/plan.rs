@@ -1,15 +1,13 @@
 //! Choosing how a kernel walks its operands.
 
-use super::program::{Tile, Vectors, Walk, tile_pitch};
-use crate::parameters::{GROUP, NARROW_LIMIT, axis_words};
+use super::program::{Vectors, Walk};
+use super::tiles::{Tile, tile_pitch};
+use crate::hardware::{GROUP, SECTOR_BYTES, SHARED_BYTES, VECTOR_BYTES};
+use crate::parameters::{axis_words, needs_wide_positions};
+use crate::rounding::parts;
 use nx_array_core::axes::{Dim, ordered_axes};
 use nx_array_core::{MAX_OPERANDS, View};
 
-/// The most that one instruction loads or stores.
-const VECTOR_BYTES: usize = 16;
-/// The least that memory reads or writes.
-const SECTOR_BYTES: i64 = 32;
-const SHARED_BYTES: i64 = 32 << 10;
 /// With a shorter axis, most of a tile's threads would idle.
 const SHORTEST_TILED: i64 = 12;
 
@@ -23,11 +21,11 @@ fn vectors_for(operands: &[View], dims: &[Dim], firsts: &[i64]) -> Option<Vector
     let ((row, outer), sides) = (dims.split_last()?, || 0..operands.len());
     let is_plain = |k: usize| !operands[k].dtype().is_packed() && matches!(row.steps[k], 0 | 1);
     sides().all(is_plain).then_some(())?;
-    let widths = || operands.iter().map(|operand| operand.dtype().width());
+    let widths = || operands.iter().map(|operand| operand.dtype().width() as i64);
     let most = (VECTOR_BYTES / widths().min()?).min(2 * VECTOR_BYTES / widths().max()?).max(2);
     let fits = |&len: &i64| {
         let is_aligned = |k: usize| {
-            let bytes = (len as usize * operands[k].dtype().width()).min(VECTOR_BYTES);
+            let bytes = (len * operands[k].dtype().width() as i64).min(VECTOR_BYTES);
             address(&operands[k], firsts[k]).is_multiple_of(bytes as u64)
                 && outer.iter().all(|dim| dim.steps[k] % len == 0)
         };
@@ -87,7 +85,7 @@ fn strided(
     vectors: Vectors,
 ) -> (Walk, i64) {
     words.push(count as u64);
-    (Walk::Strided { rank, is_wide, vectors }, (count - 1) / (GROUP * vectors.turns()) + 1)
+    (Walk::Strided { rank, is_wide, vectors }, parts(count, GROUP * vectors.turns()))
 }
 
 /// Chooses the walk, appends its words, and returns it with the number of groups.
@@ -95,11 +93,7 @@ pub(super) fn plan(operands: &[View], words: &mut Vec<u64>) -> (Walk, i64) {
     let (count, numel, mut firsts) = (operands.len(), operands[0].numel(), [0; MAX_OPERANDS]);
     let mut dims = ordered_axes(operands, &mut firsts);
     let firsts = &mut firsts[..count];
-    let highest = |k: usize| {
-        firsts[k] + dims.iter().map(|dim| dim.steps[k].max(0) * (dim.extent - 1)).sum::<i64>()
-    };
-    let (is_wide, rank) =
-        ((0..count).map(highest).fold(numel, i64::max) > NARROW_LIMIT, dims.len());
+    let (is_wide, rank) = (needs_wide_positions(dims.iter(), firsts, numel), dims.len());
     if let Some(vectors @ Vectors { len, .. }) = vectors_for(operands, &dims, firsts) {
         // Each array is passed twice: as elements, and as vectors of them.
         for _ in 0..2 {
@@ -107,7 +101,7 @@ pub(super) fn plan(operands: &[View], words: &mut Vec<u64>) -> (Walk, i64) {
         }
         if rank == 1 {
             words.push(numel as u64);
-            return (Walk::Run(vectors), (numel - 1) / (GROUP * len) + 1);
+            return (Walk::Run(vectors), parts(numel, GROUP * len));
         }
         for k in (0..count).filter(|&k| !vectors.is_constant(k)) {
             dims[..rank - 1].iter_mut().for_each(|dim| dim.steps[k] /= len);
@@ -120,7 +114,7 @@ pub(super) fn plan(operands: &[View], words: &mut Vec<u64>) -> (Walk, i64) {
     words.extend(operands.iter().flat_map(|operand| [operand.base() as u64, 0]));
     words.extend(firsts.iter().map(|&first| first as u64).chain(axis_words(&dims, count)));
     let Some(tile) = tiled else { return strided(words, numel, (rank, is_wide), Vectors::NONE) };
-    let along = |extent: i64| (extent - 1) / tile.side + 1;
+    let along = |extent: i64| parts(extent, tile.side);
     let planes: i64 = dims[..rank - 2].iter().map(|dim| dim.extent).product();
     let groups = planes * along(dims[rank - 2].extent) * along(dims[rank - 1].extent + tile.margin);
     (Walk::Tiles { rank, is_wide, tile }, groups)

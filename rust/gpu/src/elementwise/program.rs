@@ -1,12 +1,13 @@
 //! The three ways to walk an elementwise kernel's operands. Operand 0 is the output.
 
-use crate::parameters::{GROUP, Parameters, walk};
+use super::generator::{Compute, Generator};
+use super::tiles::Tile;
+use crate::hardware::GROUP;
+use crate::parameters::{Parameters, first_index, in_a_vector, walk};
 use nx_array_core::{Dtype, Result};
 use nx_array_kernel::Program;
-use nx_array_kernel::body::{
-    Body, Sure, add, both, cast, div, le, lt, max, min, mul, number, position, rem, sub,
-};
-use nx_array_kernel::ir::{Binary, Expr, I32, I64, Position, Type, Var};
+use nx_array_kernel::body::{Body, Sure, add, cast, le, lt, min, mul, number, sub};
+use nx_array_kernel::ir::{Expr, I32, I64, Type, Var};
 
 /// Each operand is one aligned vector of `len` neighbours at a time, or one element if its bit is
 /// in `constant`.
@@ -30,9 +31,6 @@ impl Vectors {
     }
 }
 
-/// What one element of the output is, given the inputs' as they are stored, and the scalars.
-pub(crate) type Compute<'a> = dyn Fn(&[Expr], &[Expr]) -> Result<Expr> + 'a;
-
 #[derive(Clone, Copy)]
 pub(crate) enum Walk {
     /// There is one axis. Its extent need not be whole vectors.
@@ -41,17 +39,6 @@ pub(crate) enum Walk {
     Strided { rank: usize, is_wide: bool, vectors: Vectors },
     /// Some inputs are read along the second last axis, and transposed in shared memory.
     Tiles { rank: usize, is_wide: bool, tile: Tile },
-}
-
-#[derive(Clone, Copy)]
-pub(crate) struct Tile {
-    pub side: i64,
-    /// 0, or the number of output elements in a sector of memory. If not 0, each row of the tile
-    /// shifts left to start on a sector, since writing part of one costs a read. The tile then
-    /// stages this many extra columns.
-    pub margin: i64,
-    /// One bit for each input that goes through shared memory.
-    pub staged: u32,
 }
 
 impl Walk {
@@ -66,24 +53,6 @@ impl Walk {
             }
         }
     }
-}
-
-/// Elements in a row of a tile: one bank more than its side, so that a column has no conflict.
-pub(crate) fn tile_pitch(side: i64, dtype: Dtype) -> i64 {
-    side + (4 / dtype.width() as i64).max(1)
-}
-
-/// The dtype of a vector's members. A bool in a record is four bytes.
-fn member(dtype: Dtype) -> Dtype {
-    if dtype == Dtype::Bool { Dtype::Uint8 } else { dtype }
-}
-
-struct Generator<'a> {
-    parameters: Parameters,
-    dtypes: &'a [Dtype],
-    arrays: Vec<Expr>,
-    scalars: Vec<Expr>,
-    compute: &'a Compute<'a>,
 }
 
 /// The words are the scalars, then each operand's array, then the walk's own.
@@ -117,20 +86,11 @@ pub(crate) fn program(
 }
 
 impl Generator<'_> {
-    fn load(&self, body: &mut Body, k: usize, position: &Expr) -> Expr {
-        body.bind("x", self.arrays[k].at(position).sure())
-    }
-
-    fn store(&self, body: &mut Body, position: &Expr, inputs: &[Expr]) -> Result<()> {
-        body.run(self.arrays[0].at(position)?.assign(&(self.compute)(inputs, &self.scalars)?)?);
-        Ok(())
-    }
-
     /// Each operand as the walk reads it. With vectors, the words have each array again.
     fn arrays_of(&mut self, vectors: Vectors) -> Result<Vec<Expr>> {
         let mut arrays = self.arrays.clone();
         for (k, &dtype) in self.dtypes.iter().enumerate().filter(|_| vectors.len > 1) {
-            let ty = Type::vector(member(dtype), vectors.len as usize)?;
+            let ty = Type::vector(in_a_vector(dtype), vectors.len as usize)?;
             let declared = self.parameters.array(ty, k == 0);
             if !vectors.is_constant(k) {
                 arrays[k] = declared;
@@ -158,7 +118,7 @@ impl Generator<'_> {
             };
             let values: Vec<Expr> = loaded.iter().zip(1..).map(value).collect();
             let result = cast(&(self.compute)(&values, &self.scalars)?, self.dtypes[0]);
-            Ok(body.bind("y", cast(&result, member(self.dtypes[0]))))
+            Ok(body.bind("y", cast(&result, in_a_vector(self.dtypes[0]))))
         };
         let results = (0..how.len as usize).map(nth).collect::<Result<_>>()?;
         body.set(place, &Expr::make(&place.ty, 0, results)?);
@@ -170,11 +130,7 @@ impl Generator<'_> {
         let arrays = self.arrays_of(vectors)?;
         let count = self.parameters.value("count", &I64);
         let (inputs, is_constant) = (1..self.dtypes.len(), |k: usize| vectors.is_constant(k));
-        let thread = add(
-            &mul(&position(Position::Group, &I64), &number(&count, GROUP)),
-            &position(Position::Local, &I64),
-        );
-        let thread = body.bind("thread", thread);
+        let thread = body.bind("thread", first_index(&I64, 1));
         let first = body.bind("first", mul(&thread, &number(&count, len)));
         let zero = number(&count, 0);
         let whole = Body::nested(|body| {
@@ -201,10 +157,7 @@ impl Generator<'_> {
         let firsts = self.parameters.values("first", ty, self.dtypes.len());
         let (axes, count) =
             (self.parameters.axes(ty, rank, self.dtypes.len()), self.parameters.value("count", ty));
-        let start = add(
-            &mul(&position(Position::Group, ty), &number(&count, GROUP * vectors.turns())),
-            &position(Position::Local, ty),
-        );
+        let start = first_index(ty, vectors.turns());
         let mut loaded = Vec::new();
         for turn in 0..vectors.turns() {
             let index = body.bind("index", add(&start, &number(&count, turn * GROUP)));
@@ -218,84 +171,6 @@ impl Generator<'_> {
         loaded.iter().try_for_each(|(index, positions, values)| {
             let place = arrays[0].at(&positions[0])?;
             body.when(&lt(index, &count), |body| self.store_all(body, vectors, &place, values))
-        })
-    }
-
-    /// Its words: each operand's first position, and the axes.
-    fn tiles(
-        &mut self,
-        body: &mut Body,
-        rank: usize,
-        ty: &Type,
-        Tile { side, margin, staged }: Tile,
-    ) -> Result<()> {
-        let firsts = self.parameters.values("first", ty, self.dtypes.len());
-        let axes = self.parameters.axes(ty, rank, self.dtypes.len());
-        let (batch, rows, cols) = (&axes[..rank - 2], &axes[rank - 2], &axes[rank - 1]);
-        let n = |value: i64| number(&cols.extent, value);
-        let tiles_along = |extent: &Expr| div(&add(extent, &n(side - 1)), &n(side));
-        let group = position(Position::Group, ty);
-        let across = body.bind("across", tiles_along(&add(&cols.extent, &n(margin))));
-        let band = body.bind("band", div(&group, &across));
-        let first_col = body.bind("first_col", mul(&rem(&group, &across), &n(side)));
-        let first_row =
-            body.bind("first_row", mul(&rem(&band, &tiles_along(&rows.extent)), &n(side)));
-        let plane = body.bind("plane", div(&band, &tiles_along(&rows.extent)));
-        let corners = walk(body, &plane, batch, &firsts);
-        let at = |k: usize, row: &Expr, col: &Expr| {
-            add(&corners[k], &add(&mul(row, &rows.steps[k]), &mul(col, &cols.steps[k])))
-        };
-        let fast = body.bind("fast", rem(&position(Position::Local, ty), &n(side)));
-        let slow = body.bind("slow", div(&position(Position::Local, ty), &n(side)));
-        let (turns, slow_at) =
-            (n(side * side / GROUP), |turn: &Expr| add(&slow, &mul(turn, &n(GROUP / side))));
-        let clamped = |first: &Expr, within: &Expr, extent: &Expr| {
-            min(&add(first, within), &sub(extent, &n(1)))
-        };
-
-        let pitch = |k: usize| tile_pitch(side, self.dtypes[k]);
-        let tile = |k: usize| {
-            (staged >> k & 1 == 1).then(|| {
-                body.shared("tile", Type::Scalar(self.dtypes[k]), (side + margin) * pitch(k))
-            })
-        };
-        let tiles: Vec<Option<Expr>> = (0..self.dtypes.len()).map(tile).collect();
-        let first_staged = body.bind("first_staged", sub(&first_col, &n(margin)));
-        let row = body.bind("row", clamped(&first_row, &fast, &rows.extent));
-        for (k, tile) in tiles.iter().enumerate() {
-            let Some(tile) = tile else { continue };
-            let cols_in_tile: Vec<Expr> =
-                (0..(side + margin) * side / GROUP).map(|turn| slow_at(&n(turn))).collect();
-            let load = |col: &Expr| {
-                self.load(
-                    body,
-                    k,
-                    &at(k, &row, &max(&clamped(&first_staged, col, &cols.extent), &n(0))),
-                )
-            };
-            let values: Vec<Expr> = cols_in_tile.iter().map(load).collect();
-            for (col, value) in cols_in_tile.iter().zip(&values) {
-                body.set(&tile.at(&add(&mul(col, &n(pitch(k))), &fast))?, value);
-            }
-        }
-        body.run(Expr::barrier());
-        body.each(&n(0), &turns, |body, turn| {
-            let within = body.bind("within", slow_at(turn));
-            let row = body.bind("row", add(&first_row, &within));
-            let shift = at(0, &row, &n(0)).binary(Binary::And, &n((margin - 1).max(0)))?;
-            let in_tile = body.bind("in_tile", sub(&add(&fast, &n(margin)), &shift));
-            let col = body.bind("col", add(&first_staged, &in_tile));
-            let is_a_col = both(&le(&n(0), &col), &lt(&col, &cols.extent));
-            body.when(&both(&lt(&row, &rows.extent), &is_a_col), |body| {
-                let value = |k: usize| match &tiles[k] {
-                    Some(tile) => {
-                        body.bind("x", tile.at(&add(&mul(&in_tile, &n(pitch(k))), &within)).sure())
-                    }
-                    None => self.load(body, k, &at(k, &row, &col)),
-                };
-                let values: Vec<Expr> = (1..tiles.len()).map(value).collect();
-                self.store(body, &at(0, &row, &col), &values)
-            })
         })
     }
 }

@@ -1,13 +1,14 @@
 //! Finding an elementwise kernel's code, and launching it.
 //!
-//! Each method takes views that are on this GPU, or inputs of rank 0 on the host. They are as for
-//! the host's function of its name.
+//! Each method takes views that are on this GPU, or inputs of rank 0 on the host. The output comes
+//! first, and the inputs broadcast to its shape.
 
+use super::generator::Compute;
 use super::plan::plan;
-use super::program::{Compute, program};
+use super::program::program;
 use crate::gpu::{Gpu, whole_run};
 use crate::host_scalar;
-use crate::launch::{BuiltIn, in_groups};
+use crate::launch::{BuiltIn, Generated, Submission};
 use nx_array_core::moves::broadcasts_to;
 use nx_array_core::{AnyElement, Dtype, Result, View};
 use nx_array_device::{Command, Direction, Map, Queue, Variants, identity};
@@ -61,7 +62,7 @@ impl Gpu {
         let operands = &all.iter().copied().filter(|it| !it.is_on_host()).collect::<Vec<_>>()[..];
         let (walk, groups) = plan(operands, &mut words);
         let kinds = all.iter().map(|it| 2 * it.dtype() as i64 + i64::from(it.is_on_host()));
-        let key = recipe.id.into_iter().chain(walk.key()).chain(kinds);
+        let key = recipe.id.into_iter().chain(walk.key()).chain(kinds).collect();
         let generate = || {
             let dtypes: Vec<Dtype> = operands.iter().map(View::dtype).collect();
             let extra = on_host().flat_map(|scalar| host_scalar::types(scalar.dtype()));
@@ -71,15 +72,11 @@ impl Gpu {
                 (recipe.compute)(&with_host_scalars(&all[1..], loaded, extra)?, own)
             })
         };
-        let code = recipe.variants.get(key.collect(), || self.compile(&generate()?))?;
-        let call = in_groups(&code, groups, &words);
+        let kernel = Generated { variants: recipe.variants, key, generate: &generate };
         let touches: Vec<Touch> = operands.iter().map(Touch::of).collect();
-        if !recipe.may_fault {
-            // SAFETY: the plan's words walk only the views' elements.
-            return unsafe { self.submit(queue, Command::Launch(call), &touches) };
-        }
-        // SAFETY: as above.
-        unsafe { self.run_checked(call, &touches) }?.report_in(generate)
+        let submission = if recipe.may_fault { Submission::Checked } else { Submission::In(queue) };
+        // SAFETY: the plan's words walk only the views' elements.
+        unsafe { self.launch_generated(kernel, groups, &words, &touches, submission) }
     }
 
     fn built_in<'a>(&'a self, kind: BuiltIn, member: i64, compute: &'a Compute) -> Recipe<'a> {

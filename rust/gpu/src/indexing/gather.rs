@@ -1,11 +1,12 @@
 //! Checking indices, and reading the elements that they pick.
 
 use crate::built_in::{Arguments, Array, At, Given, c_order};
-use crate::gpu::Gpu;
+use crate::gpu::{Gpu, private_view};
 use crate::scratch::Scratch;
 use nx_array_core::axes::order_axes;
-use nx_array_core::{Dtype, Result, View};
-use nx_array_kernel::body::{Body, add, cast, either, le, lt, mul, number, sub};
+use nx_array_core::{Dtype, LayoutBuf, Result, View};
+use nx_array_device::Queue;
+use nx_array_kernel::body::{Body, add, cast, either, le, lt, mul, number, only_when, sub};
 use nx_array_kernel::ir::{Atomic, Expr, I64};
 use nx_array_kernel::traced::{Symbolic, Traced, trace};
 use nx_array_ops::indexing::{Bounds, INDICES, Lookup, TABLE, WALKED, coordinate};
@@ -50,10 +51,28 @@ fn in_pieces(lookup: &mut Lookup) -> Option<i64> {
 }
 
 impl Gpu {
+    /// Whether the kernels of `ask` store anything but 0 in the `Int64` that it is given. That is
+    /// in the host's memory, so it costs no command to clear it or to fetch it. It waits for them.
+    fn answer(&self, ask: impl FnOnce(View) -> Result<()>) -> Result<bool> {
+        let (idle, layout) = (self.idle_answers.lock().pop(), LayoutBuf::contiguous(&[])?);
+        let fresh = || self.device.allocate_staging(8).map(<*mut u8>::expose_provenance);
+        let address = idle.map_or_else(fresh, Ok)?;
+        let word = std::ptr::with_exposed_provenance_mut::<i64>(address);
+        // SAFETY: it is a word of staging memory. Only these kernels have it, until they have run.
+        let answer = unsafe {
+            word.write_volatile(0);
+            let asked = ask(private_view(word.cast(), Dtype::Int64, &layout));
+            self.device.finish(Queue::MAIN)?;
+            asked.map(|()| word.read_volatile() != 0)
+        };
+        self.idle_answers.lock().push(address);
+        answer
+    }
+
     /// Stores 1 in `answer` if an index is out of range. With `finds_first`, it raises `answer` to
     /// how far from the end the first one is.
     fn look_for_bad_indices(
-        &self,
+        &'static self,
         (indices, bounds): (View, Bounds),
         answer: View,
         finds_first: bool,
@@ -75,8 +94,7 @@ impl Gpu {
                 true => answer.atomic(Atomic::Max, vec![wide(&own)])?.then(&Expr::unit())?,
                 false => answer.assign(&wide(&given.n(1)))?,
             };
-            is_outside(&index, [&given.numbers[0], &given.numbers[1]])
-                .select(&report, &Expr::unit())
+            only_when(&is_outside(&index, [&given.numbers[0], &given.numbers[1]]), &report)
         };
         // SAFETY: the kernel walks only the indices, and the answer has an element.
         unsafe { self.each_index(arguments, TURNS, &check) }

@@ -1,5 +1,4 @@
-//! Indexing by data. Each method of `Gpu` here is as the host's function of its name, on views that
-//! are on it.
+//! Indexing by data: gathers, scatters and selections. Every view here is on the GPU.
 //!
 //! A copy from the host may change indices while a kernel reads them, so each is forced into range.
 

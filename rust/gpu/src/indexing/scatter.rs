@@ -10,7 +10,9 @@ use crate::order::{Sorted, dtype_for_positions};
 use crate::scratch::Scratch;
 use nx_array_core::axes::{Dim, merge_axes, ordered_axes};
 use nx_array_core::{Dtype, Result, View};
-use nx_array_kernel::body::{Body, add, both, choose, either, eq, lt, max, min, mul, ne, sub};
+use nx_array_kernel::body::{
+    Body, add, both, choose, either, eq, lt, max, min, mul, ne, only_when, sub,
+};
 use nx_array_kernel::formula::Formula;
 use nx_array_kernel::ir::Expr;
 use nx_array_ops::Op;
@@ -19,6 +21,8 @@ use nx_array_ops::order::Order;
 
 /// An operand of the axes whose position is the coordinate along the axis.
 const ALONG: usize = 3;
+/// The kernel's array that says where along the axis each sorted update came from.
+const ORIGINS: usize = 3;
 /// A thread loads so many of its run's values at once.
 const TOGETHER: i64 = 4;
 
@@ -47,7 +51,7 @@ impl Updates<'_> {
     }
 
     fn value(&self, place: &Expr) -> Result<Expr> {
-        let origin = if self.is_one_run { place.clone() } else { self.sorted(3, place)? };
+        let origin = if self.is_one_run { place.clone() } else { self.sorted(ORIGINS, place)? };
         let skipped = mul(&origin, &self.given.numbers[1]);
         self.given.arrays[WALKED].at(&add(&self.positions[WALKED], &skipped))
     }
@@ -61,7 +65,7 @@ impl Updates<'_> {
         let Some(formula) = combine else {
             let next = add(place, &n(1));
             let is_last = either(&eq(&next, self.len()), &ne(&self.coordinate(&next)?, &own));
-            return is_last.select(&target.assign(&self.value(place)?)?, &Expr::unit());
+            return only_when(&is_last, &target.assign(&self.value(place)?)?);
         };
         let is_own = |place: &Expr| -> Result<Expr> {
             Ok(both(&lt(place, self.len()), &eq(&self.coordinate(place)?, &own)))
@@ -82,7 +86,7 @@ impl Updates<'_> {
                 };
                 for (is_own, x) in (0..TOGETHER).map(&mut load).collect::<Result<Vec<_>>>()? {
                     let update = total.assign(&formula.of(&[total.clone(), x])?)?;
-                    body.run(is_own.select(&update, &Expr::unit())?);
+                    body.run(only_when(&is_own, &update)?);
                 }
                 body.set(&next, &add(&next, &n(TOGETHER)));
                 Ok(())
@@ -91,7 +95,7 @@ impl Updates<'_> {
             Ok(())
         })?;
         let is_first = either(&eq(place, &n(0)), &ne(&self.coordinate(&sub(place, &n(1)))?, &own));
-        is_first.select(&run, &Expr::unit())
+        only_when(&is_first, &run)
     }
 }
 
@@ -146,7 +150,7 @@ impl Gpu {
     }
 
     /// Writes the coordinate that each index stands for. The indices broadcast.
-    fn coordinates(&self, dst: View, indices: View, extent: i64) -> Result<()> {
+    fn coordinates(&'static self, dst: View, indices: View, extent: i64) -> Result<()> {
         let mut firsts = [0; 2];
         let arguments = Arguments {
             name: "coordinates",

@@ -3,11 +3,14 @@
 use super::gather::TURNS;
 use crate::built_in::{Arguments, Array, At, Given, c_order};
 use crate::gpu::Gpu;
-use crate::parameters::GROUP;
+use crate::hardware::GROUP;
+use crate::rounding::parts;
 use crate::scratch::Scratch;
 use nx_array_core::axes::Dim;
 use nx_array_core::{Dtype, Result, View};
-use nx_array_kernel::body::{Body, add, and, cast, div, lt, min, mul, ne, or, rem, shl, shr, sub};
+use nx_array_kernel::body::{
+    Body, add, and, cast, div, lt, min, mul, ne, only_when, or, rem, shl, shr, sub,
+};
 use nx_array_kernel::ir::{Expr, I32};
 use nx_array_ops::Scan;
 use nx_array_ops::indexing::{Lookup, Style};
@@ -70,13 +73,13 @@ fn unpack(given: &Given, body: &mut Body, At { before, .. }: At) -> Result<Expr>
         }
         Ok(())
     })?;
-    ne(&and(&onwards, &Expr::i32(1)), &Expr::i32(0)).select(&store, &Expr::unit())
+    only_when(&ne(&and(&onwards, &Expr::i32(1)), &Expr::i32(0)), &store)
 }
 
 impl Selection {
     /// The array is not empty. It waits for the count.
     pub fn of(gpu: &'static Gpu, array: View) -> Result<Selection> {
-        let len = (array.numel() - 1) / WORD + 1;
+        let len = parts(array.numel(), WORD);
         let words = Scratch::new(gpu, Dtype::Int32, &[len])?;
         let totals = Scratch::new(gpu, Dtype::Int64, &[len])?;
         let arguments = Arguments {
@@ -92,7 +95,7 @@ impl Selection {
             ..Default::default()
         };
         // SAFETY: it walks the array's own axes, and there are `len` words.
-        unsafe { gpu.launch_groups(arguments, (len - 1) / GROUP + 1, &pack) }?;
+        unsafe { gpu.launch_groups(arguments, parts(len, GROUP), &pack) }?;
         gpu.scan(&Scan::cumsum.request(Dtype::Int64, 1, 0)?, totals.view(), totals.view())?;
         let count = totals.last(gpu)?;
         Ok(Selection { gpu, words, totals, shape: array.shape().to_vec(), count })

@@ -1,6 +1,6 @@
 //! Describing a product as a BLAS takes it.
 
-use crate::built_in::{Arguments, Array, At, Given};
+use crate::built_in::{Arguments, Array, At, FORCES_WIDE_POSITIONS, Given};
 use crate::gpu::Gpu;
 use crate::scratch::Scratch;
 use nx_array_core::axes::Dim;
@@ -114,8 +114,8 @@ impl Gpu {
             arrays: &[Array::written(table.view())],
             dims,
             firsts: &[call.out, call.left, call.right].map(|it| it.address as i64),
-            // It makes the positions, which here are addresses, 64 bits wide.
-            numbers: &[i64::MAX],
+            // The positions here are addresses.
+            numbers: &[FORCES_WIDE_POSITIONS],
             ..Default::default()
         };
         let list = |given: &Given, _: &mut Body, at: At| {

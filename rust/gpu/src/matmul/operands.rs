@@ -2,8 +2,9 @@
 
 use super::words;
 use crate::built_in::{Array, Given};
+use crate::parameters::take_digit;
 use nx_array_core::{Dtype, Result};
-use nx_array_kernel::body::{Body, Sure, add, cast, div, min, mul, number, rem, shr};
+use nx_array_kernel::body::{Body, Sure, add, cast, div, min, mul, number, shr};
 use nx_array_kernel::formula::Formula;
 use nx_array_kernel::ir::Expr;
 use nx_array_ops::Op;
@@ -76,8 +77,7 @@ impl<'a> Operands<'a> {
         let (extents, own) = others.split_at(product.batch.len());
         let (mut indices, mut rest) = (Vec::new(), item.clone());
         for extent in extents.iter().rev() {
-            indices.insert(0, body.bind("index", rem(&rest, extent)));
-            rest = body.bind("rest", div(&rest, extent));
+            indices.insert(0, take_digit(body, "index", &mut rest, extent));
         }
         let (mut arrays, mut numbers) = (given.arrays.iter().cloned(), own.iter().cloned());
         let mut next = || numbers.next().expect("as `arguments` gave them");
@@ -150,7 +150,7 @@ impl<'a> Operands<'a> {
         Ok(all)
     }
 
-    pub(super) fn apply(&self, op: Op, inputs: [&Expr; 2]) -> Result<Expr> {
+    fn apply(&self, op: Op, inputs: [&Expr; 2]) -> Result<Expr> {
         let (typing, formula): (_, Formula) = op.at(self.product.typing.computed)?;
         Ok(cast(
             &formula.of(&inputs.map(|it| cast(it, typing.stored)))?,

@@ -4,9 +4,11 @@
 use super::operands::{Operands, arguments, variant};
 use crate::built_in::{Arguments, Given};
 use crate::gpu::Gpu;
-use crate::parameters::GROUP;
+use crate::hardware::GROUP;
 use nx_array_core::Result;
-use nx_array_kernel::body::{Body, add, both, cast, choose, div, lt, min, mul, position, rem, sub};
+use nx_array_kernel::body::{
+    Body, add, both, cast, choose, div, lt, min, mul, only_when, position, rem, sub,
+};
 use nx_array_kernel::ir::{Expr, Position, Type};
 use nx_array_ops::product::{LEFT, OUT, Product, RIGHT};
 
@@ -77,15 +79,13 @@ fn kernel(
         let [row, column] = [(0, k / EACH), (1, k % EACH)]
             .map(|(axis, k)| spread(&add(&corner[axis], &own[axis]), k));
         let store = operands.place(OUT, [&row, &column]).assign(sum)?;
-        body.run(
-            both(&lt(&row, extents[0]), &lt(&column, extents[1])).select(&store, &Expr::unit())?,
-        );
+        body.run(only_when(&both(&lt(&row, extents[0]), &lt(&column, extents[1])), &store)?);
     }
     Ok(())
 }
 
 impl Gpu {
-    pub(super) fn multiply_plainly(&self, product: Product) -> Result<()> {
+    pub(super) fn multiply_plainly(&'static self, product: Product) -> Result<()> {
         let is_along_depth =
             [product.matrix(LEFT).lies_in_rows(), !product.matrix(RIGHT).lies_in_rows()];
         let (mut variant, (arrays, numbers)) = (variant(&product), arguments(&product, [1; 5]));

@@ -5,11 +5,15 @@ use super::operands::{Operands, arguments, variant};
 use super::thin_plan::{COLUMNS, DEPTH, Plan};
 use crate::built_in::{Arguments, Array, Given};
 use crate::gpu::Gpu;
-use crate::parameters::GROUP;
+use crate::hardware::GROUP;
+use crate::parameters::take_digit;
+use crate::rounding::parts;
 use crate::scratch::Scratch;
 use nx_array_core::axes::Dim;
 use nx_array_core::{Dtype, Result};
-use nx_array_kernel::body::{Body, add, both, cast, div, lt, min, mul, number, position, rem, sub};
+use nx_array_kernel::body::{
+    Body, add, both, cast, div, lt, min, mul, number, only_when, position, rem, sub,
+};
 use nx_array_kernel::ir::{Expr, Position, Type};
 use nx_array_ops::product::{LEFT, OUT, Product, RIGHT, SCALES, ZERO_POINTS};
 
@@ -33,12 +37,7 @@ fn total(terms: impl Iterator<Item = Result<Expr>>) -> Result<Expr> {
 /// Takes the digits of a number, the least significant first.
 fn digits<const N: usize>(body: &mut Body, number: &Expr, bases: [&Expr; N]) -> ([Expr; N], Expr) {
     let mut rest = number.clone();
-    let digit = |base: &Expr| {
-        let digit = body.bind("digit", rem(&rest, base));
-        rest = body.bind("rest", div(&rest, base));
-        digit
-    };
-    (bases.map(digit), rest)
+    (bases.map(|base| take_digit(body, "digit", &mut rest, base)), rest)
 }
 
 /// What one thread computes.
@@ -46,7 +45,7 @@ struct Thread<'a> {
     plan: &'a Plan,
     product: &'a Product<'a>,
     operands: Operands<'a>,
-    /// One past the last repeats that one.
+    /// Its rows of the left matrix. Any that would be past the end is clamped to the last row.
     rows: Vec<Expr>,
     /// Its first column, which may be past the last.
     column: Expr,
@@ -143,17 +142,17 @@ fn join(
         body.set(&place(&add(&n(k * teams), team), member)?, sum);
     }
     body.run(Expr::barrier());
-    // If there are more threads than totals, several first add a part of each.
-    let (totals, parts) = (teams * count, (members / count).max(1));
+    // If there are more threads than totals, several first add a piece of each.
+    let (totals, pieces) = (teams * count, (members / count).max(1));
     let mut terms = members;
-    if parts > 1 {
-        let ([own], part) = digits(body, &local, [&n(totals)]);
-        let sum = total((0..count).map(|k| place(&own, &add(&part, &n(k * parts)))))?;
-        body.set(&place(&own, &part)?, &sum);
+    if pieces > 1 {
+        let ([own], piece) = digits(body, &local, [&n(totals)]);
+        let sum = total((0..count).map(|k| place(&own, &add(&piece, &n(k * pieces)))))?;
+        body.set(&place(&own, &piece)?, &sum);
         body.run(Expr::barrier());
-        terms = parts;
+        terms = pieces;
     }
-    body.each(&n(0), &n((totals - 1) / GROUP + 1), |body, round| {
+    body.each(&n(0), &n(parts(totals, GROUP)), |body, round| {
         let ([k], team) = digits(body, &add(&local, &mul(round, &n(GROUP))), [&n(count)]);
         body.when(&lt(&team, &n(teams)), |body| {
             let own = body.bind("total", add(&mul(&k, &n(teams)), &team));
@@ -206,7 +205,7 @@ fn kernel(product: &Product, plan: &Plan, given: &Given, body: &mut Body) -> Res
             }
         };
         let is_real = both(&lt(&row, rows), &lt(&column, columns));
-        body.run(is_real.select(&place.assign(total)?, &Expr::unit())?);
+        body.run(only_when(&is_real, &place.assign(total)?)?);
         Ok(())
     })
 }
@@ -267,7 +266,7 @@ impl Gpu {
             })?;
             if shares.is_some() {
                 let arguments = Arguments { name: "add_shares", variant: &common, ..arguments };
-                let groups = (outputs - 1) / (GROUP / ADDERS) + 1;
+                let groups = parts(outputs, GROUP / ADDERS);
                 self.launch_groups(arguments, groups, &|given, body| {
                     add_shares(&product, &plan, given, body)
                 })?;

@@ -5,17 +5,14 @@
 
 use super::operands::Loads;
 use super::plain::SIDE;
-use crate::parameters::GROUP;
+use crate::hardware::{GROUP, VECTOR_BYTES, WARP};
+use crate::rounding::{parts, power_of_two_from};
 use nx_array_core::Dtype;
-use nx_array_ops::product::{LEFT, Matrix, Product, RIGHT, SCALES};
+use nx_array_ops::product::{LEFT, Matrix, Product, RIGHT, SCALES, ZERO_POINTS};
 
 const MOST_ROWS: usize = 16;
 /// About so many groups keep a large card busy.
 const ENOUGH_GROUPS: i64 = 512;
-/// The threads that run in step, and whose loads memory serves together.
-const WARP: i64 = 32;
-/// The most that one instruction loads.
-const LOAD_BITS: i64 = 128;
 /// A thread's sums go through threadgroup memory, which has room for so many.
 const MOST_SUMS: i64 = 16;
 
@@ -52,7 +49,7 @@ pub(super) struct Plan {
 fn load_len(product: &Product, side: usize, (axis, len): (usize, i64)) -> i64 {
     let Some(Matrix { view, first, steps, blocks }) = product.matrices[side] else { return 1 };
     let bits = view.dtype().bits() as i64;
-    let each = len.min(LOAD_BITS / bits);
+    let each = len.min(8 * VECTOR_BYTES / bits);
     let others = product.batch.iter().map(|it| it.steps[side]).chain([first, steps[1 - axis]]);
     let is_whole = match view.dtype() {
         Dtype::Bool | Dtype::Bit => false,
@@ -69,30 +66,30 @@ impl Plan {
         let is_along_depth = extents[COLUMNS] == 1 || right.transposed().lies_in_rows();
         let along = if is_along_depth { DEPTH } else { COLUMNS };
         // Longer runs would spread a warp's loads of the left matrix over too many cache lines.
-        let run = (LOAD_BITS / right.view.dtype().bits() as i64).min(16);
+        let run = (8 * VECTOR_BYTES / right.view.dtype().bits() as i64).min(16);
         let run =
             if extents[along] % run == 0 { load_len(product, RIGHT, (along, run)) } else { 1 };
-        let rows = (product.rows as u64).next_power_of_two().min(4) as i64;
+        let rows = power_of_two_from(product.rows as i64).min(4);
         let patch = match is_along_depth {
             true => [run, extents[COLUMNS].min(if rows == 1 { 8 } else { 4 })],
             false => [1 << extents[DEPTH].trailing_zeros().min(3), run],
         };
         let patch = [patch[DEPTH], 1 << patch[COLUMNS].ilog2()];
         let rows = rows.min(MOST_SUMS / patch[COLUMNS]);
-        let patches = [DEPTH, COLUMNS].map(|axis| (extents[axis] - 1) / patch[axis] + 1);
-        let filling = |threads: i64| ((threads as u64).next_power_of_two() as i64).min(GROUP);
+        let patches = [DEPTH, COLUMNS].map(|axis| parts(extents[axis], patch[axis]));
+        let filling = |threads: i64| power_of_two_from(threads).min(GROUP);
         let team = match is_along_depth {
             // Each thread should have a few patches to add before the team joins its sums.
             true => filling(patches[DEPTH] / 4).max(filling(patches[DEPTH]).min(WARP)),
             false => GROUP / filling(patches[COLUMNS]).min(WARP),
         };
-        let down = (product.rows as i64 - 1) / rows + 1;
-        let across = (patches[COLUMNS] - 1) / (GROUP / team) + 1;
+        let down = parts(product.rows as i64, rows);
+        let across = parts(patches[COLUMNS], GROUP / team);
         let wanted = (ENOUGH_GROUPS / (product.count() as i64 * down * across)).clamp(1, 128);
         // A second launch is worth it only for several turns.
-        let turns = (patches[DEPTH] - 1) / team + 1;
-        let share = team * if turns <= 8 { turns } else { ((turns - 1) / wanted + 1).max(2) };
-        let covers = [SCALES, SCALES + 1].map(|side| {
+        let turns = parts(patches[DEPTH], team);
+        let share = team * if turns <= 8 { turns } else { parts(turns, wanted).max(2) };
+        let covers = [SCALES, ZERO_POINTS].map(|side| {
             [DEPTH, COLUMNS].map(|axis| {
                 let covers = |it: Matrix| it.steps[axis] == 0 || it.blocks[axis] % patch[axis] == 0;
                 product.matrices[side].is_some_and(covers)
@@ -105,7 +102,7 @@ impl Plan {
             }
             _ => 1,
         });
-        let groups = [down, across, (patches[DEPTH] - 1) / share + 1];
+        let groups = [down, across, parts(patches[DEPTH], share)];
         Plan { along, patch, rows, team, loads, covers, groups, share }
     }
 

@@ -23,7 +23,8 @@ fn integers(body: &mut Body, dtype: Dtype, word: &Expr, zero: &Expr) -> Result<V
     let element = |first: i32| {
         let (shift, exponent) = (first % 16, 23 - first % 16);
         let code = and(&halves[first as usize / 16], &Expr::i32(((1 << bits) - 1) << shift));
-        // One instruction can do both this step and the last, if only one of them has a constant.
+        // One instruction can do both the `and` above and the `xor` below, but it has room for only
+        // one constant. Adding `zero` makes the compiler keep this one in a register.
         let others = add(zero, &Expr::i32((127 + exponent) << 23 | offset << shift));
         let large = code.binary(Binary::Xor, &others)?.bitcast()?;
         Ok(sub(&large, &float(((1 << exponent) + offset).into())?))

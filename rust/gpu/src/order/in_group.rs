@@ -1,6 +1,6 @@
 //! Merging in a group's shared memory, where each thread makes a few neighbouring *slots*.
 
-use crate::parameters::GROUP;
+use crate::hardware::GROUP;
 use nx_array_core::{Dtype, Result};
 use nx_array_kernel::body::{
     Body, add, both, cast, choose, either, le, lt, max, min, mul, number, position, shr, sub,
@@ -9,7 +9,7 @@ use nx_array_kernel::ir::{Expr, I32, Position, Type};
 use nx_array_kernel::traced::{Symbolic, Traced, trace};
 use nx_array_ops::order::Order;
 
-pub(super) fn rank_dtype(order: Order) -> Dtype {
+fn rank_dtype(order: Order) -> Dtype {
     if order.dtype.bits() == 64 { Dtype::Int64 } else { Dtype::Int32 }
 }
 

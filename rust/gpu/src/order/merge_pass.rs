@@ -5,15 +5,37 @@ use super::in_group::{Tile, most_slots, rank, split};
 use super::passes::{CODES, POSITIONS, Pass, Row, Runs};
 use crate::built_in::{Arguments, Array, Given};
 use crate::gpu::Gpu;
-use crate::parameters::GROUP;
+use crate::hardware::GROUP;
+use crate::rounding::parts;
 use crate::scratch::Scratch;
 use nx_array_core::axes::volume;
 use nx_array_core::{Dtype, Result};
-use nx_array_kernel::body::{Body, add, choose, div, eq, lt, max, min, mul, sub};
+use nx_array_kernel::body::{Body, add, choose, div, eq, lt, max, min, mul, only_when, sub};
 use nx_array_kernel::ir::{Expr, I32};
 
 /// The array of how many from the earlier run are in each tile, and in its pair's tiles before it.
 const SPLITS: usize = 4;
+
+/// The kernels' numbers that follow the pass's steps.
+struct Numbers<'a> {
+    /// The length of a row of the input.
+    total: &'a Expr,
+    /// From one run to the next, in the input and in the output.
+    pitch: &'a Expr,
+    new_pitch: &'a Expr,
+    /// How many tiles there are in a pair of runs, in a row, and in all.
+    in_pair: &'a Expr,
+    in_row: &'a Expr,
+    all: &'a Expr,
+}
+
+impl<'a> Numbers<'a> {
+    fn of(given: &'a Given) -> Numbers<'a> {
+        let [total, pitch, new_pitch, in_pair, in_row, all] =
+            given.numbers.last_chunk().expect("its numbers");
+        Numbers { total, pitch, new_pitch, in_pair, in_row, all }
+    }
+}
 
 /// One tile of the output.
 struct Part<'a> {
@@ -28,9 +50,7 @@ struct Part<'a> {
 }
 
 fn part<'a>(pass: &Pass, given: &'a Given, body: &mut Body, number: &Expr) -> Part<'a> {
-    let [total, pitch, new_pitch, in_pair, in_row, _] = &given.numbers[4..] else {
-        unreachable!("its numbers")
-    };
+    let Numbers { total, pitch, new_pitch, in_pair, in_row, .. } = Numbers::of(given);
     let (size, mut bind) = (given.n(GROUP * most_slots(pass.order)), |it| body.bind("n", it));
     let row = bind(div(number, in_row));
     let own = bind(sub(number, &mul(&row, in_row)));
@@ -47,7 +67,7 @@ fn part<'a>(pass: &Pass, given: &'a Given, body: &mut Body, number: &Expr) -> Pa
 
 fn find_splits(pass: &Pass, given: &Given, body: &mut Body) -> Result<()> {
     let own = given.start(body, 1);
-    body.when(&lt(&own, &given.numbers[9]), |body| {
+    body.when(&lt(&own, Numbers::of(given).all), |body| {
         let Part { row, starts, lens, end, .. } = part(pass, given, body, &own);
         let taken = split(body, &end, lens.each_ref(), |body, run, k| {
             Ok(rank(body, pass.order, &row.at(CODES, &add(&starts[run], k))?))
@@ -91,7 +111,7 @@ fn merge(pass: &Pass, given: &Given, body: &mut Body) -> Result<()> {
         let from = column(body, &tile.origins.at(&slot)?.cast(&I32)?)?;
         let to = (&row, &add(&add(&new_start, &first), &slot.cast(ty)?));
         let stores = pass.stores(body, to, [&row.at(CODES, &from)?, &row.at(POSITIONS, &from)?])?;
-        lt(&slot, &len).select(&stores, &Expr::unit())
+        only_when(&lt(&slot, &len), &stores)
     };
     let stores = tile.striped().map(&mut load).collect::<Result<Vec<Expr>>>()?;
     stores.into_iter().for_each(|store| body.run(store));
@@ -101,7 +121,7 @@ fn merge(pass: &Pass, given: &Given, body: &mut Body) -> Result<()> {
 impl Gpu {
     pub(super) fn merge_runs(&'static self, pass: &Pass) -> Result<()> {
         let (new, old) = (pass.runs, Runs { width: pass.runs.width / 2, ..pass.runs });
-        let tiles_in = |len: i64| (len - 1) / (GROUP * most_slots(pass.order)) + 1;
+        let tiles_in = |len: i64| parts(len, GROUP * most_slots(pass.order));
         let in_pair = tiles_in(new.pitch());
         let in_row = (new.count() - 1) * in_pair + tiles_in(new.last_len());
         let all = volume(&pass.rows) * in_row;
@@ -119,7 +139,7 @@ impl Gpu {
         let splitting = Arguments { name: "find_splits", ..arguments };
         // SAFETY: a split is inside both runs, and so is each column that is worked out from two.
         unsafe {
-            self.launch_groups(splitting, (all - 1) / GROUP + 1, &|given, body| {
+            self.launch_groups(splitting, parts(all, GROUP), &|given, body| {
                 find_splits(pass, given, body)
             })?;
             self.launch_groups(arguments, all, &|given, body| merge(pass, given, body))

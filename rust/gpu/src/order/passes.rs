@@ -3,7 +3,8 @@
 use super::in_group::most_slots;
 use crate::built_in::{Array, Given};
 use crate::gpu::Gpu;
-use crate::parameters::GROUP;
+use crate::hardware::GROUP;
+use crate::rounding::parts;
 use crate::scratch::Scratch;
 use nx_array_core::axes::{Dim, merge_axes};
 use nx_array_core::{Dtype, Result, View};
@@ -26,8 +27,8 @@ pub(crate) struct Sorted<'a> {
 /// The arrays of a pass.
 pub(super) const CODES: usize = 0;
 pub(super) const POSITIONS: usize = 1;
-pub(super) const NEW_CODES: usize = 2;
-pub(super) const NEW_POSITIONS: usize = 3;
+const NEW_CODES: usize = 2;
+const NEW_POSITIONS: usize = 3;
 
 /// How the runs lie in a row.
 #[derive(Clone, Copy)]
@@ -42,7 +43,7 @@ pub(super) struct Runs {
 
 impl Runs {
     pub(super) fn count(&self) -> i64 {
-        (self.len - 1) / self.width + 1
+        parts(self.len, self.width)
     }
 
     /// From one run to the next.

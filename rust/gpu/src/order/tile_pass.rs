@@ -4,13 +4,31 @@ use super::in_group::{Item, Tile, most_slots, rank};
 use super::passes::{CODES, Pass, Row};
 use crate::built_in::{Arguments, Given};
 use crate::gpu::Gpu;
-use crate::parameters::GROUP;
+use crate::hardware::GROUP;
+use crate::rounding::{parts, power_of_two_from};
 use nx_array_core::Result;
 use nx_array_core::axes::volume;
 use nx_array_kernel::body::{
-    Body, add, and, both, choose, div, lt, min, mul, number, rem, shl, sub,
+    Body, add, and, both, choose, div, lt, min, mul, number, only_when, rem, shl, sub,
 };
 use nx_array_kernel::ir::{Expr, I32, I64};
+
+/// The kernel's numbers that follow the pass's steps. The first three are as in `Runs`.
+struct Numbers<'a> {
+    len: &'a Expr,
+    width: &'a Expr,
+    pitch: &'a Expr,
+    /// How many runs there are in a row, and in all.
+    in_row: &'a Expr,
+    all: &'a Expr,
+}
+
+impl<'a> Numbers<'a> {
+    fn of(given: &'a Given) -> Numbers<'a> {
+        let [len, width, pitch, in_row, all] = given.numbers.last_chunk().expect("its numbers");
+        Numbers { len, width, pitch, in_row, all }
+    }
+}
 
 /// The run that a slot is in.
 #[derive(Clone)]
@@ -25,7 +43,7 @@ struct Run<'a> {
 
 /// The run that has so many before it. One past the last stands for the last.
 fn run_at<'a>(given: &'a Given, body: &mut Body, wanted: &Expr) -> Run<'a> {
-    let [len, width, pitch, in_row, all] = &given.numbers[4..] else { unreachable!("its numbers") };
+    let Numbers { len, width, pitch, in_row, all } = Numbers::of(given);
     let own = body.bind("run", min(wanted, &sub(all, &given.n(1))));
     let row = body.bind("row", div(&own, in_row));
     let own = body.bind("own", sub(&own, &mul(&row, in_row)));
@@ -83,7 +101,7 @@ fn sort_squads(tile: &Tile, body: &mut Body, squad: i64) -> Result<()> {
 
 fn program(pass: &Pass, (squad, slots): (i64, i64), given: &Given, body: &mut Body) -> Result<()> {
     let (tile, ty) = (Tile::new(body, pass.order, slots), &given.count.ty);
-    let (capacity, pitch) = (Expr::i32((squad * slots) as i32), &given.numbers[6]);
+    let (capacity, pitch) = (Expr::i32((squad * slots) as i32), Numbers::of(given).pitch);
     let first_run = mul(&given.group(), &given.n(GROUP / squad));
     let only = (squad == GROUP).then(|| run_at(given, body, &first_run));
     let run_of = |body: &mut Body, slot: &Expr| -> Result<Run> {
@@ -109,7 +127,7 @@ fn program(pass: &Pass, (squad, slots): (i64, i64), given: &Given, body: &mut Bo
         let from = body.bind("from", column(&run, &tile.origins.at(&slot)?.cast(&I32)?)?);
         let to = (&run.row, &add(&run.new_first, &place));
         let stores = pass.stores(body, to, [&run.row.at(CODES, &from)?, &from])?;
-        both(&run.exists, &lt(&place, &min(&run.len, pitch))).select(&stores, &Expr::unit())
+        only_when(&both(&run.exists, &lt(&place, &min(&run.len, pitch))), &stores)
     };
     let stores = tile.striped().map(&mut load).collect::<Result<Vec<Expr>>>()?;
     // The output may be the input.
@@ -119,11 +137,11 @@ fn program(pass: &Pass, (squad, slots): (i64, i64), given: &Given, body: &mut Bo
 }
 
 impl Gpu {
-    pub(super) fn sort_tiles(&self, pass: &Pass) -> Result<()> {
+    pub(super) fn sort_tiles(&'static self, pass: &Pass) -> Result<()> {
         let (runs, most) = (pass.runs, most_slots(pass.order));
         let longest = runs.len.min(runs.width);
-        let squad = (((longest - 1) / most + 1) as u64).next_power_of_two() as i64;
-        let (slots, all) = (((longest - 1) / squad + 1) | 1, volume(&pass.rows) * runs.count());
+        let squad = power_of_two_from(parts(longest, most));
+        let (slots, all) = (parts(longest, squad) | 1, volume(&pass.rows) * runs.count());
         let arguments = Arguments {
             name: "sort_tiles",
             variant: &[pass.variant(), [squad, slots]].concat(),
@@ -134,7 +152,7 @@ impl Gpu {
                 .concat(),
             is_long: false,
         };
-        let groups = (all - 1) / (GROUP / squad) + 1;
+        let groups = parts(all, GROUP / squad);
         // SAFETY: each column that it reads is forced into its run, and it writes only a run's own.
         unsafe {
             self.launch_groups(arguments, groups, &|given, body| {

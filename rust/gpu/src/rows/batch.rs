@@ -3,7 +3,7 @@
 use super::frame::{Chunk, Frame};
 use super::side::Side;
 use crate::definitions::{FoldSteps, Monoid, Steps};
-use crate::parameters::GROUP;
+use crate::hardware::GROUP;
 use nx_array_core::Result;
 use nx_array_kernel::body::{Body, add, choose, lt, mul};
 use nx_array_kernel::ir::{Expr, Type};

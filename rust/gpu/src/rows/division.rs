@@ -1,12 +1,12 @@
 //! How a pass shares its work out.
 
-use super::side::{Side, VECTOR_BYTES};
-use crate::parameters::{GROUP, NARROW_LIMIT};
+use super::side::Side;
+use crate::hardware::{GROUP, VECTOR_BYTES, WARP};
+use crate::parameters::needs_wide_positions;
+use crate::rounding::{parts, power_of_two_from};
 use nx_array_core::axes::volume;
 use nx_array_ops::reduced_axes::{INPUT, ReducedAxes, coarseness};
 
-/// Threads whose loads go to memory together.
-const WARP: i64 = 32;
 /// What a squad's neighbouring threads should load or store at once: two sectors of memory.
 const NEIGHBOURING_BYTES: i64 = 64;
 /// Enough for a thread to hide the latency of memory.
@@ -21,6 +21,7 @@ const MOST_BATCHES: i64 = 32;
 const FEW_BATCHES: i64 = 4;
 /// Enough groups to keep any GPU busy to the end.
 const PLENTY: i64 = 4096;
+
 #[derive(Clone, Copy)]
 pub(super) struct Division {
     /// The threads that work on one output.
@@ -46,14 +47,6 @@ pub(super) enum Purpose {
     Reduction,
     Scan,
     RowKernel,
-}
-
-fn parts(count: i64, size: i64) -> i64 {
-    (count - 1) / size + 1
-}
-
-fn power_of_two_from(n: i64) -> i64 {
-    (n as u64).next_power_of_two() as i64
 }
 
 impl Division {
@@ -93,12 +86,8 @@ impl Division {
             false => (needed * strips / PLENTY).max(1),
         };
         let segments = parts(needed, batches.min(MOST_BATCHES));
-        let highest = |side: usize| {
-            let reach =
-                kept.iter().chain(reduced).map(|dim| dim.steps[side].max(0) * (dim.extent - 1));
-            firsts[side] + reach.sum::<i64>()
-        };
-        let is_wide = (0..*sides).map(highest).fold(outputs * elements, i64::max) > NARROW_LIMIT;
+        let is_wide =
+            needs_wide_positions(kept.iter().chain(reduced), &firsts[..*sides], outputs * elements);
         let (batches, groups) = (parts(needed, segments), segments * strips);
         Division { squad, is_along, chunk, turns, run, is_wide, batches, segments, groups }
     }

@@ -3,9 +3,9 @@
 use super::division::Division;
 use super::side::Side;
 use crate::host_scalar;
-use crate::parameters::{AxisParameters, Parameters, axis_words, walk};
+use crate::parameters::{AxisParameters, Parameters, axis_words, in_a_vector, walk};
+use nx_array_core::Result;
 use nx_array_core::axes::volume;
-use nx_array_core::{Dtype, Result};
 use nx_array_kernel::body::{
     Body, Sure, add, both, cast, div, lt, min, mul, number, position, rem, sub,
 };
@@ -108,11 +108,6 @@ pub(super) struct Chunk {
     /// If not, it stands at the last chunk, so that no branch comes between loads.
     pub is_inside: Expr,
     positions: Vec<Expr>,
-}
-
-/// A bool in a record is four bytes.
-fn in_a_vector(dtype: Dtype) -> Dtype {
-    if dtype == Dtype::Bool { Dtype::Uint8 } else { dtype }
 }
 
 fn declare(parameters: &mut Parameters, pass: &Pass, k: usize) -> Result<Source> {

@@ -9,11 +9,11 @@ use super::programs;
 use super::side::{Side, States};
 use crate::definitions::{RowSteps, ScanSteps, Steps};
 use crate::gpu::Gpu;
-use crate::launch::{BuiltIn, in_groups};
+use crate::launch::{BuiltIn, Generated, Submission};
 use crate::parameters::Parameters;
 use nx_array_core::axes::{Dim, volume};
 use nx_array_core::{AnyElement, MAX_OPERANDS, Result, View};
-use nx_array_device::{Command, Queue, Variants};
+use nx_array_device::{Queue, Variants};
 use nx_array_kernel::body::Body;
 use nx_array_ops::reduced_axes::{INDEX, OUTPUT, ReducedAxes};
 use nx_array_ops::row_kernel::NO_SCALE_OR_BIAS;
@@ -141,18 +141,13 @@ impl Gpu {
             write(&Frame::new(pass, &mut parameters, &mut body)?, &mut body)?;
             parameters.program(name, body)
         };
-        let code = variants.get(key, || self.compile(&generate()?))?;
+        let kernel = Generated { variants, key, generate: &generate };
         let touch = |k: usize| pass.sides[k]?.touch(pass.is_written(k));
         let (words, touches) =
             (pass.words(), (0..pass.sides.len()).filter_map(touch).collect::<Vec<_>>());
-        let call = in_groups(&code, pass.division.groups, &words);
+        let submission = if may_fault { Submission::Checked } else { Submission::In(Queue::MAIN) };
         // SAFETY: the axes walk only the elements of the sides.
-        unsafe {
-            match may_fault {
-                true => self.run_checked(call, &touches)?.report_in(generate),
-                false => self.submit(Queue::MAIN, Command::Launch(call), &touches),
-            }
-        }
+        unsafe { self.launch_generated(kernel, pass.division.groups, &words, &touches, submission) }
     }
 
     pub fn reduce(&'static self, request: &reduction::Request, dst: View, src: View) -> Result<()> {

@@ -4,7 +4,7 @@ use super::batch::{State, Summary, input_of, segment_total, set_all, summarise};
 use super::frame::{Chunk, Frame};
 use super::side::Side;
 use crate::definitions::{Monoid, RowSteps, Steps};
-use crate::parameters::GROUP;
+use crate::hardware::GROUP;
 use nx_array_core::Result;
 use nx_array_kernel::body::{Body, add, both, eq, le, lt, max, mul, sub};
 use nx_array_kernel::ir::{Expr, Type};

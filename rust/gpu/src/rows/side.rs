@@ -2,14 +2,12 @@
 
 use crate::block::Block;
 use crate::gpu::Gpu;
+use crate::hardware::VECTOR_BYTES;
 use crate::host_scalar;
 use nx_array_core::{Dtype, Result, View};
 use nx_array_device::ALIGNMENT;
 use nx_array_memory::ledger::Touch;
 use nx_array_ops::reduced_axes::ReducedAxes;
-
-/// The most that one instruction loads or stores.
-pub(super) const VECTOR_BYTES: i64 = 16;
 
 #[derive(Clone, Copy)]
 pub(super) enum Side<'a> {

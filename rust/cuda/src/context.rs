@@ -41,23 +41,19 @@ impl Context {
         Ok(Context { driver, handle, target })
     }
 
-    /// The status of a call to the driver in this context. The thread's own context, which may be
-    /// another library's, is current again afterwards.
-    fn status(&self, call: impl FnOnce(&Driver) -> i32) -> i32 {
+    /// Runs `work` with this context current. The thread's own context, which may be another
+    /// library's, is current again afterwards.
+    pub(crate) fn inside<T>(&self, work: impl FnOnce() -> T) -> Result<T> {
         // SAFETY: the context is retained for good.
-        match unsafe { (self.driver.cuCtxPushCurrent_v2)(self.handle) } {
-            0 => {
-                let status = call(self.driver);
-                // SAFETY: it writes one handle.
-                unsafe { (self.driver.cuCtxPopCurrent_v2)(&mut 0) };
-                status
-            }
-            failed => failed,
-        }
+        self.driver.check(unsafe { (self.driver.cuCtxPushCurrent_v2)(self.handle) })?;
+        let outcome = work();
+        // SAFETY: it writes one handle.
+        unsafe { (self.driver.cuCtxPopCurrent_v2)(&mut 0) };
+        Ok(outcome)
     }
 
     pub(crate) fn call(&self, call: impl FnOnce(&Driver) -> i32) -> Result<()> {
-        self.driver.check(self.status(call))
+        self.driver.check(self.inside(|| call(self.driver))?)
     }
 
     /// The value that a call writes.
@@ -68,6 +64,6 @@ impl Context {
 
     /// Whether the work that a call asks after has ended.
     pub(crate) fn query(&self, call: impl FnOnce(&Driver) -> i32) -> Result<bool> {
-        self.driver.has_ended(self.status(call))
+        self.driver.has_ended(self.inside(|| call(self.driver))?)
     }
 }

@@ -63,16 +63,13 @@ impl Cublas {
     /// `None` if none is installed that starts on this GPU. After an error, it may yet start.
     pub(crate) fn open(context: &Context) -> Result<Option<Cublas>> {
         for api in PATHS.iter().filter_map(|path| Api::load(path).ok()) {
-            let mut status = 0;
-            let handle = context.get(|_, handle: &mut Handle| {
-                // SAFETY: it writes one handle, which the second call is then given.
-                status = unsafe {
-                    match (api.cublasCreate_v2)(handle) {
-                        0 => (api.cublasSetMathMode)(*handle, WIDE_SUMS),
-                        failed => failed,
-                    }
-                };
-                0
+            let mut handle: Handle = 0;
+            // SAFETY: it writes one handle, which the second call is then given.
+            let status = context.inside(|| unsafe {
+                match (api.cublasCreate_v2)(&mut handle) {
+                    0 => (api.cublasSetMathMode)(handle, WIDE_SUMS),
+                    failed => failed,
+                }
             })?;
             match status {
                 0 => return Ok(Some(Cublas { api, handle: Lock::new(handle) })),
@@ -93,13 +90,13 @@ impl Cublas {
             }
             _ => (COMPUTE_32F, std::ptr::from_ref(&1f32).cast(), std::ptr::from_ref(&0f32).cast()),
         };
-        let (code, mut status) = (|it: Dense| code_of(it.dtype).expect("it takes the dtype"), 0);
+        let code = |it: Dense| code_of(it.dtype).expect("it takes the dtype");
         let [flips_left, flips_right] = [left, right].map(|it| c_int::from(it.is_transposed));
-        context.call(|_| {
+        #[rustfmt::skip]
+        let status = context.inside(|| {
             let (handle, list) = (self.handle.lock(), |k: u64| 8 * k * count as u64);
             // SAFETY: the caller's promise, and the two factors are constants.
-            #[rustfmt::skip]
-            let outcome = unsafe {
+            unsafe {
                 match table {
                     None => (self.api.cublasGemmStridedBatchedEx)(
                         *handle, flips_left, flips_right, rows, columns, depth, one,
@@ -116,9 +113,7 @@ impl Cublas {
                         count, compute, DEFAULT_ALGORITHM,
                     ),
                 }
-            };
-            status = outcome;
-            0
+            }
         })?;
         match status {
             0 => Ok(()),

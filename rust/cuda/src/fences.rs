@@ -24,7 +24,8 @@ impl Fences {
         self.events.back().map_or(self.passed, |(fence, _)| *fence)
     }
 
-    /// So many fences may be left with no event, until somebody asks after one.
+    /// Makes the next fence. Recording an event takes time, so it records one only if more than
+    /// `most_loose` fences would have none. Otherwise a later fence, or `has_passed`, records it.
     pub(crate) fn add(&mut self, context: &Context, most_loose: u64) -> Result<Fence> {
         self.latest.0 += 1;
         if self.latest.0 - self.last_with_an_event().0 > most_loose {

@@ -49,9 +49,9 @@ let () =
   let only loaded = Nx.expect Int16 (List.assoc "a" loaded) in
   let older = fresh () and out = fresh () in
   let on_thread make =
-    let made = ref a in
-    Thread.join (Thread.create (fun () -> made := make ()) ());
-    !made
+    let made = ref None in
+    Thread.join (Thread.create (fun () -> made := Some (make ())) ());
+    Option.get !made
   in
   Nx.Arena.with_ ~bytes:64 @@ fun arena ->
   [

@@ -7,6 +7,9 @@ val run : unit -> 'a
 (** [run ()] runs the tests whose names contain the first command-line argument,
     if any, in order. It prints the totals and exits. *)
 
+exception Failed of string
+(** What a check raises when it does not hold. *)
+
 val fail : ('a, unit, string, 'b) format4 -> 'a
 (** [fail format ...] fails the current test. *)
 

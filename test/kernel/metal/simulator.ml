@@ -71,6 +71,11 @@ let attributes =
     "threadgroups_per_grid";
   ]
 
+let index_of_attribute name =
+  match List.find_index (( = ) name) attributes with
+  | Some index -> index
+  | None -> Check.fail "unknown attribute: %s" name
+
 (* Each parameter of the entry, as its type and its attribute. *)
 let signature text =
   String.split_on_char '\n' text
@@ -86,7 +91,7 @@ let caller entry parameters =
         Printf.sprintf "*(%s *)buffers[%d]" ty slot
     | Some slot -> Printf.sprintf "(%s *)buffers[%d]" ty slot
     | None ->
-        let k = 3 * Option.get (List.find_index (( = ) attribute) attributes) in
+        let k = 3 * index_of_attribute attribute in
         Printf.sprintf "uint3{at[%d], at[%d], at[%d]}" k (k + 1) (k + 2)
   in
   Printf.sprintf

@@ -201,7 +201,7 @@ let planted_faults () =
   let is_caught test part by =
     match test (Simulator.launch_edited (Simulator.replace part ~by)) with
     | () -> Check.fail "%S in place of %S went unnoticed" by part
-    | exception _ -> ()
+    | exception Check.Failed _ -> ()
   in
   is_caught Arithmetic.unfused "#pragma METAL fp contract(off)" "";
   is_caught transposes "threadgroup f32 *" "device f32 *";

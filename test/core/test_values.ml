@@ -96,7 +96,7 @@ let () =
 let () =
   test "no claim is held while the function runs" @@ fun () ->
   let a = block () in
-  Nx.iter (fun _ -> Check.int ~expected:0 (Probe.claims a.buffer)) a;
+  Nx.iter (fun _ -> Check.unclaimed a) a;
   Check.invalid ~saying:[ "Nx_array.map"; "128" ] (fun () ->
       Nx.map Int8 Fun.id a);
   Check.refused ~saying:[ "Nx_array.iter" ] Dead_buffer (fun () ->

@@ -61,14 +61,9 @@ let () =
     test "threads start on first use" (fun () ->
         Check.string ~expected:"3 0 2\n" (started_with "NX_ARRAY_THREADS=3"));
     test "the count follows the cores that the process may use" @@ fun () ->
-    let first_core =
-      In_channel.with_open_text "/proc/self/status" In_channel.input_lines
-      |> List.find_map (fun line ->
-             Scanf.sscanf_opt line "Cpus_allowed_list: %d" Fun.id)
-    in
+    let first_core = System.status "Cpus_allowed_list" in
     let prefix = Printf.sprintf "NX_ARRAY_THREADS= taskset -c %d" in
-    Check.string ~expected:"1 0 0\n"
-      (started_with (prefix (Option.get first_core))))
+    Check.string ~expected:"1 0 0\n" (started_with (prefix first_core)))
 
 let scattered ~among count =
   let steps = Nx.arange ~step:7919 Int64 (7919 * count) in
@@ -156,19 +151,15 @@ let () =
         while true do
           ignore (results a)
         done);
-    Check.int ~expected:0 (Probe.claims (Nx.buffer a))
+    Check.unclaimed a
   done
-
-let in_domains count f =
-  with_threads 3 @@ fun () ->
-  List.init count (fun k -> Domain.spawn (fun () -> f k))
-  |> List.iter Domain.join
 
 let () =
   test "several domains share the pool" @@ fun () ->
   let a = Lazy.force large in
   ignore (Lazy.force expected);
-  in_domains 4 @@ fun _ ->
+  with_threads 3 @@ fun () ->
+  System.in_domains 4 @@ fun _ ->
   for _ = 1 to 4 do
     Check.that "a domain agrees with one thread" (agrees a)
   done

@@ -3,15 +3,11 @@
 
 module Nx = Nx_array
 
-let peak_mib () =
-  let kib line = Scanf.sscanf_opt line "VmHWM: %f kB" Fun.id in
-  let lines = In_channel.(with_open_text "/proc/self/status" input_lines) in
-  Option.get (List.find_map kib lines) /. 1024.
-
 let () =
   Check.with_folder @@ fun folder ->
   let gigabytes = int_of_string Sys.argv.(1) in
-  let shape = [| gigabytes * 250_000; 1000 |] and at_rest = peak_mib () in
+  let shape = [| gigabytes * 250_000; 1000 |] in
+  let at_rest = System.peak_mib () in
   let input = Filename.concat folder "in.npy" in
   let output = Filename.concat folder "out.npy" in
   let label row = float (row mod 2039) in
@@ -33,6 +29,6 @@ let () =
       checked := !checked + rows);
   Check.int ~expected:shape.(0) !checked;
   Printf.printf "%d GB: peak %.1f MiB, of which %.1f before the passes\n"
-    gigabytes (peak_mib ()) at_rest;
+    gigabytes (System.peak_mib ()) at_rest;
   (* Three chunks of 4 MiB and three of 2 MiB, and then a constant. *)
-  Check.that "bounded memory" (peak_mib () -. at_rest < 18. +. 24.)
+  Check.that "bounded memory" (System.peak_mib () -. at_rest < 18. +. 24.)

@@ -5,8 +5,6 @@ module Nx = Nx_array
 let counting shape = Sample.iota Int32 shape
 let numbers a = Array.map Int32.to_int (Nx.to_array (Nx.copy a))
 let rows a = (Nx.shape a).(0)
-let is_dead a = Nx.Buffer.dead (Nx.buffer a) <> None
-let unclaimed a = Check.int ~expected:0 (Probe.claims (Nx.buffer a))
 let increment a = ignore (Nx.Ops.add ~out:a a (Nx.full Int32 [||] 1l))
 
 let same_elements a b =
@@ -16,6 +14,3 @@ let same_elements a b =
 let anywhere random a f =
   if Random.State.bool random then f a
   else System.with_opened a (fun _ a -> f a)
-
-let random_dtype random =
-  List.nth Nx.Dtype.all (Random.State.int random (List.length Nx.Dtype.all))

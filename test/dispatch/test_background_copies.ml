@@ -8,7 +8,7 @@ let hold a = Nx.Work.start ~written:[ Any a ] ~read:[]
 let () =
   test "copies between any layouts, on the host and in files" @@ fun () ->
   Sample.repeat 400 @@ fun random ->
-  let (Any dtype) = random_dtype random in
+  let (Any dtype) = Sample.pick random Nx.Dtype.all in
   let shape = Sample.shape random in
   let source = Sample.array random dtype (Sample.layout random shape) in
   let target = Sample.array random dtype (Sample.distinct random shape) in

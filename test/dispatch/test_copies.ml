@@ -87,7 +87,8 @@ let () =
       Nx.Ops.fill (Nx.broadcast [| 3; 6 |] a) 1);
   Nx.transfer ~src:frozen ~dst:a;
   Check.ints ~expected:[| 0; 1; 2; 3; 4; 5 |] (Nx.to_array a);
-  Check.int ~expected:0 (Probe.claims a.buffer + Probe.claims short.buffer)
+  Check.unclaimed a;
+  Check.unclaimed short
 
 let () =
   Check.test "a cast in place" @@ fun () ->

@@ -48,7 +48,7 @@ let interrupts_every_wait () =
        Check.fail "%s did not wait" name
      with Sys.Break -> ignore (Unix.wait ()));
     Nx.Work.finish work;
-    Check.int ~expected:0 (Probe.claims (Nx.buffer a));
+    Check.unclaimed a;
     Check.ints ~expected:[| 7; 7; 7; 7 |] (Nx.to_array a)
   in
   List.iter check (waits folder);

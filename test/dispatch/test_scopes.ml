@@ -67,15 +67,13 @@ let () =
   Effect.Deep.continue second ();
   claims 0 a
 
-let is_free buffer = Nx.Claim.exclusive buffer ignore = Some ()
-
 let () =
   Check.test "shared claims end however their scope does" @@ fun () ->
   let a = Sample.iota Uint8 [| 4 |] and dead = Nx.Buffer.create 1 in
   Nx.Buffer.free dead;
   Nx.Claim.shared [ a.buffer ] (fun () ->
       Nx.Ops.fill a 1;
-      Check.that "claimed" (not (is_free a.buffer)));
+      Check.that "claimed" (not (Arrays.is_free a.buffer)));
   Check.failure (fun () ->
       Nx.Claim.shared [ a.buffer ] (fun () -> failwith "no"));
   Check.failure (fun () ->
@@ -87,7 +85,7 @@ let () =
         Nx.Claim.shared [ a.buffer ] ignore;
         ignore (Nx.Claim.exclusive a.buffer ignore)
       done);
-  Check.that "released" (is_free a.buffer)
+  Check.that "released" (Arrays.is_free a.buffer)
 
 let () =
   Check.test "a scope that an effect abandons ends when collected" @@ fun () ->
@@ -101,7 +99,7 @@ let () =
   |> List.iter @@ fun scope ->
      abandon scope;
      System.collect ();
-     Check.that "released" (is_free b)
+     Check.that "released" (Arrays.is_free b)
 
 let () =
   Check.test "what an abandoned hold lent dies" @@ fun () ->
@@ -115,7 +113,7 @@ let () =
                 pause ()))));
   System.collect ();
   Check.refused Dead_buffer (fun () -> Nx.Buffer.to_string !kept);
-  Check.that "the lender lives" (is_free buffer)
+  Check.that "the lender lives" (Arrays.is_free buffer)
 
 let () =
   Check.test "a work's view cannot export what a hold lent" @@ fun () ->

@@ -22,7 +22,7 @@ let () =
 let () =
   test "any dtype, layout and device" @@ fun () ->
   Sample.repeat 400 @@ fun random ->
-  let (Any dtype) = random_dtype random in
+  let (Any dtype) = Sample.pick random Nx.Dtype.all in
   let row = Sample.shape ~axes:2 random in
   let shape = Array.append [| 1 + Random.State.int random 30 |] row in
   let source = Sample.array random dtype (Sample.layout random shape) in
@@ -67,7 +67,7 @@ let () =
   let a = counting [| 10; 1024 |] and seen = ref [] in
   let before = System.live_bytes () in
   Stream.iter ~chunk_bytes:4096 a (fun ~first:_ chunk ->
-      that "dead" (List.for_all (fun (_, old) -> is_dead old) !seen);
+      that "dead" (List.for_all (fun (_, old) -> Arrays.is_dead old) !seen);
       int ~expected:(3 * 4096) (Probe.live_bytes () - before);
       Nx.Ops.fill chunk 0l;
       seen := (Nx.Buffer.address (Nx.buffer chunk), chunk) :: !seen);

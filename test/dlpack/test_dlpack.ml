@@ -130,7 +130,7 @@ let () =
       Dlpack.export
         (Nx.slice ~axis:0 ~start:1
           (Nx.bitcast Int4 bytes |> Nx.index ~axis:0 0)));
-  Check.int ~expected:0 (Probe.claims bytes.buffer)
+  Check.unclaimed bytes
 
 let () =
   Check.test "read-only, both ways" @@ fun () ->
@@ -167,7 +167,7 @@ let () =
   System.interrupted (fun () -> ignore (Dlpack.export a));
   Nx.Work.fail work "cable cut";
   Check.lost (fun () -> Dlpack.export a);
-  Check.int ~expected:0 (Probe.claims a.buffer);
+  Check.unclaimed a;
   Nx.Buffer.free a.buffer;
   Check.refused Dead_buffer (fun () -> Dlpack.export a);
   Check.refused Dead_buffer (fun () -> round_trip_in_c (Any a));

@@ -6,6 +6,11 @@ let modes = Nx.[ Copy; Map; Map_private; Open; Open_in_place ]
 let elements dtype any = Nx.to_array (Nx.copy (Nx.expect dtype any))
 let listing path = Array.to_list (Sys.readdir (Filename.dirname path))
 
+(* [path] still holds "old", and is alone in its folder. *)
+let is_untouched path =
+  Check.string ~expected:"old" (System.read path);
+  Check.int ~expected:1 (List.length (listing path))
+
 let little_endian width n =
   String.init width (fun i -> Char.chr ((n lsr (8 * i)) land 255))
 
@@ -53,12 +58,11 @@ let dtypes_but names =
    misaligned. *)
 let writes_only_its_elements () =
   Sample.repeat 300 @@ fun random ->
-  let pick list = List.nth list (Random.State.int random (List.length list)) in
-  let (Nx.Dtype.Any dtype) = pick Nx.Dtype.all in
+  let (Nx.Dtype.Any dtype) = Sample.pick random Nx.Dtype.all in
   let shape = Sample.shape ~axes:3 ~longest:12 random in
   let src = Sample.array random dtype (Sample.layout random shape) in
   let target = Sample.array random dtype (Sample.distinct random shape) in
-  let before = Sample.bytes random (pick [ 0; 3; 4093 ]) in
+  let before = Sample.bytes random (Sample.pick random [ 0; 3; 4093 ]) in
   System.with_file (before ^ Nx.Buffer.to_string target.buffer) @@ fun path ->
   let buffer =
     Nx.Buffer.view

@@ -3,8 +3,7 @@
 module Nx = Nx_array
 module Buffer = Nx.Buffer
 
-let on buffer =
-  Nx.v Uint8 (Nx.Layout.contiguous [| Buffer.length buffer |]) buffer
+let on = Arrays.bytes_of
 let opened path = on (Buffer.open_file ~access:Read_write path)
 let part start stop = Nx.slice ~axis:0 ~start ~stop
 
@@ -83,7 +82,7 @@ let () =
   Check.lost ~saying:[ path ] (fun () ->
       Nx.transfer ~src:(Nx.zeros Uint8 [| 6 |]) ~dst:a);
   Check.string ~expected:"ab" (System.read path);
-  Check.int ~expected:0 (Probe.claims a.buffer)
+  Check.unclaimed a
 
 let () =
   Check.test "files that were dropped are closed" @@ fun () ->

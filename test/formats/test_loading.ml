@@ -15,9 +15,6 @@ let formats =
       fun _ path -> only (Nx.Npy.load_npz path) );
   ]
 
-let bytes_of buffer =
-  Nx.v Uint8 (Nx.Layout.contiguous [| Nx.Buffer.length buffer |]) buffer
-
 let from start = Nx.slice ~axis:0 ~start
 
 (* Calls [f] on a file of zeros, while a copy of other elements into it is held
@@ -25,9 +22,9 @@ let from start = Nx.slice ~axis:0 ~start
 let with_pending_write save first_written f =
   System.with_file "" @@ fun path ->
   save path (Sample.iota Int16 [| 4 |]);
-  let src = bytes_of (Nx.Buffer.of_string (System.read path)) in
+  let src = Arrays.bytes_of (Nx.Buffer.of_string (System.read path)) in
   save path (Nx.zeros Int16 [| 4 |]);
-  let dst = bytes_of (Nx.Buffer.open_file ~access:Read_write path) in
+  let dst = Arrays.bytes_of (Nx.Buffer.open_file ~access:Read_write path) in
   let work = Nx.Work.start ~written:[ Any src ] ~read:[] in
   let start = first_written (Nx.shape src).(0) in
   Nx.transfer_async ~src:(from start src) ~dst:(from start dst);

@@ -24,10 +24,6 @@ let for_each ?(register = test) ?(only = fun _ -> true) name body =
      System.with_file "old" @@ fun path ->
      System.passes_in_child (fun () -> body save path)
 
-let is_untouched path =
-  string ~expected:"old" (System.read path);
-  int ~expected:1 (List.length (listing path))
-
 let is_saved path = that "saved" (String.length (System.read path) > 20)
 let beside path name = Filename.concat (Filename.dirname path) name
 

@@ -166,7 +166,7 @@ let () =
       Safetensors.save (Filename.dirname path ^ "/absent/f") []);
   string ~expected:"old" (System.read path);
   int ~expected:1 (List.length (listing path));
-  int ~expected:0 (Probe.claims good.buffer)
+  unclaimed good
 
 let () =
   test "metadata that is empty, null, escaped or alone" @@ fun () ->

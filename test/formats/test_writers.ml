@@ -22,10 +22,6 @@ let for_each_format name body =
           f (only arrays)))
     (fun path -> only (Nx.Safetensors.load path))
 
-let is_untouched path =
-  string ~expected:"old" (System.read path);
-  int ~expected:1 (List.length (listing path))
-
 let () =
   for_each_format "the file appears at the end, and its array dies"
   @@ fun path ~write ~read ->

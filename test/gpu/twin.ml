@@ -4,12 +4,9 @@ module Nx = Nx_array
 module Dtype = Nx.Dtype
 module Layout = Nx.Layout
 
-let bytes_of buffer =
-  Nx.v Uint8 (Layout.contiguous [| Nx.Buffer.length buffer |]) buffer
-
 (* [a]'s layout, on a copy of its whole buffer. *)
 let on device (a : _ Nx.t) =
-  Nx.v a.dtype a.layout (Nx.to_device device (bytes_of a.buffer)).buffer
+  Nx.v a.dtype a.layout (Nx.to_device device (Arrays.bytes_of a.buffer)).buffer
 
 let up a = on Target.device a
 let down a = on Nx.Device.host a

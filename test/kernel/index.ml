@@ -41,11 +41,14 @@ let rec random state ~leaves ~depth =
   if depth > 0 && below 5 > 0 then
     let part () = random state ~leaves ~depth:(depth - 1) in
     Apply
-      (Kit.pick state (if below 4 = 0 then rare else common), part (), part ())
+      ( Sample.pick state (if below 4 = 0 then rare else common),
+        part (),
+        part () )
   else if below 3 > 0 then Leaf (below leaves)
   else if below 8 > 0 then Constant (below 8 - 2)
   else
-    Constant (Kit.pick state [ 0x7FFF_FFFF; -0x8000_0000; 0x4000_0000; 65536 ])
+    Constant
+      (Sample.pick state [ 0x7FFF_FFFF; -0x8000_0000; 0x4000_0000; 65536 ])
 
 let rec build leaves = function
   | Leaf k -> List.nth leaves k

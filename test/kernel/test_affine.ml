@@ -135,7 +135,8 @@ let () =
   in
   Sample.repeat 50 @@ fun random ->
   let any () =
-    Kit.pick random [ 0; 1; -1; 2; 7; -13; 40_000; 0x7FFF_FFFF; -0x8000_0000 ]
+    Sample.pick random
+      [ 0; 1; -1; 2; 7; -13; 40_000; 0x7FFF_FFFF; -0x8000_0000 ]
   in
   let i = any () and j = any () and k = any () and pad = any () in
   let out = Kit.zeros (4 * List.length indices) in

@@ -29,10 +29,9 @@ let () =
     K.launch Cooperative.transpose ~grid ~group:[| 8; 8 |]
       [ Array out; Array a; Int rows; Int columns ]
   in
-  let threads = Nx_array.threads () in
-  [ 1; 5; threads ]
+  [ 1; 5; Nx_array.threads () ]
   |> List.iter (fun count ->
-         Nx_array.set_threads count;
+         Arrays.with_threads count @@ fun () ->
          let out = Nx_array.zeros Float32 [| columns; rows |] in
          launch [| 424; 304 |] out;
          Check.that "transposed" (Nx_array.equal out (Nx_array.transpose a)));

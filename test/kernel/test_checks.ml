@@ -72,7 +72,7 @@ let () =
         ]);
   Check.ints ~expected:[| 7; 7; 9; 7; 7 |] (Kit.to_ints whole);
   Check.ints ~expected:[| 0; 0; 7; 0; 0; 0 |] (Kit.to_ints seen);
-  Check.int ~expected:0 (Probe.claims whole.buffer)
+  Check.unclaimed whole
 
 let () =
   Check.test "records and nibbles are checked too" @@ fun () ->
@@ -202,7 +202,7 @@ let () =
   [ [||]; [| 0 |]; [| 1025 |]; [| 32; 33 |]; Array.make 3 (1 lsl 30) ]
   |> List.iter (fun group ->
       Check.invalid ~saying:[ "group" ] (launch ~group good));
-  Check.int ~expected:0 (Probe.claims a.buffer);
+  Check.unclaimed a;
   Nx_array.Buffer.free out.buffer;
   Check.refused Dead_buffer (launch good)
 

@@ -136,7 +136,7 @@ let axpy =
 
 let () =
   Check.test "a map broadcasts, in place, on four threads" @@ fun () ->
-  Nx_array.set_threads 4;
+  Arrays.with_threads 4 @@ fun () ->
   let row = Sample.iota Int16 [| 1001 |] in
   let y = Nx_array.transpose (Sample.iota Float32 [| 1001; 999 |]) in
   let doubled = Ops.cast Float32 (Ops.add row row) in

@@ -41,7 +41,7 @@ let () =
   in
   Sample.repeat 2000 @@ fun random ->
   let number () =
-    let centre = Kit.pick random [ 0; 0; 1 lsl 26; 1 lsl 30; 1 lsl 31 ] in
+    let centre = Sample.pick random [ 0; 0; 1 lsl 26; 1 lsl 30; 1 lsl 31 ] in
     Int32.of_int (centre + Random.State.int random 200 - 100)
   in
   let a = number () and b = number () and c = number () and y = Kit.zeros 100 in

@@ -34,7 +34,7 @@ let () =
   K.launch kernel ~grid:[| 1 |] [ Array out; Float x; Float y ];
   let expected = Array.of_list (List.map snd cases) in
   let actual = Nx_array.to_array out and count = List.length exact in
-  Kit.same_floats ~expected:(Array.sub expected 0 count)
+  Check.same_floats ~expected:(Array.sub expected 0 count)
     (Array.sub actual 0 count);
   (* The C library's maths may round the other way. *)
   let is_near x y =
@@ -44,7 +44,7 @@ let () =
 
 let () =
   Check.test "64-bit atomics and indices, on four threads" @@ fun () ->
-  Nx_array.set_threads 4;
+  Arrays.with_threads 4 @@ fun () ->
   let kernel =
     K.(
       kernel "totals" (output "cells" i64 @-> nil) @@ fun cells ->
@@ -72,7 +72,7 @@ let count_visits =
 
 let () =
   Check.test "each thread runs once, however the grid is split" @@ fun () ->
-  Nx_array.set_threads 4;
+  Arrays.with_threads 4 @@ fun () ->
   [
     [| 600_001 |]; [| 3; 200_003 |]; [| 100_003; 3; 2 |]; [| 83; 85; 87 |];
     [| 5; 0 |]
@@ -132,6 +132,7 @@ let () =
 
 let () =
   Check.test "threads that share a byte keep each other's bits" @@ fun () ->
+  Arrays.with_threads 4 @@ fun () ->
   let kernel =
     K.(
       kernel "thirds" (output ~dtype:(Any Bit) "out" boolean @-> nil)

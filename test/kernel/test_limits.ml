@@ -82,7 +82,7 @@ let () =
   ignore (shared 8192);
   refuses [ "threadgroup"; "32768" ] (fun () -> shared 8193);
   (* The largest fits the stack of every thread of the pool. *)
-  Nx_array.set_threads 4;
+  Arrays.with_threads 4 @@ fun () ->
   let largest =
     K.(
       kernel "largest" (output "out" i32 @-> nil) @@ fun out ->
@@ -179,6 +179,7 @@ let () =
 
 let () =
   Check.test "the most private memory, on every thread" @@ fun () ->
+  Arrays.with_threads 4 @@ fun () ->
   let size = 65_536 and count = 64 in
   let from_scratch i =
     K.(

@@ -143,7 +143,7 @@ let random_launch random =
     grid = [| upto 9; upto 3 |];
     group = [| upto 4; upto 2 |];
     length = upto 24 - 1;
-    k = Kit.pick random [ 0; 1; 2; 3; 5; -1; -4; 0x7FFF_FFFF; -0x8000_0000 ];
+    k = Sample.pick random [ 0; 1; 2; 3; 5; -1; -4; 0x7FFF_FFFF; -0x8000_0000 ];
   }
 
 type verdict = Proved | Checked | Refused

@@ -106,7 +106,7 @@ let () =
     let before = Nx.copy z in
     answer ~expected (add z x x);
     Check.that "nothing is written" (Nx.equal before z);
-    List.iter unclaimed [ z; x ]
+    List.iter Check.unclaimed [ z; x ]
   in
   let shape = [| 2; 2; 2; 2 |] in
   adds Declined (iota shape) (Nx.transpose (iota shape));
@@ -127,7 +127,7 @@ let () =
     (read (copies 18) (fun () -> claims := Probe.claims a.buffer));
   Check.int ~expected:18 !claims;
   answer ~expected:Shape_mismatch (read (copies 19) ignore);
-  unclaimed a
+  Check.unclaimed a
 
 let () =
   Check.test "the callback's refusal ranks with the first pass" @@ fun () ->
@@ -254,6 +254,6 @@ let () =
   let a = iota [| 2 |] in
   Check.invalid ~saying:[ "operand 1"; "Nx_array.t" ] (fun () ->
       read [| writing a; { (reading a) with array = Obj.magic 7 } |] ignore);
-  unclaimed a
+  Check.unclaimed a
 
 let () = Check.run ()

@@ -5,9 +5,8 @@ module Buffer = Nx.Buffer
 module Claim = Nx.Claim
 
 let iota () = Sample.iota Uint8 [| 4 |]
-let on buffer =
-  Nx.v Uint8 (Nx.Layout.contiguous [| Buffer.length buffer |]) buffer
-let is_free buffer = Claim.exclusive buffer ignore = Some ()
+let on = Arrays.bytes_of
+let is_free = Arrays.is_free
 
 let () =
   Check.test "creating and viewing" @@ fun () ->
@@ -157,7 +156,7 @@ let () =
     (Nx.door ~written:[ Any a; Any a ] ~read (fun () -> Check.fail "it ran")
     = Overlapping);
   Check.failure (fun () -> Nx.door ~written:[] ~read (fun () -> failwith "no"));
-  Check.int ~expected:0 (Probe.claims a.buffer);
+  Check.unclaimed a;
   Nx.check "mine" Done [];
   Check.invalid (fun () -> Nx.refused "mine" Done []);
   match Nx.check "mine" Wrong_dtype [ Any a ] with

@@ -48,7 +48,7 @@ let () =
   runs_out "add" (fun () -> Nx.Ops.add wide one);
   runs_out "concat" (fun () -> Nx.Ops.concat ~axis:0 [ wide; one ]);
   runs_out "sum" (fun () -> Nx.Ops.sum ~axes:[] Int32 wide);
-  Check.int ~expected:0 (Probe.claims (Nx.buffer one))
+  Check.unclaimed one
 
 let () =
   Check.test "garbage is collected before giving up" @@ fun () ->
@@ -118,7 +118,7 @@ let () =
   runs_out_or_works "Work.start" [ 128; 144; 152; 160; 176; 200 ] (fun () ->
       Nx.Work.finish (Nx.Work.start ~written ~read:[]);
       true);
-  Check.int ~expected:0 (Probe.claims (Nx.buffer a))
+  Check.unclaimed a
 
 let safetensors header size f =
   Check.with_folder @@ fun folder ->

@@ -6,9 +6,8 @@ module Ops = Nx.Ops
 open Pausing
 
 let fresh () = Sample.iota Int16 [| 4 |]
-let is_dead (a : _ Nx.t) = Nx.Buffer.dead a.buffer <> None
-let dead name a = Check.that (name ^ " is freed") (is_dead a)
-let alive name a = Check.that (name ^ " is spared") (not (is_dead a))
+let dead name a = Check.that (name ^ " is freed") (Arrays.is_dead a)
+let alive name a = Check.that (name ^ " is spared") (not (Arrays.is_dead a))
 let whole a = Check.ints ~expected:[| 0; 1; 2; 3 |] (Nx.to_array a)
 
 let () =
@@ -196,7 +195,7 @@ let () =
      let meanwhile = fresh () in
      List.iter whole !made;
      resume rest;
-     Check.int ~expected:4 (List.length (List.filter is_dead !made));
+     Check.int ~expected:4 (List.length (List.filter Arrays.is_dead !made));
      whole meanwhile
 
 let () =
@@ -239,7 +238,7 @@ let () =
        with Sys.Break -> ());
       fresh ()
     in
-    Check.int ~expected:0 (Probe.claims a.buffer);
+    Check.unclaimed a;
     (* It would belong to the inner tidy, if the thread were still in that. *)
     dead "what is made after the interruption" later
   done;

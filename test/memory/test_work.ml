@@ -37,7 +37,7 @@ let () =
   Check.that "door does not wait"
     (Nx.door ~written:[ Any a ] ~read:[] ignore = Done);
   Work.finish work;
-  Check.int ~expected:0 (Probe.claims a.buffer);
+  Check.unclaimed a;
   Nx.Ops.fill a 2;
   Check.int ~expected:2 (first a)
 
@@ -56,7 +56,7 @@ let () =
   lost (fun () -> Nx.Buffer.wait a.buffer Read);
   lost (fun () -> reading a);
   Check.ints ~expected:[| 1; 0 |] [| first (part 4 8 a); first input |];
-  Check.int ~expected:0 (Probe.claims a.buffer);
+  Check.unclaimed a;
   Option.iter (fun heir -> lost (fun () -> Nx.copy heir)) (Nx.donate ~why:"" a);
   Nx.Buffer.free a.buffer
 
@@ -187,7 +187,7 @@ let () =
      Check.int ~expected:5 !seen;
      waits (fun () -> first a);
      Work.finish work;
-     Check.int ~expected:0 (Probe.claims a.buffer)
+     Check.unclaimed a
 
 let () =
   Check.test "a fresh array on the bytes of a lost one is not lost" @@ fun () ->

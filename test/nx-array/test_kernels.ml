@@ -8,9 +8,6 @@ let ramp shape =
 let ok answer = N.check "kernel" answer []
 let answers expected answer = Check.that "the answer" (answer = expected)
 
-let unclaimed arrays =
-  List.iter (fun a -> Check.int ~expected:0 (Probe.claims (N.buffer a))) arrays
-
 let () =
   Check.test "axpy on every layout, small and threaded" @@ fun () ->
   List.iter
@@ -35,7 +32,7 @@ let () =
                   (Array.map2
                      (fun x y -> (2. *. x) +. y)
                      (N.to_array x) (N.to_array y));
-              unclaimed [ z; x; y ])
+              List.iter Check.unclaimed [ z; x; y ])
             (row :: layouts))
         layouts)
     [ (0, 3); (1, 1); (5, 67); (513, 700) ]
@@ -52,7 +49,7 @@ let () =
   answers N.Wrong_dtype
     (K.axpy (Any y) 1. (Any x) (Any (N.zeros Int32 [| 100 |])));
   Check.floats ~expected (N.to_array y);
-  unclaimed [ x; y ]
+  List.iter Check.unclaimed [ x; y ]
 
 let () =
   Check.test "in place, slices of the input and the output must not cross"
@@ -99,22 +96,21 @@ let () =
   each ~but:[ r [||] ] [ "Nx_array.t" ] (fun x ->
       Result.iter_error raise (K.total a (Obj.obj x)));
   let (Any array) = a in
-  unclaimed [ array ]
+  Check.unclaimed array
 
 let () =
   Check.test "a fold has the same bits on any number of threads" @@ fun () ->
   let x = N.init Float32 [| 700; 900 |] (fun i -> sin (float (i.(0) * i.(1)))) in
-  let y = N.transpose (N.copy (N.transpose x)) and before = N.threads () in
+  let y = N.transpose (N.copy (N.transpose x)) in
   let dot threads =
-    N.set_threads threads;
+    Arrays.with_threads threads @@ fun () ->
     let total = N.zeros Float32 [||] in
     ok (K.dot (Any total) (Any x) (Any y));
     N.get total [||]
   in
   let exact = Array.fold_left (fun s x -> s +. (x *. x)) 0. (N.to_array x) in
   Check.that "accurate" (Float.abs ((dot 1 /. exact) -. 1.) < 1e-5);
-  Check.floats ~expected:[| dot 1; dot 1 |] [| dot 2; dot 5 |];
-  N.set_threads before
+  Check.floats ~expected:[| dot 1; dot 1 |] [| dot 2; dot 5 |]
 
 let () =
   Check.test "kernels with their own loops" @@ fun () ->
@@ -167,7 +163,7 @@ let () =
   let total = N.zeros Float32 [||] in
   ok (Result.get_ok (K.total (Any total) (rows x)));
   Check.floats ~expected:[| 499500. |] (N.to_array total);
-  unclaimed [ x; y; total ]
+  List.iter Check.unclaimed [ x; y; total ]
 
 let () =
   Check.test "atomics from the pool's threads" @@ fun () ->
@@ -183,14 +179,14 @@ let () =
   N.Ops.fill poisoned (-2.);
   Check.failure ~saying:[ "-2 is negative" ] (fun () ->
       K.panic_on_negative (Any y) (Any x));
-  unclaimed [ x; y ];
+  List.iter Check.unclaimed [ x; y ];
   N.Ops.fill poisoned 2.;
   ok (K.panic_on_negative (Any y) (Any x));
   Check.that "the next call works" (N.equal x y);
   let empty = ramp [| 0 |] and total = N.zeros Float32 [||] in
   Check.failure ~saying:[ "out of bounds" ] (fun () ->
       Result.iter_error raise (K.total (Any total) [| Any empty |]));
-  unclaimed [ empty; total ]
+  List.iter Check.unclaimed [ empty; total ]
 
 let () =
   Check.test "Lost and Sys.Break come through, and leave nothing" @@ fun () ->
@@ -207,7 +203,7 @@ let () =
         K.axpy (Any y) 1. (Any x) (Any y));
     Check.lost (fun () ->
         Result.iter_error raise (K.total (Any total) [| Any x |]));
-    unclaimed [ x; y; total ]
+    List.iter Check.unclaimed [ x; y; total ]
   in
   Gc.full_major ();
   let before = Probe.live_bytes () in

@@ -10,10 +10,8 @@ type setting = {
 }
 
 let domains =
-  let together n f =
-    List.iter Domain.join (List.init n (fun k -> Domain.spawn (fun () -> f k)))
-  in
-  { zeros = (fun dtype n -> Nx.zeros dtype [| n |]); together }
+  let zeros dtype n = Nx.zeros dtype [| n |] in
+  { zeros; together = System.in_domains }
 
 let processes =
   let zeros dtype n =
@@ -22,19 +20,7 @@ let processes =
     Nx.v dtype (Nx.Layout.contiguous [| n |])
       (Nx.Buffer.map_file ~access:Read_write path)
   in
-  let start f k =
-    match Unix.fork () with
-    | 0 ->
-        ignore (Unix.alarm 120);
-        Unix._exit (match f k with () -> 0 | exception _ -> 1)
-    | child -> child
-  in
-  let together n f =
-    List.map (Unix.waitpid []) (List.init n (start f))
-    |> List.for_all (fun (_, status) -> status = Unix.WEXITED 0)
-    |> Check.that "every process passed"
-  in
-  { zeros; together }
+  { zeros; together = System.in_processes }
 
 (* Sleeps now and then, since the thread that it waits for may have no core. *)
 let spin_until holds =

@@ -4,7 +4,6 @@ module Nx = Nx_array
 module A = Nx.Atomic
 
 let random = Random.State.make [| 5 |]
-let noise n = String.init n (fun _ -> Char.chr (Random.State.int random 256))
 
 let over dtype count bytes =
   Nx.v dtype (Nx.Layout.contiguous [| count |]) (Nx.Buffer.of_string bytes)
@@ -65,7 +64,9 @@ let float_updates dtype =
 (* Random bytes, seen from element 3 on, so that the handle starts mid-byte. *)
 let against_model dtype ~same updates =
   let count = 24 and first = 3 in
-  let fresh () = over dtype count (noise (Nx.Dtype.bytes dtype count)) in
+  let fresh () =
+    over dtype count (Sample.bytes random (Nx.Dtype.bytes dtype count))
+  in
   let updates =
     ("exchange", A.exchange, fun _ x -> x)
     :: ("get", (fun h i _ -> A.get h i), fun old _ -> old)
@@ -206,7 +207,7 @@ let () =
   in
   A.with_ a keep;
   (try A.with_ a (fun h -> keep h; raise Exit) with Exit -> ());
-  Check.int ~expected:0 (Probe.claims (Nx.buffer a));
+  Check.unclaimed a;
   List.iter (fun h -> Check.invalid ~saying:[ "ended" ] (fun () -> A.get h 0))
     !kept
 

@@ -26,7 +26,7 @@ let () =
   test "100,000 pieces of as many memories" @@ fun () ->
   let pieces = List.init count (fun i -> vector Float32 [| float i |]) in
   holds [| count |] (Array.init count Fun.id) (Ops.concat ~axis:0 pieces);
-  List.iter (fun a -> Check.int ~expected:0 (Probe.claims (Nx.buffer a))) pieces
+  List.iter Check.unclaimed pieces
 
 let () =
   test "100,000 pieces between the output's elements" @@ fun () ->
@@ -41,7 +41,7 @@ let () =
   holds [| count |] (Array.init count (fun i -> 2 * i)) out;
   Check.that "the odd column is copied"
     (Nx.equal odd (Ops.concat ~out ~axis:0 (pieces odd)));
-  Check.int ~expected:0 (Probe.claims (Nx.buffer table))
+  Check.unclaimed table
 
 let () =
   test "a refusal of 100,000 pieces is short, and shows the misfit" @@ fun () ->

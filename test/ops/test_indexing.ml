@@ -5,7 +5,7 @@ module Nx = Nx_array
 module Ops = Nx.Ops
 
 let test = Check.test
-let vector dtype values = Nx.of_array dtype [| Array.length values |] values
+let vector = Arrays.vector
 let holds expected a = Check.floats ~expected (Nx.to_array a)
 
 let positions expected a =
@@ -25,18 +25,17 @@ let () =
 
 let () =
   test "a scatter into a large table is the same on any threads" @@ fun () ->
-  let random = Random.State.make [| 5 |] and threads = Nx.threads () in
+  let random = Random.State.make [| 5 |] in
   let index _ = Int32.of_int (400 * Random.State.int random 5000) in
   let indices = Nx.init Int32 [| 200_000 |] index in
   let src = Ops.sin (Nx.arange Float32 200_000) in
   let on count =
     let target = Nx.zeros Float32 [| 2_000_000 |] in
-    Nx.set_threads count;
+    Arrays.with_threads count @@ fun () ->
     Ops.scatter ~combine:`Add ~axis:0 ~indices ~src target;
     target
   in
-  Check.that "the same bits" (Nx.equal (on 1) (on 5));
-  Nx.set_threads threads
+  Check.that "the same bits" (Nx.equal (on 1) (on 5))
 
 let () =
   test "take from a table that is larger than the caches" @@ fun () ->

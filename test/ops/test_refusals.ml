@@ -7,7 +7,7 @@ let refuses ?saying answer whole f =
   let before = Nx.copy whole in
   Check.refused ?saying answer f;
   Check.that "nothing was written" (Nx.equal before whole);
-  Check.int ~expected:0 (Probe.claims (Nx.buffer whole))
+  Check.unclaimed whole
 
 let () =
   test "an array plus its transpose, into itself" @@ fun () ->
@@ -117,7 +117,7 @@ let () =
     if is_meaningless then
       Check.invalid ~saying:[ "Ops." ^ name; Nx.Dtype.name dtype ] f
     else ignore (f ());
-    Check.int ~expected:0 (Probe.claims (Nx.buffer a))
+    Check.unclaimed a
   in
   check "less" (is_complex dtype) (fun () -> Ops.less a a);
   check "minimum" (is_complex dtype) (fun () -> Ops.minimum a a);
@@ -143,7 +143,7 @@ let () =
       Ops.concat ~axis:0 [ iota Float32 [||] ]);
   invalid [ "Ops.concat"; "no array" ] (fun () -> Ops.concat ~axis:0 []);
   invalid [ "Ops.concat"; "no array" ] (fun () -> Ops.concat ~out:a ~axis:0 []);
-  Check.int ~expected:0 (Probe.claims (Nx.buffer a))
+  Check.unclaimed a
 
 let () =
   test "a result past the limits" @@ fun () ->
@@ -155,8 +155,7 @@ let () =
       Ops.concat ~axis:0 (List.init 2048 (fun _ -> longest)));
   match Ops.neg longest with
   | _ -> Check.fail "8 PiB were allocated"
-  | exception Out_of_memory ->
-      Check.int ~expected:0 (Probe.claims (Nx.buffer longest))
+  | exception Out_of_memory -> Check.unclaimed longest
 
 let () =
   test "fill stores no int that is out of range" @@ fun () ->

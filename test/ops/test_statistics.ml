@@ -5,7 +5,7 @@ module Nx = Nx_array
 module Ops = Nx.Ops
 
 let test = Check.test
-let vector values = Nx.of_array Float32 [| Array.length values |] values
+let vector = Arrays.vector Float32
 let holds expected a = Check.floats ~expected (Nx.to_array a)
 
 let near expected a =

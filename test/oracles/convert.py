@@ -15,6 +15,7 @@ from pathlib import Path
 import ml_dtypes
 import numpy as np
 import safetensors
+from _folders import run_in_fresh_folders
 from huggingface_hub import split_state_dict_into_shards_factory
 from safetensors.numpy import save_file
 
@@ -197,9 +198,8 @@ def main():
             print(check_model(Path(sys.argv[1]).absolute(), np.dtype(name)))
             passed += 1
     else:
-        for checks in (check_generated, check_other_layouts, check_sample, check_bad_input):
-            with tempfile.TemporaryDirectory() as folder:
-                passed += sum(1 for _ in checks(Path(folder)))
+        checks = (check_generated, check_other_layouts, check_sample, check_bad_input)
+        passed = run_in_fresh_folders(*checks)
     print(f"convert: {passed} passed, 0 failed")
 
 

@@ -7,13 +7,13 @@ import io
 import resource
 import struct
 import subprocess
-import tempfile
 import zipfile
 from pathlib import Path
 
 import ml_dtypes
 import numpy as np
 import safetensors
+from _folders import run_in_fresh_folders
 from safetensors.numpy import save_file
 
 DRIVER = Path("_build/default/test/formats/driver.exe").resolve()
@@ -291,11 +291,8 @@ def check_no_room(folder):
 
 
 def main():
-    passed = 0
     formats = (check_npy, check_npz, check_safetensors, check_checkpoints)
-    for checks in (*formats, check_long_headers, check_limits, check_no_room):
-        with tempfile.TemporaryDirectory() as folder:
-            passed += sum(1 for _ in checks(Path(folder)))
+    passed = run_in_fresh_folders(*formats, check_long_headers, check_limits, check_no_room)
     print(f"files: {passed} passed, 0 failed")
 
 

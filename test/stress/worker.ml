@@ -31,7 +31,7 @@ let create ~seed ~index ~folder =
 let index w = w.index
 let file w = w.file
 let below w n = Random.State.int w.random n
-let pick w choices = List.nth choices (below w (List.length choices))
+let pick w choices = Sample.pick w.random choices
 
 let start_timer period =
   let interrupt _ =

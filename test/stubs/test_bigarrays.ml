@@ -42,7 +42,7 @@ let () =
   Check.invalid (fun () -> Nx.to_bigarray Char (Obj.magic a));
   Check.refused Read_only (fun () ->
       Nx.Buffer.(to_bigstring (read_only a.buffer)));
-  Check.int ~expected:0 (Probe.claims a.buffer);
+  Check.unclaimed a;
   System.with_file "abc" @@ fun path ->
   Check.refused Off_host (fun () ->
       Nx.Buffer.(to_bigstring (open_file ~access:Read_write path)))

@@ -53,7 +53,7 @@ let () =
   let work = Nx.Work.start ~written:[ Any x ] ~read:[] in
   let claims = Probe.claims x.buffer in
   let untouched claims =
-    unclaimed z;
+    Check.unclaimed z;
     Check.int ~expected:claims (Probe.claims x.buffer);
     Check.floats ~expected:[| 0.; 0. |] (Nx.to_array z)
   in
@@ -73,7 +73,7 @@ let () =
       while true do
         answer ~expected:Done (add z z z)
       done);
-  unclaimed z
+  Check.unclaimed z
 
 let () =
   Check.test "a kernel sees what the work wrote" @@ fun () ->
@@ -109,7 +109,7 @@ let test_reader (name, read, count) =
       Check.equal show ~expected:(Answer Dead_buffer) (read all);
       all.(0) <- Any (Nx.zeros Uint8 [||]);
       Check.equal show ~expected:(Answer Wrong_dtype) (read all);
-      List.iter unclaimed others);
+      List.iter Check.unclaimed others);
   Check.test (name ^ " returns what nx_read would raise") (fun () ->
       let last = pair 100 and others = others () in
       let all = operands (others @ [ last ]) in
@@ -124,7 +124,7 @@ let test_reader (name, read, count) =
       Nx.Work.fail work "no power";
       Check.lost ~saying:[ "no power" ] reraise;
       Check.that "Lost was returned" (Check.contains (show !outcome) "Lost");
-      List.iter unclaimed (last :: others))
+      List.iter Check.unclaimed (last :: others))
 
 let () =
   List.iter test_reader
@@ -166,7 +166,7 @@ let () =
   Check.int ~expected:n !claims;
   Check.that "each is written" (Nx.equal a (Nx.full Int8 [| n |] (-1)));
   answer ~expected:Done (read_each (Array.make n (reading a)) ignore);
-  unclaimed a;
+  Check.unclaimed a;
   let apart = Array.init n (fun _ -> writing (Nx.zeros Int8 [| 1 |])) in
   answer ~expected:Done (read_each apart ignore)
 

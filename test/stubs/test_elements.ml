@@ -103,11 +103,11 @@ let () =
   too_large (fun () -> Nx.Ops.cast Float32 vast);
   too_large (fun () -> Nx.to_array vast);
   too_large (fun () -> Nx.Buffer.create max_int);
-  Check.int ~expected:0 (Probe.claims vast.buffer)
+  Check.unclaimed vast
 
 let () =
   Check.test "equal compares shapes and bits" @@ fun () ->
-  let row values = Nx.of_array Float32 [| Array.length values |] values in
+  let row = Arrays.vector Float32 in
   Check.that "NaN" (Nx.equal (row [| nan |]) (row [| nan |]));
   Check.that "zeros" (not (Nx.equal (row [| 0. |]) (row [| -0. |])));
   Check.that "shapes"

@@ -21,7 +21,7 @@ let () =
   Check.test "nx_parallel_for calls each task once, nested too" @@ fun () ->
   List.iter
     (fun threads ->
-      Nx.set_threads threads;
+      Arrays.with_threads threads @@ fun () ->
       Check.int ~expected:threads (C.threads ());
       List.iter
         (fun (outer, inner) ->
@@ -32,21 +32,19 @@ let () =
 
 let () =
   Check.test "nx_parallel_for runs tasks at once, after a fork too" @@ fun () ->
-  Nx.set_threads 3;
+  Arrays.with_threads 3 @@ fun () ->
   let meet () = Check.that "three tasks met" (C.meet 3) in
   meet ();
   System.passes_in_child meet
 
-let bytes_of buffer =
-  Nx.v Uint8 (Nx.Layout.contiguous [| Nx.Buffer.length buffer |]) buffer
-
 let () =
   Check.test "wrapped memory is a buffer" @@ fun () ->
   let buffer = C.wrap 3 true in
-  Nx.set (bytes_of buffer) [| 1 |] 43;
+  Nx.set (Arrays.bytes_of buffer) [| 1 |] 43;
   Check.string ~expected:"*+*" (Nx.Buffer.to_string buffer);
   Check.that "C may still reach it" (Nx.Claim.exclusive buffer ignore = None);
-  Check.refused Read_only (fun () -> Nx.Ops.fill (bytes_of (C.wrap 3 false)) 0);
+  Check.refused Read_only (fun () ->
+      Nx.Ops.fill (Arrays.bytes_of (C.wrap 3 false)) 0);
   Check.string ~expected:"" (Nx.Buffer.to_string (C.wrap 0 true));
   let first = C.wrap_static () and second = C.wrap_static () in
   Check.that "two wraps overlap" (Nx.Buffer.overlaps first second);

@@ -1,5 +1,3 @@
-(* Arrays and checks for the suites of the operations and of the thread pool. *)
-
 module Nx = Nx_array
 module Ops = Nx.Ops
 
@@ -11,6 +9,10 @@ let of_floats dtype shape values =
   Nx.of_array dtype shape (Array.map (Nx.Dtype.of_float dtype) values)
 
 let vector dtype values = Nx.of_array dtype [| Array.length values |] values
+
+let bytes_of buffer =
+  Nx.v Uint8 (Nx.Layout.contiguous [| Nx.Buffer.length buffer |]) buffer
+
 let iota = Sample.iota
 let floats a = Nx.to_array (Ops.cast Float64 a)
 
@@ -26,11 +28,9 @@ let holds shape values a =
   Check.ints ~expected:shape (Nx.shape a);
   Check.floats ~expected:(Array.map float values) (floats a)
 
-(* Unlike [Check.floats], this tells the two zeros apart. *)
-let exactly expected a =
-  let show x = if Float.is_nan x then "nan" else Printf.sprintf "%h" x in
-  let show_all xs = String.concat " " (List.map show (Array.to_list xs)) in
-  Check.string ~expected:(show_all expected) (show_all (floats a))
+let exactly expected a = Check.same_floats ~expected (floats a)
+let is_dead a = Nx.Buffer.dead (Nx.buffer a) <> None
+let is_free buffer = Nx.Claim.exclusive buffer ignore = Some ()
 
 let with_threads count f =
   let before = Nx.threads () in
@@ -39,7 +39,6 @@ let with_threads count f =
 
 let has_zero (Nx.Dtype.Any dtype) = not (Nx.Dtype.equal dtype Float8_e8m0fnu)
 
-(* The cases are written with zeros, so the dtype that has none is left out. *)
 let for_each_dtype name f =
   List.iter
     (fun (Nx.Dtype.Any dtype as any) ->

@@ -17,6 +17,16 @@ let string = equal (Printf.sprintf "%S")
 let ints = equal (show_array string_of_int)
 let floats = equal (show_array (Printf.sprintf "%.17g"))
 
+let same_floats ~expected actual =
+  let show x = if Float.is_nan x then "nan" else Printf.sprintf "%h" x in
+  int ~expected:(Array.length expected) (Array.length actual);
+  expected
+  |> Array.iteri @@ fun i x ->
+     if show x <> show actual.(i) then
+       fail "element %d is %s, not %s" i (show actual.(i)) (show x)
+
+let unclaimed a = int ~expected:0 (Probe.claims (Nx_array.buffer a))
+
 let contains text part =
   let length = String.length part in
   let rec from i =

@@ -24,6 +24,12 @@ val string : expected:string -> string -> unit
 val ints : expected:int array -> int array -> unit
 val floats : expected:float array -> float array -> unit
 
+val same_floats : expected:float array -> float array -> unit
+(** [same_floats] is as {!floats}, but tells zeros apart by their signs. *)
+
+val unclaimed : _ Nx_array.t -> unit
+(** [unclaimed a] fails if there is a claim on [a]'s memory. *)
+
 val contains : string -> string -> bool
 (** [contains text part] is whether [part] occurs in [text]. *)
 
@@ -36,6 +42,9 @@ val lost : ?saying:string list -> (unit -> 'a) -> unit
 val bad_file : ?saying:string list -> (unit -> 'a) -> unit
 val sys_error : ?saying:string list -> (unit -> 'a) -> unit
 val failure : ?saying:string list -> (unit -> 'a) -> unit
+
+val remove : string -> unit
+(** [remove path] removes a file, or a folder and all that it holds. *)
 
 val with_folder : (string -> 'a) -> 'a
 (** [with_folder f] runs [f] on a fresh folder, and then removes that. *)

@@ -10,6 +10,9 @@ let repeat n f =
 let between random min max = Random.State.int_in_range random ~min ~max
 let one_in random n = Random.State.int random n = 0
 
+let pick random choices =
+  List.nth choices (Random.State.int random (List.length choices))
+
 let shape ?(axes = 4) ?(longest = 6) random =
   Array.init (between random 0 axes) (fun _ -> between random 1 longest)
 

@@ -3,6 +3,9 @@
 val repeat : int -> (Random.State.t -> unit) -> unit
 (** [repeat n f] calls [f] [n] times, on one generator with a fixed seed. *)
 
+val pick : Random.State.t -> 'a list -> 'a
+(** [pick random choices] is one of [choices], each as likely. *)
+
 val shape : ?axes:int -> ?longest:int -> Random.State.t -> int array
 (** [shape random] has up to [axes] (4) extents, from 1 to [longest] (6). *)
 

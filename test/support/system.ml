@@ -40,14 +40,25 @@ let in_processes count f =
   flush_all ();
   let start k =
     match Unix.fork () with
-    | 0 -> Unix._exit (match f k with () -> 0 | exception _ -> 1)
+    | 0 ->
+        ignore (Unix.alarm 120);
+        Unix._exit (match f k with () -> 0 | exception _ -> 1)
     | child -> child
   in
-  List.init count start
-  |> List.iter (fun child ->
-      Check.that "each process passed"
-        (snd (Unix.waitpid [] child) = WEXITED 0))
+  List.map (Unix.waitpid []) (List.init count start)
+  |> List.for_all (fun (_, status) -> status = Unix.WEXITED 0)
+  |> Check.that "every process passed"
 
+let in_domains count f =
+  List.init count (fun k -> Domain.spawn (fun () -> f k))
+  |> List.iter Domain.join
+
+let status key =
+  In_channel.with_open_text "/proc/self/status" In_channel.input_lines
+  |> List.find (String.starts_with ~prefix:(key ^ ":"))
+  |> fun line -> Scanf.sscanf line "%_s %d" Fun.id
+
+let peak_mib () = float (status "VmHWM") /. 1024.
 let another_user = 12345
 
 let as_root name f =

@@ -19,7 +19,19 @@ val passes_in_child : (unit -> unit) -> unit
 
 val in_processes : int -> (int -> unit) -> unit
 (** [in_processes n f] runs [f 0] to [f (n - 1)] at once, each in a forked
-    process, and fails the test unless all return. *)
+    process, and fails the test unless all return within two minutes. *)
+
+val in_domains : int -> (int -> unit) -> unit
+(** [in_domains n f] runs [f 0] to [f (n - 1)] at once, each in a domain, and
+    raises what one of them raises. *)
+
+val status : string -> int
+(** [status key] is the first number on that line of [/proc/self/status].
+
+    @raise Sys_error if the system has no such file. *)
+
+val peak_mib : unit -> float
+(** [peak_mib ()] is the process's peak resident memory, from {!status}. *)
 
 val another_user : int
 (** [another_user] is a user and group id that root's tests may use. *)

@@ -5,14 +5,8 @@
 module Nx = Nx_array
 
 let mib = 1 lsl 20
-
-let status key =
-  In_channel.with_open_text "/proc/self/status" In_channel.input_lines
-  |> List.find (String.starts_with ~prefix:key)
-  |> fun line -> Scanf.sscanf line "%_s %d" (fun kib -> kib * 1024)
-
-let resident () = status "VmRSS"
-let peak () = status "VmHWM"
+let resident () = 1024 * System.status "VmRSS"
+let peak () = 1024 * System.status "VmHWM"
 
 (* 50 MB: a cell and its boxed float take 40 bytes. *)
 let own_data = List.init 1_250_000 float

@@ -3,8 +3,6 @@
 
 module A = Nx_array
 
-external nanoseconds : unit -> int = "bench_nanoseconds" [@@noalloc]
-
 type bytes = (int, Bigarray.int8_unsigned_elt) A.t
 
 external memmove :
@@ -82,15 +80,15 @@ let floor_buffer () =
   A.to_bigarray Int8_unsigned (A.full Uint8 (A.shape mailbox) 1)
 
 let time f =
-  let start = nanoseconds () in
+  let start = Clock.now () in
   f ();
-  nanoseconds () - start
+  Clock.now () - start
 
 (* The least time of the calls that fit in [budget], and of at least one. *)
 let least ~budget f =
-  let stop = nanoseconds () + int_of_string budget in
+  let stop = Clock.now () + int_of_string budget in
   let rec loop best =
-    if nanoseconds () < stop then loop (min best (time f)) else best
+    if Clock.now () < stop then loop (min best (time f)) else best
   in
   loop (time f)
 

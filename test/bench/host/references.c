@@ -1,17 +1,9 @@
-/* The clock, what the library is measured against, and a kernel that only passes the door. */
+/* What the library is measured against, and a kernel that only passes the door. */
 
 #include <string.h>
-#include <time.h>
 
 #include <caml/bigarray.h>
 #include <nx_array.h>
-
-value bench_nanoseconds(value unit) {
-  (void)unit;
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return Val_long(now.tv_sec * 1000000000L + now.tv_nsec);
-}
 
 value bench_memmove(value dst, value src, value bytes) {
   memmove(Caml_ba_data_val(dst), Caml_ba_data_val(src), Long_val(bytes));

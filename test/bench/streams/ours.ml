@@ -8,12 +8,7 @@ let timed f =
   ignore (Sys.opaque_identity (f ()));
   Unix.gettimeofday () -. start
 
-let peak_mib () =
-  let kib line = Scanf.sscanf_opt line "VmHWM: %f kB" Fun.id in
-  match In_channel.(with_open_text "/proc/self/status" input_lines) with
-  | lines -> Option.get (List.find_map kib lines) /. 1024.
-  | exception Sys_error _ -> nan
-
+let peak_mib () = try System.peak_mib () with Sys_error _ -> nan
 let floats mode path = Nx.expect Float32 (Nx.Npy.load ~mode path)
 
 let convert input output =

@@ -158,7 +158,7 @@ let own_maths name () =
 let random_kernels () =
   Sample.repeat 8 @@ fun random ->
   let kernel = Random_kernel.make random in
-  Kit.same_floats
+  Check.same_floats
     ~expected:(Random_kernel.run K.launch kernel)
     (Random_kernel.run Simulator.launch kernel)
 

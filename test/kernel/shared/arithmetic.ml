@@ -105,7 +105,7 @@ let integers (type t) launch (module I : Integer with type t = t) ty dtype =
 let reals launch ty dtype =
   let round = Nx_array.Dtype.of_float dtype in
   let rounded f a b = round (f a b) in
-  table launch ty dtype ~check:Kit.same_floats
+  table launch ty dtype ~check:Check.same_floats
     (List.map round
        [ 0.; -0.; 1.; -1.5; 0.1; 3.; 6e-8; 60000.; 1e-40; 3e38; infinity; nan ])
     ([
@@ -225,7 +225,7 @@ let literals (launch : Kit.launcher) =
     (fun k (_, expected) ->
       Check.equal Int64.to_string ~expected (Nx_array.get a [| k |]))
     whole;
-  Kit.same_floats
+  Check.same_floats
     ~expected:(Array.of_list (List.map snd real))
     (Nx_array.to_array b)
 

@@ -21,11 +21,6 @@ val to_ints : ints -> int array
 val single : float -> float
 (** [single x] is [x] rounded to float32. *)
 
-val same_floats : expected:float array -> float array -> unit
-(** [same_floats] tells zeros apart by their signs, but not NaNs. *)
-
-val pick : Random.State.t -> 'a list -> 'a
-
 val scratch : string
 (** [scratch] is a folder that lasts until the program ends. It is also
     [XDG_CACHE_HOME], so no suite sees the user's cache. *)

@@ -23,7 +23,7 @@ let real_operators () = K.[ ( +. ); ( -. ); ( *. ); ( /. ); min; max ]
 let comparisons () = K.[ ( = ); ( <> ); ( < ); ( <= ); ( > ); ( >= ) ]
 
 let make random =
-  let pick choices = Kit.pick random choices in
+  let pick choices = Sample.pick random choices in
   let one_of makers = pick makers () in
   let rec whole scope depth =
     let below = depth - 1 in

@@ -36,5 +36,3 @@ let answer =
       match Nx_array.check "answer" answer [] with
       | () -> "Done"
       | exception Nx_array.Refused { message; _ } -> message)
-
-let unclaimed (a : _ Nx_array.t) = Check.int ~expected:0 (Probe.claims a.buffer)

@@ -1,6 +1,5 @@
 external now : unit -> int = "clock_nanoseconds" [@@noalloc]
 
-(* In nanoseconds. *)
 let time f =
   let start = now () in
   f ();

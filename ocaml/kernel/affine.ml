@@ -1,8 +1,7 @@
+open Typed
 module Layout = Nx_array.Layout
 
 let index node : _ Node.typed = { node; name = "index" }
-let node (e : _ Node.typed) = e.node
-let nodes indices = Array.map node (Array.of_list indices)
 let keyed pairs = Array.map (fun (e, x) -> (node e, x)) (Array.of_list pairs)
 
 module Polynomial = struct

@@ -13,7 +13,6 @@ type real = [ f16 | f32 | f64 ]
 type number = [ integer | real ]
 type scalar = [ number | boolean ]
 
-let nodes es = Array.map node (Array.of_list es)
 let i32 : i32 ty = Plain (Node.scalar Int32)
 let i64 : i64 ty = Plain (Node.scalar Int64)
 let f16 : f16 ty = Plain (Node.scalar Float16)

@@ -5,7 +5,7 @@ type ('a, 'access) t = { variable : Node.t; elements : Node.ty }
 let extent name = expr (Node.extent name)
 
 let parameter ~is_written ?dtype label ty shape : _ Node.parameter =
-  let shape = Array.map node (Array.of_list shape) in
+  let shape = nodes shape in
   let rank = Array.length shape in
   {
     label;

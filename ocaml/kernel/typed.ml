@@ -1,5 +1,6 @@
 let expr node : _ Node.typed = { node; name = "v" }
 let node (e : _ Node.typed) = e.node
+let nodes es = Array.map node (Array.of_list es)
 
 let untyped : type a. a Node.typed_ty -> Node.ty = function
   | Plain ty | With_members (ty, _) -> ty

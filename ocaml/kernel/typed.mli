@@ -2,6 +2,7 @@
 
 val expr : Node.t -> _ Node.typed
 val node : _ Node.typed -> Node.t
+val nodes : _ Node.typed list -> Node.t array
 val untyped : _ Node.typed_ty -> Node.ty
 
 val type_of : _ Node.typed -> Node.ty

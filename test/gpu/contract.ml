@@ -30,6 +30,7 @@ let () =
   User_kernels.register ();
   Fused_maps.register ();
   Shaped_kernels.register ();
+  Numbers.register ();
   Lifetimes.register ();
   (* Last, because the GPU is of no use to this process afterwards. *)
   Target.on_gpu_unless_quick "a device fault is Lost" fault;

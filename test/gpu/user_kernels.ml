@@ -164,67 +164,6 @@ let records_and_variants _ =
   let value i = if i.(0) mod 3 = 0 then -1. else 1.5 *. float i.(0) in
   Twin.same ~expected:(Nx.init Float64 [| n |] value) out
 
-let references =
-  let one (name, f) = (name, 1, fun x _ _ -> f x)
-  and two (name, f) = (name, 2, fun x y _ -> f x y) in
-  let rint x = x +. 0x1p52 -. 0x1p52 in
-  List.map one
-    Float.
-      [
-        ("sqrt", sqrt); ("rsqrt", fun x -> 1. /. sqrt x); ("cbrt", cbrt);
-        ("exp", exp); ("exp2", exp2); ("expm1", expm1); ("log", log);
-        ("log2", log2); ("log10", log10); ("log1p", log1p); ("sin", sin);
-        ("cos", cos); ("tan", tan); ("asin", asin); ("acos", acos);
-        ("atan", atan); ("sinh", sinh); ("cosh", cosh); ("tanh", tanh);
-        ("floor", floor); ("ceil", ceil); ("trunc", trunc); ("rint", rint);
-        ("fabs", abs);
-      ]
-  @ List.map two
-      Float.
-        [
-          ("pow", pow); ("atan2", atan2); ("hypot", hypot); ("fmod", rem);
-          ("copysign", copy_sign);
-        ]
-  @ [ ("fma", 3, Float.fma) ]
-
-(* One kernel computes a row for each intrinsic. Each is within 8 epsilons of
-   OCaml's function, relative to the result. *)
-let intrinsics ty dtype epsilon =
-  let n = 500 and rows = List.length references in
-  let computed =
-    lazy
-      (let random = Random.State.make [| n |] in
-       let layout = Layout.contiguous [| 3; n |] in
-       let a = Inputs.between random 0.01 3. dtype layout in
-       let row a out r (name, arity, _) =
-         let index r = K.(global_id X + (int r * int n)) in
-         let arguments = List.init arity (fun k -> K.(a.%(index k))) in
-         K.(out.%(index r) <- intrinsic name arguments)
-       in
-       let kernel =
-         K.(kernel "intrinsics" (input "a" ty @-> output "out" ty @-> nil))
-         @@ fun a out -> K.seq (List.mapi (row a out) references)
-       in
-       let out = Nx.zeros ~device dtype [| rows; n |] in
-       K.launch kernel ~grid:[| n |] [ Array (Twin.up a); Array out ];
-       (a, Twin.down out))
-  in
-  let bound (x : Complex.t) = 8. *. epsilon *. Float.abs x.re in
-  references
-  |> List.iteri @@ fun r (name, _, f) ->
-     Target.always ("intrinsic " ^ name ^ " " ^ Nx.Dtype.name dtype) @@ fun _ ->
-     let a, out = Lazy.force computed in
-     let value i =
-       let argument k = Nx.get a [| k; i.(0) |] in
-       f (argument 0) (argument 1) (argument 2)
-     in
-     (* Outside a function's domain, any NaN will do. *)
-     let tamed a = Nx.Ops.(where (equal a a) a (Nx.full dtype [||] (-100.))) in
-     Twin.same ~rule:(Within bound)
-       ~inputs:[ Any (Nx.index ~axis:0 0 a); Any (Nx.index ~axis:0 1 a) ]
-       ~expected:(tamed (Nx.init dtype [| n |] value))
-       (tamed (Nx.index ~axis:0 r out))
-
 let bounds_fault _ =
   let scatter =
     K.(
@@ -249,7 +188,4 @@ let register () =
   atomics K.i32 Int32;
   atomics K.i64 Int64;
   Target.always "records and variants" records_and_variants;
-  intrinsics K.f16 Float16 0x1p-10;
-  intrinsics K.f32 Float32 0x1p-23;
-  intrinsics K.f64 Float64 0x1p-52;
   Target.always "an access out of bounds is caught as it runs" bounds_fault

@@ -164,6 +164,40 @@ let () =
   let chosen = Ops.where (vector Bool [| true; false |]) nans nans in
   Check.that "the bits are kept" (Nx.equal nans chosen)
 
+let () =
+  test "maths far from 1" @@ fun () ->
+  exactly [| 1.; Nx.Dtype.of_float Float32 1e-20 |]
+    (Ops.tanh (vector Float32 [| 100.; 1e-20 |]));
+  let sine = Nx.get (Ops.sin (Nx.scalar Float64 1e22)) [||] in
+  Check.that "sin 1e22" (Float.abs (sine +. 0.8522008497671888) <= 0x1p-52)
+
+let () =
+  test "clamp with a bound missing" @@ fun () ->
+  let a = vector Float32 [| neg_infinity; 0.; infinity |] in
+  exactly [| 1.; 1.; infinity |] (Ops.clamp ~min:1. a);
+  exactly [| neg_infinity; -1.; -1. |] (Ops.clamp ~max:(-1.) a);
+  Check.invalid ~saying:[ "Ops.clamp: ~min: -5" ] (fun () ->
+      Ops.clamp ~min:(-5) (Nx.zeros Uint8 [||]));
+  exactly [| 1.; 1.; 1. |] (Ops.clamp ~min:2. ~max:1. a);
+  Nx.Dtype.all
+  |> List.iter @@ fun (Nx.Dtype.Any dtype) ->
+     match Nx.Dtype.kind dtype with
+     | Complex ->
+         Check.invalid ~saying:[ "Ops.clamp" ] (fun () ->
+             Ops.clamp (Nx.zeros dtype [||]))
+     | _ ->
+         let ends =
+           Nx.of_array dtype [| 2 |]
+             Nx.Dtype.[| min_value dtype; max_value dtype |]
+         in
+         Check.that (Nx.Dtype.name dtype) (Nx.equal ends (Ops.clamp ends))
+
+let () =
+  test "operators" @@ fun () ->
+  let a = vector Float32 [| 2.; 8. |] and b = vector Float32 [| 1.; 2. |] in
+  exactly [| 1.; 10. |] Ops.Infix.(-a + (a * b) + (a / b) - b);
+  exactly [| 3.5; 12.5 |] Ops.Infix.((((a +$ 1.) *$ 3.) -$ 2.) /$ 2.)
+
 (* Every start and length within a few bytes, in each direction. *)
 let writes_only_its_view dtype =
   let zero = Nx.Dtype.zero dtype and one = Nx.Dtype.one dtype in

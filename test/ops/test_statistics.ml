@@ -127,38 +127,4 @@ let () =
   Check.invalid ~saying:[ "epsilon" ] (fun () -> Ops.rms_norm ~epsilon:nan a);
   Check.invalid ~saying:[ "Ops.logand"; "float32" ] (fun () -> Ops.logand a a)
 
-let () =
-  test "maths far from 1" @@ fun () ->
-  holds [| 1.; Nx.Dtype.of_float Float32 1e-20 |]
-    (Ops.tanh (vector [| 100.; 1e-20 |]));
-  let sine = Nx.get (Ops.sin (Nx.scalar Float64 1e22)) [||] in
-  Check.that "sin 1e22" (Float.abs (sine +. 0.8522008497671888) <= 0x1p-52)
-
-let () =
-  test "clamp with a bound missing" @@ fun () ->
-  let a = vector [| neg_infinity; 0.; infinity |] in
-  holds [| 1.; 1.; infinity |] (Ops.clamp ~min:1. a);
-  holds [| neg_infinity; -1.; -1. |] (Ops.clamp ~max:(-1.) a);
-  Check.invalid ~saying:[ "Ops.clamp: ~min: -5" ] (fun () ->
-      Ops.clamp ~min:(-5) (Nx.zeros Uint8 [||]));
-  holds [| 1.; 1.; 1. |] (Ops.clamp ~min:2. ~max:1. a);
-  Nx.Dtype.all
-  |> List.iter @@ fun (Nx.Dtype.Any dtype) ->
-     match Nx.Dtype.kind dtype with
-     | Complex ->
-         Check.invalid ~saying:[ "Ops.clamp" ] (fun () ->
-             Ops.clamp (Nx.zeros dtype [||]))
-     | _ ->
-         let ends =
-           Nx.of_array dtype [| 2 |]
-             Nx.Dtype.[| min_value dtype; max_value dtype |]
-         in
-         Check.that (Nx.Dtype.name dtype) (Nx.equal ends (Ops.clamp ends))
-
-let () =
-  test "operators" @@ fun () ->
-  let a = vector [| 2.; 8. |] and b = vector [| 1.; 2. |] in
-  holds [| 1.; 10. |] Ops.Infix.(-a + (a * b) + (a / b) - b);
-  holds [| 3.5; 12.5 |] Ops.Infix.((((a +$ 1.) *$ 3.) -$ 2.) /$ 2.)
-
 let () = Check.run ()

@@ -1,4 +1,4 @@
-"""Answers the questions about `matmul` of ../kernels/numpy_peer.py, on a GPU."""
+"""Answers the questions of numpy_peer.py, on a GPU."""
 
 import sys
 import time

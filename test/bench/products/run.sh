@@ -11,4 +11,4 @@ bench=_build/default/test/bench/products/bench.exe
 
 unset OPENBLAS_CORETYPE OPENBLAS_L2_SIZE
 export NX_ARRAY_THREADS=${1:-1} OPENBLAS_NUM_THREADS=${1:-1}
-exec $bench python -B test/bench/kernels/numpy_peer.py
+exec $bench python -B test/bench/products/numpy_peer.py

@@ -5,8 +5,9 @@ import math
 import ml_dtypes
 import numpy as np
 
-FLOATS = "float64 float32 float16 bfloat16 float8_e4m3fn float8_e5m2 float4_e2m1fn".split()
-FLOATS += ["float8_e8m0fnu"]
+FLOATS = (
+    "float64 float32 float16 bfloat16 float8_e4m3fn float8_e5m2 float4_e2m1fn float8_e8m0fnu"
+).split()
 INTEGERS = "int64 uint64 int32 uint32 int16 uint16 int8 uint8 int4 uint4".split()
 COMPLEX = ["complex128", "complex64"]
 TRUTHS = ["bool", "bit"]

@@ -1,5 +1,5 @@
 """Checks the exact elementwise operations and `concat` against NumPy and ml_dtypes, on seeded
-shapes and layouts of all 21 dtypes.
+shapes and layouts of every dtype.
 
 Usage: ops.py [SEED [ROUNDS]]. A round calls each operation once on each dtype.
 """

@@ -1,5 +1,5 @@
 """Checks reductions, scans and row kernels against NumPy in a wider precision, on seeded shapes and
-layouts of all 21 dtypes.
+layouts of every dtype.
 
 Usage: reductions.py [SEED [ROUNDS]]. A round calls each operation on each dtype.
 """

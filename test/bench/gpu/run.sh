@@ -3,6 +3,6 @@
 set -euo pipefail
 cd "$(dirname "$0")/../../.."
 
-env -u CARGO_INCREMENTAL dune build --profile release test/bench/gpu/ours.exe
+dune build --profile release test/bench/gpu/ours.exe
 exec "${NX_ARRAY_BENCH_PYTHON:-python3}" -B test/bench/gpu/bench.py \
   _build/default/test/bench/gpu/ours.exe "$@"

@@ -3,5 +3,5 @@
 set -euo pipefail
 cd "$(dirname "$0")/../../.."
 
-env -u CARGO_INCREMENTAL dune build --profile release test/bench/host/ours.exe
+dune build --profile release test/bench/host/ours.exe
 exec test/bench/peers-python test/bench/host/bench.py "$@"

@@ -13,6 +13,6 @@ if ! "$python" -c 'import numpy' 2>/dev/null; then
 fi
 
 export OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
-env -u CARGO_INCREMENTAL dune build --profile release test/bench/kernels/bench.exe
+dune build --profile release test/bench/kernels/bench.exe
 [ $# -eq 0 ] || peer=("$@")
 exec _build/default/test/bench/kernels/bench.exe ${peer[@]+"${peer[@]}"}

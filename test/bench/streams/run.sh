@@ -4,5 +4,5 @@
 set -euo pipefail
 cd "$(dirname "$0")/../../.."
 
-env -u CARGO_INCREMENTAL dune build --profile release test/bench/streams/ours.exe
+dune build --profile release test/bench/streams/ours.exe
 exec python -B test/bench/streams/bench.py "$@"

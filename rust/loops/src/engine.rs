@@ -1,7 +1,7 @@
 //! The engine's entry points, and how they share a job between threads.
 
-use crate::grid::Grid;
-use crate::job::{Job, Kernel};
+use crate::grid::{Grid, Kernel};
+use crate::job::Job;
 use crate::small_job::{self, is_one_run, is_repeated};
 use crate::{Axis, Body, Level, Place, Work, move_box, row_loop};
 use nx_array_core::moves::broadcasts_to;

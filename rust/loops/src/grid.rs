@@ -9,6 +9,9 @@ use nx_array_core::{MAX_OPERANDS, View};
 /// A smaller input is likely to be in a cache that is near enough.
 const CACHED_BYTES: usize = 2 << 20;
 
+/// `None` for a copy. Its grids are single runs, unless the work is [`crate::Work::LightByRows`].
+pub(crate) type Kernel<'a> = Option<&'a dyn Fn(&Grid)>;
+
 /// Equally long runs of each operand, evenly spaced. Each run is as for a [`crate::Body`].
 pub(crate) struct Grid<'a> {
     /// The first of each operand.

@@ -9,6 +9,7 @@
 
 pub mod blocks;
 mod boxes;
+mod bypass;
 pub mod convert;
 pub mod cut;
 mod engine;

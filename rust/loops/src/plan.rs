@@ -185,7 +185,7 @@ impl Plan {
             && self.volume() > CACHE_WAYS * self.run_len(&self.tile)
     }
 
-    fn volume(&self) -> i64 {
+    pub(crate) fn volume(&self) -> i64 {
         self.tile.iter().product()
     }
 

@@ -1,13 +1,10 @@
 //! Running a plan's tiles: staging, calling the kernel, and storing.
 
-mod bypass;
-
-use crate::grid::Grid;
+use crate::bypass::{self, Bypass, PIECE_BYTES, Upcoming};
+use crate::grid::{Grid, Kernel};
 use crate::plan::{Plan, widest};
 use crate::simd::{Aligned, CACHE_LINE, prefetch_bytes};
 use crate::{Axis, Level, Place, Work, move_box, uncached};
-use bypass::{PIECE_BYTES, gains_by_bypassing_the_cache};
-use nx_array_core::axes::reach;
 use nx_array_core::{Dtype, MAX_OPERANDS, MAX_RANK, Result, View};
 use std::ops::Range;
 use std::ptr::null;
@@ -15,22 +12,13 @@ use std::ptr::null;
 /// The runs of an output that bypasses the cache are at least this long, if they can be.
 const LONG_RUN_BYTES: usize = 2048;
 
-/// `None` for a copy. Its grids are single runs, unless the work is [`Work::LightByRows`].
-pub(crate) type Kernel<'a> = Option<&'a dyn Fn(&Grid)>;
-
 /// An operand's staging buffer.
 struct Stage {
     /// In bytes, in a task's scratch memory.
     offset: usize,
     steps: [i64; MAX_RANK],
-    /// If a tile covers most of the memory that it spans: the bytes from its corner to the start of
-    /// that span, and the span as a multiple of the buffer.
-    span: Option<(isize, usize)>,
 }
 
-/// For each staged input: its buffer, and the next tile's corner, or null if there is no need to
-/// fetch that.
-type Upcoming = [(*const u8, *const u8); MAX_OPERANDS];
 type Task<'a> = (Kernel<'a>, &'a Upcoming);
 
 pub(crate) struct Job<'a> {
@@ -40,13 +28,11 @@ pub(crate) struct Job<'a> {
     outputs: usize,
     stages: Vec<Option<Stage>>,
     scratch_bytes: usize,
-    bypasses_cache: bool,
+    bypass: Option<Bypass>,
     /// As in a [`Grid`].
     repeated: u32,
     /// Whether the kernel gets all the rows of a plane at once.
     gives_planes: bool,
-    /// The axis along which one run follows another, unless the next goes on where this one ends.
-    row_axis: Option<usize>,
 }
 
 /// Where the kernel finds each operand's part of the current tile, and whether that is its staging
@@ -64,7 +50,7 @@ impl<'a> Job<'a> {
             && uncached::pays(level, bytes, PIECE_BYTES)
             && work != Work::Heavy
             && is_direct(&plan, 0)
-            && gains_by_bypassing_the_cache(&plan, operands);
+            && bypass::gains(&plan, operands);
         if may_bypass {
             // The partial cache lines at a run's two ends are stored in the usual way, so long runs
             // gain most.
@@ -91,21 +77,15 @@ impl<'a> Job<'a> {
                     (operands[k].dtype().width(), scratch_bytes, [0; MAX_RANK]);
                 let elements = plan.staging_steps(width, &mut steps) as usize;
                 scratch_bytes += (elements * width).next_multiple_of(CACHE_LINE);
-                let axes = plan.tile.iter().zip(&plan.dims).map(|(&n, dim)| (n, dim.steps[k]));
-                let (below, above) = reach(axes);
-                let times = ((below + above + 1) as usize + elements / 2) / elements;
-                let is_compact = (1..=3).contains(&times) && !operands[k].dtype().is_packed();
-                let span = is_compact.then_some((-below as isize * width as isize, times));
-                Stage { offset, steps, span }
+                Stage { offset, steps }
             })
         });
-        let stages = stages.collect();
+        let stages: Vec<_> = stages.collect();
         if scratch_bytes == 0 && outputs > 0 && !plan.transposes {
             plan.enlarge_tile(widest(operands));
         }
-        let row_axis = plan.run_axis.checked_sub(1).filter(|&axis| {
-            plan.tile[axis] > 1 || plan.tile[plan.run_axis] >= plan.dims[plan.run_axis].extent
-        });
+        let bypass =
+            bypasses_cache.then(|| Bypass::new(&plan, operands, repeated, |k| stages[k].is_some()));
         let gives_planes = is_by_rows && !bypasses_cache && !plan.transposes;
         Job {
             level,
@@ -114,10 +94,9 @@ impl<'a> Job<'a> {
             outputs,
             stages,
             scratch_bytes,
-            bypasses_cache,
+            bypass,
             repeated,
             gives_planes,
-            row_axis,
         }
     }
 
@@ -129,7 +108,7 @@ impl<'a> Job<'a> {
         let mut scratch: Vec<Aligned<CACHE_LINE>> = Vec::new();
         scratch.try_reserve_exact(self.scratch_bytes / CACHE_LINE)?;
         let scratch = scratch.as_mut_ptr().cast::<u8>();
-        let _fence = self.bypasses_cache.then(|| uncached::Fence);
+        let _fence = self.bypass.is_some().then(|| uncached::Fence);
         let Plan { dims, tile, firsts, .. } = &self.plan;
         let (rank, count) = (dims.len(), self.operands.len());
 
@@ -176,13 +155,13 @@ impl<'a> Job<'a> {
                 }
                 corner[axis] = 0;
             }
-            for k in (1..count).filter(|&k| self.bypasses_cache && sources[k].1) {
+            for k in (1..count).filter(|&k| self.bypass.is_some() && sources[k].1) {
                 let next = Place::of(&self.operands[k], firsts[k] + moved_to(&corner, k));
                 let is_new = next.position != places[k].position;
                 upcoming[k] =
                     (sources[k].0.address(), if is_new { next.address() } else { null() });
             }
-            if kernel.is_none() && !self.bypasses_cache {
+            if kernel.is_none() && self.bypass.is_none() {
                 self.transfer(extents, (0, sources[0]), (1, sources[1]));
             } else {
                 runs.iter_mut()
@@ -241,7 +220,7 @@ impl<'a> Job<'a> {
                 let bytes = self.operands[k].dtype().bytes(len);
                 let ahead = if has_few_rows { bytes as isize } else { 4 * pitch(k) };
                 let ahead = runs[k].wrapping_offset(ahead);
-                if k > 0 || !self.bypasses_cache {
+                if k > 0 || self.bypass.is_none() {
                     prefetch_bytes(ahead, bytes);
                 } else if !ahead.addr().is_multiple_of(CACHE_LINE) {
                     // Only the partial lines at the row's ends go through the cache.
@@ -268,9 +247,12 @@ impl<'a> Job<'a> {
 
     #[inline(always)]
     fn one_run(&self, task: Task, runs: &[*mut u8], len: usize) {
-        match task.0 {
-            Some(body) if !self.bypasses_cache => body(&Grid::of_one_row(runs, len, self.repeated)),
-            _ => self.past_the_cache(task, runs, len),
+        match (&self.bypass, task.0) {
+            // SAFETY: they are this job's runs, and `run_tiles` has a fence.
+            (Some(bypass), _) => unsafe { bypass.run(task, runs, len) },
+            (None, body) => {
+                body.expect("a plain copy has no runs")(&Grid::of_one_row(runs, len, self.repeated))
+            }
         }
     }
 }

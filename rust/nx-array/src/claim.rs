@@ -158,7 +158,7 @@ pub struct Claim<'rt, O> {
 ///
 /// ```no_run
 /// use nx_array::{Answer, OCamlArray, catch, claim, read, write};
-/// use ocaml_interop::{OCaml, OCamlOCamlRuntime};
+/// use ocaml_interop::{OCaml, OCamlException, OCamlRuntime};
 ///
 /// /// `external square : t -> t -> (Nx_array.answer, exn) result = "my_square"`
 /// #[ocaml_interop::export]

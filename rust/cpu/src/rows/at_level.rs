@@ -23,8 +23,8 @@ pub(super) fn each(level: Level, len: usize, step: impl Fn(usize)) {
 /// Runs `body` at the level. Only floats and the usual integers are worth a copy for AVX-512.
 #[inline(always)]
 pub(super) fn run_for<T: Native>(level: Level, body: impl FnOnce()) {
-    use Dtype::{Float32, Float64, Int32, Int64};
-    if const { matches!(T::Stored::DTYPE, Float32 | Float64 | Int32 | Int64) } {
+    use Dtype::{Float32, Float64, Int32, Int64, Uint32, Uint64};
+    if const { matches!(T::Stored::DTYPE, Float32 | Float64 | Int32 | Int64 | Uint32 | Uint64) } {
         level.run_wide(body);
     } else {
         level.run(body);

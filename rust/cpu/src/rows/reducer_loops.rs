@@ -112,7 +112,8 @@ where
 {
     if const { matches!(T::Stored::DTYPE, Dtype::Float32) && !R::HAS_PIVOT && !R::USES_INDEX } {
         (from == Dtype::Bfloat16).then(FoldLoops::of::<R::Terms, T, Bfloat16>)
-    } else if const { matches!(T::Stored::DTYPE, Dtype::Int64) && R::OF_NOTHING.is_some() } {
+    } else if const { matches!(T::Stored::DTYPE, Dtype::Uint64) && R::OF_NOTHING.is_some() } {
+        // These are `sum` and `prod`, whose loops for `uint64` serve `int64` too.
         Some(match from {
             Dtype::Bool => FoldLoops::of::<R::Terms, T, Narrower<Bool>>(),
             Dtype::Uint8 => FoldLoops::of::<R::Terms, T, Narrower<u8>>(),

@@ -1,6 +1,7 @@
 //! The host's loop for each elementwise definition, at each type.
 
 use crate::format::{Bfloat16, Format, Plain};
+use crate::remainder;
 use nx_array_core::element::Scalar;
 use nx_array_core::{Dtype, Result, View};
 use nx_array_loops::maths_loop::{padded, whole_blocks};
@@ -134,10 +135,13 @@ where
 #[inline]
 pub fn elementwise(context: &Context, op: Op, operands: &[View]) -> Result<()> {
     let (dtype, level) = (operands[operands.len() - 1].dtype(), context.level);
-    let (Typing { stored, computed, .. }, loops): (_, Loops) = op.at(dtype)?;
+    let (Typing { stored, computed, .. }, mut loops): (_, Loops) = op.at(dtype)?;
     assert!(op.takes(dtype, operands));
     let signature = op.signature();
-    let work = if signature.is_maths { Work::Heavy } else { Work::Light };
+    let mut work = if signature.is_maths { Work::Heavy } else { Work::Light };
+    if let Some(plain) = remainder::of_floats(computed).filter(|_| op == Op::rem) {
+        (loops, work) = (Loops { plain, bfloat16: None, float16: None }, Work::Heavy);
+    }
     // SAFETY: the elements are those that the loop was chosen for, as checked above.
     let on_runs =
         |own: Loop, runs: &[*mut u8], len| unsafe { own(level, &Row::of_runs(runs, len)) };
@@ -149,7 +153,7 @@ pub fn elementwise(context: &Context, op: Op, operands: &[View]) -> Result<()> {
         _ => None,
     };
     if let Some(direct) = direct {
-        return match signature.is_maths {
+        return match work == Work::Heavy {
             true => context.each_run_of(work, operands, 1, &|runs, len| on_runs(direct, runs, len)),
             // SAFETY: as above.
             false => unsafe { context.each_row(operands, direct) },

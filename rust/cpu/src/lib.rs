@@ -19,6 +19,7 @@ mod owned;
 mod partial_totals;
 pub mod pool;
 mod progression;
+mod remainder;
 mod rows;
 mod sharing;
 mod stage_loop;

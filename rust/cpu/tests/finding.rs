@@ -1,5 +1,5 @@
-//! The reductions that have loops of their own give a naive loop's result, wherever in a long row
-//! the element that decides it is.
+//! The kernels that look for elements, or widen them, give the result of a naive loop, wherever in
+//! a long row the element that decides it is.
 
 mod common;
 
@@ -7,7 +7,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use fastrand::Rng;
 use nx_array_core::element::{Bool, Scalar};
 use nx_array_core::{Dtype, LayoutBuf, View};
-use nx_array_cpu::reduce;
+use nx_array_cpu::{Selection, reduce};
 use nx_array_ops::Reduction;
 
 const LENGTHS: [usize; 14] = [7, 8, 15, 16, 31, 33, 127, 128, 129, 255, 257, 513, 2049, 4200];
@@ -112,4 +112,23 @@ fn totals_widen_each_element_first() {
     check::<i8>(rng, i64::from);
     check::<i16>(rng, i64::from);
     check::<i32>(rng, i64::from);
+}
+
+#[test]
+fn nonzero_carries_from_axis_to_axis() {
+    let (rng, context) = (&mut Rng::with_seed(4), nx_array_cpu::context());
+    for shape in [[3, 2, 16_384], [2, 3, 16_385], [20_000, 1, 3], [2, 16_383, 2], [41, 37, 29]] {
+        let layout = LayoutBuf::contiguous(&shape).unwrap();
+        let mask: Vec<u8> = (0..layout.numel()).map(|_| rng.u8(..2)).collect();
+        let index = |k: i64| [k / shape[2] / shape[1], k / shape[2] % shape[1], k % shape[2]];
+        let expected: Vec<i64> =
+            (0..layout.numel()).filter(|&k| mask[k as usize] != 0).flat_map(index).collect();
+        let selection =
+            Selection::of(&context, View::of_bytes(&mask, Dtype::Bool, &layout)).unwrap();
+        let (mut actual, rows) = (vec![0; expected.len()], [selection.count(), 3]);
+        let rows = LayoutBuf::contiguous(&rows).unwrap();
+        let dst = View::of_bytes_mut(cast_slice_mut::<i64, u8>(&mut actual), Dtype::Int64, &rows);
+        selection.nonzero(&context, dst).unwrap();
+        assert!(actual == expected, "{shape:?}");
+    }
 }

@@ -53,7 +53,10 @@ impl<'a> Grid<'a> {
         let gapped = (0..operands.len() - 1).filter(|&k| {
             let (bytes, pitch) = (self.len * widths[k], steps[k].unsigned_abs());
             let is_large = operands[1 + k].numel() as usize * widths[k] > CACHED_BYTES;
-            is_large && self.repeated >> (1 + k) & 1 == 0 && bytes < pitch && bytes < READ_AHEAD
+            is_large
+                && self.repeated >> (1 + k) & 1 == 0
+                && bytes + CACHE_LINE < pitch
+                && bytes < READ_AHEAD
         });
         let mut aheads = [0; 3];
         gapped.for_each(|k| {

@@ -5,7 +5,7 @@
 
 use crate::Level;
 use crate::blocks::Inputs;
-use crate::simd::prefetch_bytes;
+use crate::simd::{CACHE_LINE, prefetch};
 use nx_array_core::element::Scalar;
 use std::mem::MaybeUninit;
 
@@ -43,7 +43,10 @@ pub unsafe fn whole_blocks<I: Inputs, O: Scalar>(
             for block in 0..blocks {
                 // The processor's own prefetching follows the loads, and those are too slow here.
                 for run in streams {
-                    prefetch_bytes(run.wrapping_add(block * BLOCK_BYTES + AHEAD), BLOCK_BYTES);
+                    let later = run.wrapping_add(block * BLOCK_BYTES + AHEAD);
+                    (0..BLOCK_BYTES)
+                        .step_by(CACHE_LINE)
+                        .for_each(|k| prefetch(later.wrapping_add(k)));
                 }
                 let mut results = Block([MaybeUninit::uninit(); BLOCK_BYTES]);
                 let (slots, mut has_rare) = (results.0.as_mut_ptr().cast::<O>(), false);

@@ -215,24 +215,7 @@ macro_rules! floats {
         }
 
         impl Real for $T {
-            /// The C library's takes a step for each bit of the quotient.
-            #[inline(always)]
-            fn remainder(self, b: Self) -> Self {
-                // Inlined, it would be computed for every element of a register.
-                #[cold]
-                #[inline(never)]
-                fn slowly(a: $T, b: $T) -> $T {
-                    std::hint::black_box(a) % b
-                }
-                let (size, divisor) = (self.abs(), b.abs());
-                let quotient = (size / divisor).trunc();
-                if !(quotient < 1.0 / Self::EPSILON && divisor < Self::INFINITY) {
-                    return slowly(self, b);
-                }
-                // The quotient may have rounded up to the next integer. Both steps are exact.
-                let rest = <$T>::mul_add(-quotient, divisor, size);
-                Self::select(rest < 0.0, rest + divisor, rest).copysign(self)
-            }
+            inlined! { remainder(a, b) -> Self = a % b; }
         }
 
         impl Float for $T {

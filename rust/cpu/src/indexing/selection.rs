@@ -107,16 +107,23 @@ impl Selection {
                 context.level.run(move || numbers.for_each(|(i, number)| write(i, number)));
                 return Ok(());
             }
-            // Dividing is slow, so an index is the one before it, moved on.
-            let (mut index, mut last) = (vec![0; rank], 0);
-            for (i, number) in numbers {
-                let mut carry = number - std::mem::replace(&mut last, number);
-                for axis in (0..rank).rev() {
-                    let (moved, extent) = (index[axis] + carry, shape[axis]);
-                    carry =
-                        if moved < 2 * extent { (moved >= extent).into() } else { moved / extent };
-                    index[axis] = moved - carry * extent;
-                    write(i * rank + axis, index[axis]);
+            // An index is that of the chunk's first element, moved on by a carry from axis to axis.
+            let (mut carries, mut rest) = (Owned::<u16>::zeros(places.len())?, first);
+            carries.copy_from_slice(places);
+            for (axis, &extent) in shape.iter().enumerate().rev() {
+                let own = rest % extent;
+                rest /= extent;
+                // Dividing is slow. A carry is at most a chunk, so it passes a long axis's end only
+                // once, and along a short one this product is exact.
+                let inverse = (1u64 << 32).div_ceil(extent as u64);
+                let is_long = extent > 2 * CHUNK as i64;
+                for (i, carry) in carries.iter_mut().enumerate() {
+                    let moved = own + i64::from(*carry);
+                    *carry = match is_long {
+                        true => (moved >= extent).into(),
+                        false => ((moved as u64 * inverse) >> 32) as u16,
+                    };
+                    write(i * rank + axis, moved - i64::from(*carry) * extent);
                 }
             }
             Ok(())

@@ -179,22 +179,28 @@ pub fn pad(
     let padded = |(n, (before, after)): (&i64, &(i64, i64))| n + before + after;
     let shape: Vec<i64> = src.shape().iter().zip(widths).map(padded).collect();
     call.produce(caller, (src.dtype(), &shape), 0, |dst| {
-        pad_from(call.backend, 0, (widths, element), dst, src)
+        // A fill of the whole takes less time than a call for each border does, up to this size.
+        let few = if dst.is_on_host() { 1 << 13 } else { 1 << 22 };
+        let is_filled = dst.numel() <= few;
+        if is_filled {
+            call.backend.fill(dst, element)?;
+        }
+        pad_from(call.backend, 0, (widths, Some(element).filter(|_| !is_filled)), dst, src)
     })
 }
 
-/// The axes of `dst` before `axis` are those of `src`.
+/// The axes of `dst` before `axis` are those of `src`. With no element, it leaves the borders.
 fn pad_from(
     backend: Backend,
     axis: usize,
-    padding @ (widths, element): (&[(i64, i64)], AnyElement),
+    padding @ (widths, element): (&[(i64, i64)], Option<AnyElement>),
     dst: View,
     src: View,
 ) -> Result<()> {
     let Some(&(first, after)) = widths.get(axis) else { return backend.copy(dst, src) };
     let end = first + src.shape()[axis];
-    for border in [0..first, end..end + after] {
-        dst.with_part(axis, border, |border| backend.fill(border, element))?;
+    for (border, element) in [0..first, end..end + after].into_iter().zip(element.iter().cycle()) {
+        dst.with_part(axis, border, |border| backend.fill(border, *element))?;
     }
     dst.with_part(axis, first..end, |inside| pad_from(backend, axis + 1, padding, inside, src))
 }

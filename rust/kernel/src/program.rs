@@ -19,6 +19,9 @@ pub struct Program {
     pub helpers: Vec<Helper>,
     pub body: Expr,
     pub features: Features,
+    /// Whether converting a NaN must keep its sign and its payload, as a cast does. For 16-bit
+    /// floats on a GPU, that takes several times the instructions of most arithmetic.
+    pub keeps_nans: bool,
 }
 
 impl Program {
@@ -47,7 +50,7 @@ impl Program {
             "kernel {name:?} has {private} bytes of private arrays and records, \
              above the limit of {MAX_PRIVATE_BYTES}"
         );
-        Ok(Program { name: name.into(), parameters, helpers, body, features })
+        Ok(Program { name: name.into(), parameters, helpers, body, features, keeps_nans: true })
     }
 
     /// Whether its threads must run together in groups.

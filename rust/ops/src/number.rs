@@ -148,7 +148,7 @@ pub fn integer_magnitude<N: Real>(a: N) -> N {
 /// [`Ordered::lesser`] for floats. A NaN wins and -0 is below +0, whichever comes first, so the
 /// order of a reduction does not show in its result.
 #[inline(always)]
-pub fn lesser_float<N: Float>(a: N, b: N) -> N {
+pub(crate) fn lesser_float<N: Float>(a: N, b: N) -> N {
     // The two choices differ only for zeros and NaNs. Joining their bits gives -0, or a NaN.
     let (first, second) = (N::select(a.is_below(b), a, b), N::select(b.is_below(a), b, a));
     N::of_bits(first.bits().or(second.bits()))
@@ -156,7 +156,7 @@ pub fn lesser_float<N: Float>(a: N, b: N) -> N {
 
 /// [`Ordered::greater`] for floats, in the order of [`lesser_float`].
 #[inline(always)]
-pub fn greater_float<N: Float>(a: N, b: N) -> N {
+pub(crate) fn greater_float<N: Float>(a: N, b: N) -> N {
     let (first, second) = (N::select(b.is_below(a), a, b), N::select(a.is_below(b), b, a));
     let opposite_signs = first.bits().xor(second.bits()).and(N::Bits::least());
     N::of_bits(first.bits().or(second.bits()).xor(opposite_signs))

@@ -12,6 +12,7 @@ use crate::launch::{BuiltIn, Generated, Submission};
 use nx_array_core::moves::broadcasts_to;
 use nx_array_core::{AnyElement, Dtype, Result, View};
 use nx_array_device::{Command, Direction, Map, Queue, Variants, identity};
+use nx_array_kernel::Program;
 use nx_array_kernel::formula::Formula;
 use nx_array_kernel::ir::{Expr, Type};
 use nx_array_memory::ledger::Touch;
@@ -27,6 +28,8 @@ struct Recipe<'a> {
     words: &'a [u64],
     compute: &'a Compute<'a>,
     may_fault: bool,
+    /// As in a `Program`.
+    keeps_nans: bool,
 }
 
 /// The values of the inputs: each was loaded, or else is made of the next of the parameters.
@@ -67,10 +70,11 @@ impl Gpu {
             let dtypes: Vec<Dtype> = operands.iter().map(View::dtype).collect();
             let extra = on_host().flat_map(|scalar| host_scalar::types(scalar.dtype()));
             let scalars: Vec<Type> = recipe.scalars.iter().cloned().chain(extra).collect();
-            program(walk, &dtypes, &scalars, &|loaded, scalars| {
+            let program = program(walk, &dtypes, &scalars, &|loaded, scalars| {
                 let (own, extra) = scalars.split_at(recipe.scalars.len());
                 (recipe.compute)(&with_host_scalars(&all[1..], loaded, extra)?, own)
-            })
+            });
+            Ok(Program { keeps_nans: recipe.keeps_nans, ..program? })
         };
         let kernel = Generated { variants: recipe.variants, key, generate: &generate };
         let touches: Vec<Touch> = operands.iter().map(Touch::of).collect();
@@ -81,7 +85,8 @@ impl Gpu {
 
     fn built_in<'a>(&'a self, kind: BuiltIn, member: i64, compute: &'a Compute) -> Recipe<'a> {
         let (variants, id) = (&self.built_ins, [kind as i64, member]);
-        Recipe { variants, id, scalars: &[], words: &[], compute, may_fault: false }
+        let keeps_nans = matches!(kind, BuiltIn::Conversion);
+        Recipe { variants, id, scalars: &[], words: &[], compute, may_fault: false, keeps_nans }
     }
 
     fn assign(&'static self, queue: Queue, dst: View, src: View) -> Result<()> {
@@ -150,6 +155,7 @@ impl Gpu {
             words,
             compute: &compute,
             may_fault: map.may_fault,
+            keeps_nans: true,
         };
         self.each_element(Queue::MAIN, recipe, operands)
     }

@@ -13,10 +13,19 @@ use crate::scratch::Scratch;
 use nx_array_core::Result;
 use nx_array_ops::product::{LEFT, OUT, Product, RIGHT};
 
-/// Whether it has more multiplications than take some microseconds.
-fn is_long(product: &Product) -> bool {
+fn multiplications(product: &Product) -> usize {
     let sizes = [product.count(), product.rows, product.depth, product.columns];
-    sizes.into_iter().fold(1, usize::saturating_mul) > 1 << 28
+    sizes.into_iter().fold(1, usize::saturating_mul)
+}
+
+/// Whether it takes more than some microseconds.
+fn is_long(product: &Product) -> bool {
+    multiplications(product) > 1 << 28
+}
+
+/// Whether the thin kernel would take longer than a copy and the library do.
+fn is_worth_a_copy(product: &Product) -> bool {
+    product.rows.min(product.columns) > thin_plan::MOST_ROWS && multiplications(product) > 1 << 24
 }
 
 impl Gpu {
@@ -27,6 +36,9 @@ impl Gpu {
         let has_library = || self.retrying(|| self.device.multiplies(left.dtype(), out.dtype()));
         match is_dense.then(|| dense::Calls::of(&product)) {
             Some(Some(calls)) if has_library()? => self.multiply_densely(&product, calls),
+            Some(None) if is_worth_a_copy(&product) && has_library()? => {
+                self.multiply_copies(product)
+            }
             _ if thin_plan::suits(&product) => self.multiply_thinly(product.with_fewer_rows()),
             Some(None) if has_library()? => self.multiply_copies(product),
             _ => self.multiply_plainly(product),

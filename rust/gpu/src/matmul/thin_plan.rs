@@ -10,7 +10,7 @@ use crate::rounding::{parts, power_of_two_from};
 use nx_array_core::Dtype;
 use nx_array_ops::product::{LEFT, Matrix, Product, RIGHT, SCALES, ZERO_POINTS};
 
-const MOST_ROWS: usize = 16;
+pub(super) const MOST_ROWS: usize = 16;
 /// About so many groups keep a large card busy.
 const ENOUGH_GROUPS: i64 = 512;
 /// A thread's sums go through threadgroup memory, which has room for so many.

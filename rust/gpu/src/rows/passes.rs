@@ -14,6 +14,7 @@ use crate::parameters::Parameters;
 use nx_array_core::axes::{Dim, volume};
 use nx_array_core::{AnyElement, MAX_OPERANDS, Result, View};
 use nx_array_device::{Queue, Variants};
+use nx_array_kernel::Program;
 use nx_array_kernel::body::Body;
 use nx_array_ops::reduced_axes::{INDEX, OUTPUT, ReducedAxes};
 use nx_array_ops::row_kernel::NO_SCALE_OR_BIAS;
@@ -139,7 +140,9 @@ impl Gpu {
         let generate = || {
             let (mut parameters, mut body) = (Parameters::default(), Body::default());
             write(&Frame::new(pass, &mut parameters, &mut body)?, &mut body)?;
-            parameters.program(name, body)
+            // A user's map may have casts in it.
+            let keeps_nans = !std::ptr::eq(variants, &self.built_ins);
+            Ok(Program { keeps_nans, ..parameters.program(name, body)? })
         };
         let kernel = Generated { variants, key, generate: &generate };
         let touch = |k: usize| pass.sides[k]?.touch(pass.is_written(k));

@@ -44,7 +44,10 @@ impl Emitter<'_> {
         let (types, frame) = (&self.type_definitions, self.frame_type());
         let code = format!("{types}{frame}{assertions}\n{}", self.lines.join("\n"));
         let (header, prelude) = (self.dialect.header(), prelude::needed_by(&code, self.dialect));
-        let header = header + &maths::qualifier(program, self.dialect);
+        let mut header = header + &maths::qualifier(program, self.dialect);
+        if self.dialect == Dialect::Cuda && !program.keeps_nans {
+            header.push_str("#define NX_ANY_NAN\n");
+        }
         Ok(Source {
             text: format!("{header}{}{prelude}{}\n", self.thread_type(), code.trim_end()),
             entry,

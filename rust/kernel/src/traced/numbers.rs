@@ -7,8 +7,8 @@ use nx_array_core::Dtype;
 use nx_array_core::element::{Complex, Scalar};
 use nx_array_ops::native::Native;
 use nx_array_ops::number::{
-    Arithmetic, Bitwise, Float, Integer, Number, Ordered, Real, Truth, Value, greater_float,
-    integer_magnitude, lesser_float, number_sign,
+    Arithmetic, Bitwise, Float, Integer, Number, Ordered, Real, Truth, Value, integer_magnitude,
+    number_sign,
 };
 use std::ops::{Add, BitAnd, BitOr, Div, Mul, Neg, Not, Sub};
 
@@ -139,8 +139,7 @@ macro_rules! floats {
         numbers!($T: magnitude float_magnitude, zero Self::of(-0.0), ordered {
             fn least() -> Self { Self::of(f64::NEG_INFINITY) }
             fn greatest() -> Self { Self::of(f64::INFINITY) }
-            fn lesser(self, other: Self) -> Self { lesser_float(self, other) }
-            fn greater(self, other: Self) -> Self { greater_float(self, other) }
+            binaries! { lesser -> Self = Min; greater -> Self = Max; }
         });
 
         impl Traceable for Complex<$T> {

@@ -82,11 +82,12 @@ pub fn log_of_any<F: Float>(x: F, logarithm: impl Fn(Octaves<F>) -> F) -> F {
 pub fn log1p<F: Float>(x: F) -> F {
     // The sum is never subnormal.
     let (sum, error) = exact_sum(F::of(1.0), x);
-    F::select(
-        x.equals(F::of(0.0)),
-        x,
-        unless_special(sum, log_plus(Octaves::of_normal(sum), error / sum)),
-    )
+    // A GPU divides zero by a slow path, and the sum of a narrow float is most often exact. The
+    // numerator is made of bits, or a compiler would see that its choice does not matter.
+    let (zero, is_exact) = (F::of(0.0), error.equals(F::of(0.0)));
+    let numerator = F::of_bits(error.bits().or(F::select(is_exact, F::of(1.0), zero).bits()));
+    let extra = F::select(is_exact, zero, numerator / sum);
+    F::select(x.equals(zero), x, unless_special(sum, log_plus(Octaves::of_normal(sum), extra)))
 }
 
 /// Given the base's logarithms of 2 and of `e`, each in two parts.

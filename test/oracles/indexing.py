@@ -149,8 +149,9 @@ class Checks(Session):
         a = self.array(dtype, random_shape(self.rng))
         self.gives(same_bits(np.argwhere(a.values() != 0)), "nonzero", dtype, [a])
 
-    def pad(self, dtype):
-        a, x = self.array(dtype, random_shape(self.rng)), self.array(dtype, [], draws=[halves])
+    def pad(self, dtype, shape=None):
+        a = self.array(dtype, shape or random_shape(self.rng))
+        x = self.array(dtype, [], draws=[halves])
         widths = self.rng.integers(0, 3, (len(a.shape), 2))
         expected = np.full(a.shape + widths.sum(1), x.values())
         expected[tuple(slice(k, k + n) for k, n in zip(widths[:, 0], a.shape, strict=True))] = (
@@ -192,6 +193,9 @@ def main(seed=0, rounds=20):
         if dtype not in COMPLEX:
             checks.order(dtype)
             checks.search_sorted(dtype)
+    # Large arrays are padded by slabs, or else border by border.
+    for shape in [[40, 300, 7], [2, 9000, 10], [9000, 5], [30, 700]] * 3:
+        checks.pad(checks.pick(["float32", "int64", "uint8"]), shape)
     checks.rejects(["Ops.sort", "complex64"], "sort", "complex64", [checks.array("complex64", [3])])
     checks.finish("indexing")
 

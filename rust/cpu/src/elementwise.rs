@@ -131,11 +131,31 @@ where
     }
 }
 
+impl Loops {
+    /// The one that takes elements as they are stored, if there is one. The engine gives a sub-byte
+    /// element a whole byte, which is its computed form.
+    #[inline(always)]
+    fn direct(&self, level: Level, Typing { stored, computed, .. }: Typing) -> Option<Loop> {
+        match stored {
+            _ if computed.width() == stored.width() => Some(self.plain),
+            Dtype::Bfloat16 => self.bfloat16,
+            Dtype::Float16 if level.is_wide() => self.float16,
+            _ => None,
+        }
+    }
+}
+
+/// For a caller that has runs of that dtype already, and would call [`elementwise`] on each.
+pub(crate) fn loop_on_runs(level: Level, op: Op, dtype: Dtype) -> Option<Loop> {
+    let (typing, loops): (_, Loops) = op.at(dtype).ok()?;
+    loops.direct(level, typing)
+}
+
 /// Stores `op` of `operands[1..]`, which broadcast, in `operands[0]`.
 #[inline]
 pub fn elementwise(context: &Context, op: Op, operands: &[View]) -> Result<()> {
     let (dtype, level) = (operands[operands.len() - 1].dtype(), context.level);
-    let (Typing { stored, computed, .. }, mut loops): (_, Loops) = op.at(dtype)?;
+    let (typing @ Typing { computed, .. }, mut loops): (_, Loops) = op.at(dtype)?;
     assert!(op.takes(dtype, operands));
     let signature = op.signature();
     let mut work = if signature.is_maths { Work::Heavy } else { Work::Light };
@@ -145,14 +165,7 @@ pub fn elementwise(context: &Context, op: Op, operands: &[View]) -> Result<()> {
     // SAFETY: the elements are those that the loop was chosen for, as checked above.
     let on_runs =
         |own: Loop, runs: &[*mut u8], len| unsafe { own(level, &Row::of_runs(runs, len)) };
-    // The engine gives a sub-byte element a whole byte, which is its computed form.
-    let direct = match stored {
-        _ if computed.width() == stored.width() => Some(loops.plain),
-        Dtype::Bfloat16 => loops.bfloat16,
-        Dtype::Float16 if level.is_wide() => loops.float16,
-        _ => None,
-    };
-    if let Some(direct) = direct {
+    if let Some(direct) = loops.direct(level, typing) {
         return match work == Work::Heavy {
             true => context.each_run_of(work, operands, 1, &|runs, len| on_runs(direct, runs, len)),
             // SAFETY: as above.

@@ -26,6 +26,7 @@ mod major;
 pub mod ops;
 pub mod order;
 mod pace;
+mod pad;
 mod quotas;
 mod scope;
 pub mod stream;

@@ -4,9 +4,10 @@ use crate::backend::Backend;
 use crate::call::{Call, describe};
 use crate::caller::Caller;
 use crate::concat::joined_shape;
+pub use crate::pad::pad;
 use crate::{allocate, entry};
 use nx_array_core::moves::broadcasts_to;
-use nx_array_core::{AnyElement, Dtype, Error, MAX_NUMEL, Result, Shape, View, invalid, require};
+use nx_array_core::{AnyElement, Dtype, Error, Result, Shape, View};
 use nx_array_memory::{Array, Descriptor, Door, Location};
 use nx_array_ops::elementwise::MAX_INPUTS;
 use nx_array_ops::product::{self, Product};
@@ -157,52 +158,6 @@ pub fn concat(caller: &mut impl Caller, door: &mut Door, axis: i64) -> Result<Op
     let (axis, shape) = caller.compute(elements, || joined_shape(call.inputs, axis))?;
     let kind = (call.inputs[0].element_type(), &shape[..]);
     call.produce(caller, kind, elements, |dst| call.backend.concat(dst, axis, call.inputs))
-}
-
-/// `widths` has how many go before and after, for each axis.
-pub fn pad(
-    caller: &mut impl Caller,
-    door: &mut Door,
-    widths: &[(i64, i64)],
-    element: AnyElement,
-) -> Result<Option<Array>> {
-    let call = Call::admit_apart(caller, door)?;
-    let (src, rank) = (call.inputs[0].view(), call.inputs[0].shape().len());
-    require!(widths.len() == rank, "there are {} pairs of widths for {rank} axes", widths.len());
-    if let Some((before, after)) = widths.iter().find(|(before, after)| *before.min(after) < 0) {
-        return Err(invalid!("({before}, {after}) has a negative width: slice takes elements off"));
-    }
-    if let Some((before, after)) = widths.iter().find(|(before, after)| before + after > MAX_NUMEL)
-    {
-        return Err(invalid!("({before}, {after}) is more than the 2^53 elements of any array"));
-    }
-    let padded = |(n, (before, after)): (&i64, &(i64, i64))| n + before + after;
-    let shape: Vec<i64> = src.shape().iter().zip(widths).map(padded).collect();
-    call.produce(caller, (src.dtype(), &shape), 0, |dst| {
-        // A fill of the whole takes less time than a call for each border does, up to this size.
-        let few = if dst.is_on_host() { 1 << 13 } else { 1 << 22 };
-        let is_filled = dst.numel() <= few;
-        if is_filled {
-            call.backend.fill(dst, element)?;
-        }
-        pad_from(call.backend, 0, (widths, Some(element).filter(|_| !is_filled)), dst, src)
-    })
-}
-
-/// The axes of `dst` before `axis` are those of `src`. With no element, it leaves the borders.
-fn pad_from(
-    backend: Backend,
-    axis: usize,
-    padding @ (widths, element): (&[(i64, i64)], Option<AnyElement>),
-    dst: View,
-    src: View,
-) -> Result<()> {
-    let Some(&(first, after)) = widths.get(axis) else { return backend.copy(dst, src) };
-    let end = first + src.shape()[axis];
-    for (border, element) in [0..first, end..end + after].into_iter().zip(element.iter().cycle()) {
-        dst.with_part(axis, border, |border| backend.fill(border, *element))?;
-    }
-    dst.with_part(axis, first..end, |inside| pad_from(backend, axis + 1, padding, inside, src))
 }
 
 /// Whether two arrays of one dtype have the same shape and the same bits.

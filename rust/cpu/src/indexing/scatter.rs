@@ -2,13 +2,14 @@
 //!
 //! Each element of the table belongs to one task, which makes its updates in order.
 
-use super::units::{BYTES_PER_UNIT, Offsets, PIECE, ROWS_AHEAD, Staged, Units, copy_row};
+use super::units::{BYTES_PER_UNIT, Offsets, PIECE, ROWS_AHEAD, Staged, Units, copy_row, is_plain};
 use super::updates::{Update, combining, setting};
-use crate::elementwise;
+use crate::elementwise::{elementwise, loop_on_runs};
 use crate::sharing::even_part;
 use nx_array_core::axes::{Dim, merge_axes, reach, volume};
 use nx_array_core::{Result, View};
-use nx_array_loops::{Axis, Context, Serial};
+use nx_array_loops::row_loop::Row;
+use nx_array_loops::{Axis, Context, Place, Serial};
 use nx_array_ops::Op;
 use nx_array_ops::indexing::{Lookup, TABLE, WALKED};
 use std::ops::Range;
@@ -81,6 +82,9 @@ fn in_order(
     chosen.resize(if owned.is_some() { PIECE } else { 0 }, 0u16);
     let [walked, _, table] = units.lookup.views;
     let alone = Context { level: units.level, workers: &Serial };
+    let on_runs = combine
+        .filter(|_| units.row.is_some_and(|row| is_plain(&row, table.dtype())))
+        .and_then(|op| loop_on_runs(units.level, op, table.dtype()));
     for piece in (0..units.pieces.pieces()).map(|k| units.pieces.piece(k)) {
         let (offsets, corner) = (units.locate(&piece, &mut offsets), units.corner(&piece, TABLE));
         let chosen = owned.as_ref().map(|owned| {
@@ -109,7 +113,10 @@ fn in_order(
             let [src, dst] = units.starts(&piece, unit, offsets[unit]);
             // SAFETY: both are rows of their arrays.
             unsafe {
-                if let Some(op) = combine {
+                if let Some(each) = on_runs {
+                    let runs = [dst, dst, src].map(Place::address);
+                    each(units.level, &Row::of_runs(&runs, row.extent as usize));
+                } else if let Some(op) = combine {
                     let dst = table.with_dims(dst.position, &shape, &to);
                     elementwise(
                         &alone,

@@ -7,7 +7,7 @@
 
     Integer arithmetic wraps. Floats narrower than 32 bits compute in [Float32]
     and round once. Results do not depend on the number of threads or on the
-    instruction set, the payloads of NaNs aside. Elementwise ones are the same
+    instruction set, the bits of NaNs aside. Elementwise ones are the same
     on a GPU. Float reductions, scans and row kernels may differ there in their
     last bits, as they may by the input's shape and layout.
 
@@ -381,7 +381,7 @@ val scatter :
     Updates apply in order along [axis]. With [`Set], the default, the last one
     wins. The others are {!add}, {!minimum} and {!maximum} with the element, and
     each rounds as those do. So the bits are the same on every run and device,
-    the payloads of NaNs aside. *)
+    the bits of NaNs aside. *)
 
 val compress : axis:int -> mask:(bool, 'm) t -> ('v, 's) t -> ('v, 's) t
 (** [compress ~axis ~mask a] is the slices along [axis] where [mask] is true.

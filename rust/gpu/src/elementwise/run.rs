@@ -135,7 +135,10 @@ impl Gpu {
             *view = operand.as_dtype(role.dtype(stored));
         }
         let compute = |inputs: &[Expr], _: &[Expr]| formula.of(inputs);
-        let recipe = self.built_in(BuiltIn::Operation, op as i64, &compute);
+        // These hand a NaN on, and change at most its sign.
+        let keeps_nans = matches!(op, Op::neg | Op::abs | Op::sign);
+        let recipe =
+            Recipe { keeps_nans, ..self.built_in(BuiltIn::Operation, op as i64, &compute) };
         self.each_element(Queue::MAIN, recipe, &views[..operands.len()])
     }
 

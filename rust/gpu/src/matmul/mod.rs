@@ -63,6 +63,7 @@ impl Gpu {
         let product = Product::new(product.matrix(OUT).view, factors, [None; 2]);
         match dense::Calls::of(&product) {
             Some(calls) => self.multiply_densely(&product, calls),
+            None if thin_plan::suits(&product) => self.multiply_thinly(product.with_fewer_rows()),
             None => self.multiply_plainly(product),
         }
     }

@@ -170,6 +170,9 @@ impl Plan {
         let is_small = kept[kept.len() - 1].extent * (blocks.longest() as i64) < FEWEST;
         let passes = traffic.weight * if usage == Use::ReadOnce { 1 } else { 2 };
         let elements = (outputs * volume(reduced)) as usize;
+        let bytes = elements.saturating_mul(passes * traffic.stored.width().max(2));
+        // A run that is only read streams at about twice a copy's pace.
+        let is_streamed = usage == Use::ReadOnce && is_direct && is_along && r.extent >= FEWEST;
         Plan {
             level: context.level,
             firsts: *firsts,
@@ -178,9 +181,7 @@ impl Plan {
             is_along,
             width,
             widest: traffic.widest,
-            tasks: context
-                .tasks_for(elements.saturating_mul(passes * traffic.stored.width().max(2)))
-                as i64,
+            tasks: context.tasks_for(if is_streamed { bytes / 2 } else { bytes }) as i64,
         }
     }
 

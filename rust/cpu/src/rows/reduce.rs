@@ -91,16 +91,19 @@ fn by_tiles(
         // SAFETY: those are the strip's totals.
         Ok(unsafe { test(worker.reduce(&open()?, &strip, 0..1), strip.len) })
     };
-    let test = reducer.are_decided().filter(|_| plan.tasks > 1 && plan.strips.pieces() == 1);
-    if plan.shares_blocks() && !test.map_or(Ok(false), is_decided)? {
+    let blocks = plan.blocks.pieces();
+    let test = reducer.are_decided().filter(|_| plan.tasks > 1 && blocks > 1);
+    let ends_early = test.map_or(Ok(false), is_decided)?;
+    if plan.shares_blocks() && !ends_early {
         let (totals, scratch) = (job.totals_in_parallel(context, open)?, room_for_results()?);
         for strip in 0..plan.strips.pieces() {
             store(&scratch, &plan.strips.piece(strip), totals.get(strip as usize));
         }
         return Ok(());
     }
-    let blocks = plan.blocks.pieces();
-    plan.each_share(context, &|strips| {
+    // The other strips are then likely to end as early.
+    let is_quick = ends_early && plan.tasks < 4 * blocks;
+    plan.each_share(&if is_quick { context.alone() } else { *context }, &|strips| {
         let (worker, reader, scratch) = (job.worker()?, open()?, room_for_results()?);
         for strip in strips.map(|strip| plan.strips.piece(strip)) {
             store(&scratch, &strip, worker.reduce(&reader, &strip, 0..blocks));

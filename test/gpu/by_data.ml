@@ -129,7 +129,19 @@ let one_index_for_a_row random =
      agrees ~rule:Any_nan ~axes:[ 0 ] label Float32
        [ Any target; indices random [| 1; 2000 |] 4; Any src ]
 
+(* The host copies such a table first, if it reads much of it. *)
+let interleaved_rows random =
+  [ ([| 40; 30 |], [| 1; 40 |], 0); ([| 3; 40; 30 |], [| 1; -3; 120 |], 1);
+    ([| 40; 3; 30 |], [| -1; 0; 41 |], 0) ]
+  |> List.iter @@ fun (shape, strides, axis) ->
+     let layout = Layout.v ~offset:120 ~strides shape in
+     let a = Inputs.small_integers random Int16 layout in
+     let (Any indices) = indices random [| 7; 9 |] 40 in
+     let expected = Ops.take ~axis ~indices (Ops.add a (Nx.scalar Int16 0)) in
+     Twin.fresh ~expected (Ops.take ~axis ~indices:(Twin.up indices) (Twin.up a))
+
 let register () =
+  Target.always "take from interleaved rows" interleaved_rows;
   List.iter (fun family -> List.iter family Dtype.all) [ indexing; order ];
   lengths
   |> List.iter (fun ((layout, _) as case) ->

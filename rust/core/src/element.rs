@@ -208,15 +208,15 @@ narrow_floats! {
 
 /// Truncates `x`, saturating at `$dtype`'s range, with NaN giving 0. Unlike `as`, this vectorises.
 macro_rules! truncate {
-    ($x:ident: $float:ty, $dtype:expr) => {{
+    ($x:ident: $float:ty, $dtype:expr, $integer:ty) => {{
         const RANGE: (i128, i128) = $dtype.integer_range();
         const LEAST: $float = RANGE.0 as $float;
         const LIMIT: $float = (RANGE.1 + 1) as $float;
         let floored = if $x > LEAST { $x } else { LEAST };
         let inside = if $x < LIMIT { floored } else { 0.0 };
-        // SAFETY: `inside` is a number in `LEAST..LIMIT`, a range within `i32`'s.
-        let truncated = unsafe { inside.to_int_unchecked::<i32>() };
-        if $x >= LIMIT { RANGE.1 as i32 } else { truncated }
+        // SAFETY: `inside` is a number in `LEAST..LIMIT`, a range within the integer's.
+        let truncated = unsafe { inside.to_int_unchecked::<$integer>() };
+        if $x >= LIMIT { RANGE.1 as $integer } else { truncated }
     }};
 }
 
@@ -225,8 +225,8 @@ macro_rules! small_integers {
         impl Scalar for $integer {
             widens!($dtype to i32: |$x| $widen);
             from_each!(from_i32: i32, from_i64: i64, from_u64: u64 => |$x| $low_bits);
-            from_each!(from_f32: f32 => |x| Self::from_i32(truncate!(x: f32, Dtype::$dtype)));
-            from_each!(from_f64: f64 => |x| Self::from_i32(truncate!(x: f64, Dtype::$dtype)));
+            from_each!(from_f32: f32 => |x| Self::from_i32(truncate!(x: f32, Dtype::$dtype, i32)));
+            from_each!(from_f64: f64 => |x| Self::from_i32(truncate!(x: f64, Dtype::$dtype, i32)));
         }
     )*};
 }
@@ -245,8 +245,9 @@ macro_rules! large_integers {
     ($($integer:ty: $dtype:ident, $hub:ty;)*) => {$(
         impl Scalar for $integer {
             widens!($dtype to $hub: |x| x as $hub);
-            from_each!(from_f32: f32, from_f64: f64, from_i64: i64, from_u64: u64
-                => |x| x as $integer);
+            from_each!(from_i64: i64, from_u64: u64 => |x| x as $integer);
+            from_each!(from_f32: f32 => |x| truncate!(x: f32, Dtype::$dtype, $integer));
+            from_each!(from_f64: f64 => |x| truncate!(x: f64, Dtype::$dtype, $integer));
         }
     )*};
 }

@@ -3,9 +3,9 @@
 
 mod common;
 
-use bytemuck::{cast_slice, cast_slice_mut};
+use bytemuck::{bytes_of, cast_slice, cast_slice_mut};
 use fastrand::Rng;
-use nx_array_core::element::{Bool, Scalar};
+use nx_array_core::element::{Bool, Scalar, bf16};
 use nx_array_core::{Dtype, LayoutBuf, View};
 use nx_array_cpu::{Selection, reduce};
 use nx_array_ops::Reduction;
@@ -26,8 +26,10 @@ fn assert_gives<T: Scalar, R: Scalar>(
         let mut actual = vec![R::zeroed(); expected.len()];
         let dst = View::of_bytes_mut(cast_slice_mut(&mut actual), R::DTYPE, &dst);
         reduce(&context, &request, dst, View::of_bytes(cast_slice(rows), T::DTYPE, &src)).unwrap();
-        let (is_same, level) =
-            (cast_slice::<R, u8>(&actual) == cast_slice::<R, u8>(&expected), context.level.name());
+        let agree = |(a, b): (&R, &R)| {
+            bytes_of(a) == bytes_of(b) || [a, b].iter().all(|it| it.convert::<f64>().is_nan())
+        };
+        let (is_same, level) = (actual.iter().zip(&expected).all(agree), context.level.name());
         assert!(is_same, "{reduction:?} of {len} {} on {level}", T::DTYPE);
     }
 }
@@ -79,6 +81,38 @@ fn argmax_and_argmin() {
     }
     floats!(f32, f64);
     integers!(i8, u8, i16, u16, i32, u32, i64, u64);
+}
+
+fn extremes<T: Scalar>(rng: &mut Rng) {
+    let (infinity, nan) = (f64::INFINITY, f64::NAN);
+    let sets: [&[f64]; 5] = [
+        &[0.0, -0.0, 1.5, -1.5, -3.0, infinity, -infinity],
+        &[0.0, -0.0],
+        &[-0.0, -1.0, -2.0, -infinity, -nan],
+        &[0.0, 1.0, 2.0, infinity, nan],
+        &[1.0, -1.0, nan, -nan],
+    ];
+    for (len, values) in LENGTHS.into_iter().flat_map(|len| sets.map(|it| (len, it))) {
+        let rows: Vec<T> = planted(rng, len, values).into_iter().map(Scalar::convert).collect();
+        for reduction in [Reduction::max, Reduction::min] {
+            assert_gives((reduction, T::DTYPE), (&rows, len), |row| -> T {
+                let all = || row.iter().map(|it| it.convert::<f64>());
+                let extreme = match reduction == Reduction::max {
+                    true => all().max_by(f64::total_cmp),
+                    false => all().min_by(f64::total_cmp),
+                };
+                all().find(|it| it.is_nan()).or(extreme).unwrap().convert()
+            });
+        }
+    }
+}
+
+#[test]
+fn max_and_min_of_floats() {
+    let rng = &mut Rng::with_seed(5);
+    extremes::<bf16>(rng);
+    extremes::<f32>(rng);
+    extremes::<f64>(rng);
 }
 
 #[test]

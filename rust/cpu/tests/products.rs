@@ -1,15 +1,16 @@
 //! Matrix products give the portable path's bits on each instruction set and thread count.
-//! test/gpu/products.ml checks the values.
+//! test/gpu/products.ml checks the values of large ones.
 
 mod common;
 mod levels;
 
-use common::layouts;
+use bytemuck::cast_slice;
+use common::{Bytes, layouts};
 use fastrand::Rng;
 use levels::{dissenter, numbers};
 use nx_array_core::{Dtype, LayoutBuf, View};
-use nx_array_cpu::matmul;
-use nx_array_loops::Context;
+use nx_array_cpu::{cast, matmul};
+use nx_array_loops::{Context, Level, Serial};
 use nx_array_ops::product::Product;
 
 fn oriented(rng: &mut Rng, shape @ [rows, columns]: [i64; 2]) -> LayoutBuf {
@@ -68,6 +69,58 @@ fn every_count_of_last_rows_and_columns() {
     for columns in 17..=66 {
         for (dtype, depth) in [(Dtype::Float32, 5), (Dtype::Float64, 7), (Dtype::Float64, 200)] {
             check(rng, [dtype; 2], [17 + columns % 9, depth, columns], [None; 2]);
+        }
+    }
+}
+
+#[test]
+fn every_count_of_last_terms() {
+    let rng = &mut Rng::with_seed(4);
+    for (depth, dtype) in (1..=35).flat_map(|it| [(it, Dtype::Float32), (it, Dtype::Float64)]) {
+        (1..=4).for_each(|rows| check(rng, [dtype; 2], [rows, depth, 36 - depth], [None; 2]));
+    }
+}
+
+/// The elements are small integers, so every order of the sums gives the same.
+#[test]
+fn batches_of_small_products() {
+    use Dtype::*;
+    let (rng, plain) =
+        (&mut Rng::with_seed(5), &Context { level: Level::PORTABLE, workers: &Serial });
+    for round in 0..200 {
+        let [m, k, n] = [(); 3].map(|()| rng.i64(1..=6));
+        let batch = [rng.i64(1..=3), rng.i64(8..400)];
+        // Some are enough for several threads.
+        let batch = if round % 20 == 0 { [3, 80_000 / (m * k + k * n + m * n) + 8] } else { batch };
+        let shapes = [[m, n], [m, k], [k, n]].map(|it| [batch, it].concat());
+        let dense = shapes.each_ref().map(|it| LayoutBuf::contiguous(it).unwrap());
+        let [a, b]: [Vec<i8>; 2] =
+            [1, 2].map(|side| (0..dense[side].numel()).map(|_| rng.i8(-1..=1)).collect());
+        let sum = |at: i64| -> i8 {
+            let (item, i, j) = (at / (m * n), at / n % m, at % n);
+            let term =
+                |t| a[((item * m + i) * k + t) as usize] * b[((item * k + t) * n + j) as usize];
+            (0..k).map(term).sum()
+        };
+        let expected: Vec<i8> = (0..dense[0].numel()).map(sum).collect();
+        let mut arrays = [&expected, &a, &b].map(|_| None);
+        for (side, values) in [&expected, &a, &b].into_iter().enumerate() {
+            let dtype =
+                [Float32, Float64, Bfloat16, Int4, Int8, Int16, Int64, Complex64][rng.usize(..8)];
+            let layout = layouts::distinct(rng, &shapes[side]);
+            let mut bytes = Bytes::random(rng, dtype, &layout);
+            let src = View::of_bytes(cast_slice(values), Int8, &dense[side]);
+            let before = bytes.clone();
+            cast(plain, View::of_bytes_mut(bytes.get_mut(), dtype, &layout), src).unwrap();
+            arrays[side] = Some((bytes, dtype, layout, before));
+        }
+        let [(expected, dtype, layout, before), factors @ ..] = arrays.map(Option::unwrap);
+        for context in common::contexts() {
+            let mut actual = before.clone();
+            let out = View::of_bytes_mut(actual.get_mut(), dtype, &layout);
+            let factors = factors.each_ref().map(|it| View::of_bytes(it.0.get(), it.1, &it.2));
+            matmul(&context, Product::new(out, factors, [None; 2])).unwrap();
+            assert!(actual == expected, "{shapes:?} into {dtype} on {}", context.level.name());
         }
     }
 }

@@ -93,6 +93,19 @@ fn each_reduction_along_rows_and_down_columns() {
 }
 
 #[test]
+fn the_greatest_of_a_long_row_of_floats() {
+    let (rng, src, dst) = (&mut Rng::with_seed(9), placed(0, &[270], &[1]), placed(0, &[], &[]));
+    for dtype in [Dtype::Bfloat16, Dtype::Float64] {
+        let request = Reduction::max.request(dtype, &[270], None).unwrap();
+        let input = numbers(rng, dtype, &src, 1000);
+        let run = |context: &Context, out: View| {
+            reduce(context, &request, out, View::of_bytes(input.get(), dtype, &src))
+        };
+        assert_eq!(dissenter(rng, (dtype, &dst), run), None, "{dtype}");
+    }
+}
+
+#[test]
 fn a_scan_and_each_row_kernel_along_rows_and_down_columns() {
     let (rng, src, dtype) =
         (&mut Rng::with_seed(5), placed(1, &[17, 19], &[20, 1]), Dtype::Float32);
@@ -138,6 +151,43 @@ fn each_schedule_of_a_product() {
         };
         let dst = placed(0, &[rows, columns], &[columns, 1]);
         assert_eq!(dissenter(rng, (dtype, &dst), run), None, "{rows} rows by {weights}");
+    }
+}
+
+/// The weights end with their last element, so that Miri sees a load that goes further.
+#[test]
+fn few_rows_by_lines_with_odd_ends() {
+    let (rng, dtype, [depth, columns]) = (&mut Rng::with_seed(10), Dtype::Float32, [19, 21]);
+    let (left, dst) =
+        (placed(0, &[2, depth], &[depth, 1]), placed(0, &[2, columns], &[columns, 1]));
+    for strides in [[1, depth], [columns, 1]] {
+        let right = placed(0, &[depth, columns], &strides);
+        let [a, b] = [&left, &right].map(|layout| numbers(rng, dtype, layout, 1000));
+        let b = &b.get()[..dtype.bytes(depth * columns)];
+        let factors = [View::of_bytes(a.get(), dtype, &left), View::of_bytes(b, dtype, &right)];
+        let run =
+            |context: &Context, out: View| matmul(context, Product::new(out, factors, [None; 2]));
+        assert_eq!(dissenter(rng, (dtype, &dst), run), None, "{strides:?}");
+    }
+}
+
+#[test]
+fn a_batch_of_small_products() {
+    let (rng, dtype) = (&mut Rng::with_seed(7), Dtype::Float32);
+    let [dst, left, right] =
+        [[9, 3, 5], [9, 3, 2], [9, 2, 5]].map(|shape| LayoutBuf::contiguous(&shape).unwrap());
+    let (a, b) = (numbers(rng, dtype, &left, 1000), numbers(rng, Dtype::Int8, &right, 1000));
+    let factors =
+        [View::of_bytes(a.get(), dtype, &left), View::of_bytes(b.get(), Dtype::Int8, &right)];
+    let run = |context: &Context, out: View| matmul(context, Product::new(out, factors, [None; 2]));
+    assert_eq!(dissenter(rng, (dtype, &dst), run), None);
+}
+
+#[test]
+fn every_other_element() {
+    let rng = &mut Rng::with_seed(8);
+    for dtype in [Dtype::Uint8, Dtype::Bfloat16, Dtype::Float32] {
+        check_cast(rng, (dtype, &placed(0, &[40], &[1])), (dtype, &placed(0, &[40], &[2])));
     }
 }
 

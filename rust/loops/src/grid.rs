@@ -3,7 +3,7 @@
 use crate::Level;
 use crate::blocks::block_len;
 use crate::row_loop::{Loop, Row};
-use crate::simd::{Aligned, CACHE_LINE, READ_AHEAD, prefetch_bytes};
+use crate::simd::{Aligned, CACHE_LINE, READ_AHEAD, prefetch_bytes, rows_ahead};
 use nx_array_core::{MAX_OPERANDS, View};
 
 /// A smaller input is likely to be in a cache that is near enough.
@@ -60,7 +60,7 @@ impl<'a> Grid<'a> {
         });
         let mut aheads = [0; 3];
         gapped.for_each(|k| {
-            aheads[k] = READ_AHEAD.div_ceil(self.len * widths[k]) as isize * steps[k];
+            aheads[k] = rows_ahead(self.len * widths[k], steps[k]);
         });
         level.run_wide(
             #[inline(always)]

@@ -13,6 +13,8 @@ mod bypass;
 pub mod convert;
 pub mod cut;
 mod engine;
+#[cfg(target_arch = "x86_64")]
+mod every_other;
 mod grid;
 #[cfg(target_arch = "x86_64")]
 pub mod half_loop;

@@ -115,6 +115,14 @@ impl Plane {
                     ),
                 _ if cols.extent < rows.extent.min(8) => self.nest::<T>(cols, rows),
                 (.., 1, -1) => pattern!(rows, Axis { dst: 1, src: -1, ..cols }),
+                #[cfg(target_arch = "x86_64")]
+                (.., 1, 2)
+                    if level.is_wide()
+                        && size_of::<T>() <= 4
+                        && cols.extent * size_of::<T>() >= crate::every_other::SHORTEST_BYTES =>
+                {
+                    crate::every_other::copy::<T>(self)
+                }
                 (.., 1, 2) => pattern!(rows, Axis { dst: 1, src: 2, ..cols }),
                 _ => self.nest::<T>(rows, cols),
             }

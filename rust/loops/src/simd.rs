@@ -152,6 +152,13 @@ pub const CACHE_LINE: usize = 64;
 /// the reading.
 pub const READ_AHEAD: usize = 4096;
 
+/// How far to prefetch in rows of so many bytes that are `pitch` apart: whole rows, since what lies
+/// between them is never read.
+#[inline(always)]
+pub fn rows_ahead(row_bytes: usize, pitch: isize) -> isize {
+    READ_AHEAD.div_ceil(row_bytes) as isize * pitch
+}
+
 /// [`prefetch_near`], for bytes that are wanted within a few kilobytes of reading.
 #[inline(always)]
 pub fn prefetch_bytes(start: *const u8, len: usize) {

@@ -1,24 +1,25 @@
 //! Reading the elements that indices pick.
 
+use super::permuted::{
+    LARGE_SLICE, by_slices, from_transposed, has_permuted_slices, is_worth_transposing,
+};
 use super::units::{
     BYTES_PER_UNIT, Distances, Offsets, PIECE, ROWS_AHEAD, Staged, Units, copy_row, is_plain,
     segment, with_bits,
 };
-use nx_array_core::axes::{Dim, order_axes, volume};
+use nx_array_core::axes::{Dim, order_axes};
 use nx_array_core::element::Scalar;
 use nx_array_core::view::load;
-use nx_array_core::{Few, Result, View};
+use nx_array_core::{Result, View};
 use nx_array_loops::cut::Piece;
-use nx_array_loops::simd::{CACHE_LINE, one_round_at_a_time, prefetch};
-use nx_array_loops::{Axis, Context, Level, Place, Serial, Workers, by_length, uncached};
+use nx_array_loops::simd::{CACHE_LINE, one_round_at_a_time, prefetch_near};
+use nx_array_loops::{Axis, Context, Level, Place, by_length, uncached};
 use nx_array_ops::indexing::{INDICES, Lookup, TABLE, WALKED};
 use std::ops::Range;
 
 /// A row of at most so many bytes is moved as an element is.
 const SHORT_ROW_BYTES: usize = 128;
 const UNITS_AHEAD: usize = 64;
-/// A slice with fewer elements is not worth a call of the loop engine.
-const LARGE_SLICE: i64 = 1024;
 
 /// Writes the walked array, which shares no byte with the others.
 pub fn gather(context: &Context, lookup: Lookup) -> Result<()> {
@@ -27,6 +28,9 @@ pub fn gather(context: &Context, lookup: Lookup) -> Result<()> {
     order_axes(&mut lookup.dims, &mut lookup.firsts);
     if numel >= LARGE_SLICE && has_permuted_slices(&lookup) {
         return by_slices(context, lookup);
+    }
+    if numel >= LARGE_SLICE && is_worth_transposing(&lookup) {
+        return from_transposed(context, lookup, gather);
     }
     let (dtype, units) = (lookup.views[TABLE].dtype(), &Units::new(context.level, lookup, true));
     let (len, width) = (units.row.as_ref().map_or(1, |row| row.extent), dtype.width());
@@ -54,65 +58,6 @@ pub fn gather(context: &Context, lookup: Lookup) -> Result<()> {
                     rows(units, (piece, offsets), (row, part), bypasses_cache)
                 }
                 None => packed_elements(units, piece, offsets),
-            }
-        }
-        Ok(())
-    })
-}
-
-/// Whether each index picks many elements, which a walk in the output's order would read far apart.
-fn has_permuted_slices(Lookup { dims, views, step, .. }: &Lookup) -> bool {
-    let (finest, width) = (&dims[dims.len() - 1], views[TABLE].dtype().width() as i64);
-    let in_slice = || dims.iter().filter(|dim| dim.steps[INDICES] == 0);
-    let jump = if finest.steps[INDICES] == 0 { finest.steps[TABLE] } else { *step }.abs();
-    // Slices must share neither the table's cache lines, nor many of the output's.
-    in_slice().map(|dim| dim.extent).product::<i64>() >= LARGE_SLICE
-        && in_slice().any(|dim| (1..jump).contains(&dim.steps[TABLE].abs()))
-        && step.abs() * width >= CACHE_LINE as i64 / 4
-        && (finest.steps[INDICES] == 0 || finest.extent <= 4)
-}
-
-/// Has the loop engine copy each index's slice, since it knows how to transpose.
-fn by_slices(context: &Context, mut lookup: Lookup) -> Result<()> {
-    let (slice, mut picks): (Vec<Dim>, _) =
-        lookup.dims.iter().partition(|it| it.steps[INDICES] == 0);
-    let shape: Few<i64> = slice.iter().map(|dim| dim.extent).collect();
-    let [to, from] =
-        [WALKED, TABLE].map(|side| Few::from_iter(slice.iter().map(|it| it.steps[side])));
-    picks.push(Dim::new(1, []));
-    picks.rotate_right(1);
-    assert!(volume(&picks) * volume(&slice) == lookup.views[WALKED].numel());
-    let (count, width) = (volume(&picks) as usize, lookup.views[TABLE].dtype().width());
-    let slice_bytes = 2 * width * volume(&slice) as usize;
-    // The threads share the slices, unless each one is enough for all of them.
-    let (tasks, workers) = match context.tasks_for(slice_bytes) {
-        own if own >= context.workers.threads() => (1, context.workers),
-        _ => (context.tasks_for(count.saturating_mul(slice_bytes)), &Serial as &dyn Workers),
-    };
-    let (copier, share) = (Context { workers, ..*context }, count.div_ceil(tasks));
-    lookup.dims = picks;
-    let units = Units::new(context.level, lookup, true);
-    let [walked, _, table] = &units.lookup.views;
-    context.run_tasks(count.div_ceil(share), &|task| {
-        let (mut room, mut before) = (Staged::new(), 0);
-        let mut offsets = Offsets::new(&mut room);
-        for piece in (0..units.pieces.pieces()).map(|k| units.pieces.piece(k)) {
-            let edge = |task: usize| (task * share).saturating_sub(before).min(piece.len);
-            let own = edge(task)..edge(task + 1);
-            before += piece.len;
-            if own.is_empty() {
-                continue;
-            }
-            let offsets = units.locate(&piece, &mut offsets);
-            for unit in own {
-                let [dst, src] = units.starts(&piece, unit, offsets[unit]).map(|it| it.position);
-                // SAFETY: both are slices of their arrays.
-                unsafe {
-                    copier.copy(
-                        walked.with_dims(dst, &shape, &to),
-                        table.with_dims(src, &shape, &from),
-                    )?;
-                }
             }
         }
         Ok(())
@@ -154,7 +99,7 @@ unsafe fn in_groups<T: Copy>(
     to: *mut u8,
     (table, width): (*const u8, isize),
     offsets: &[i64],
-    ahead: usize,
+    (ahead, next_indices): (usize, *const u8),
 ) -> usize {
     const GROUP: usize = 8;
     let (groups, at) =
@@ -162,11 +107,12 @@ unsafe fn in_groups<T: Copy>(
     level.run(
         #[inline(always)]
         move || {
-            offsets.iter().take(ahead % PIECE).for_each(|&offset| prefetch(at(offset)));
+            offsets.iter().take(ahead % PIECE).for_each(|&offset| prefetch_near(at(offset)));
             for (k, group) in groups.iter().enumerate() {
                 one_round_at_a_time();
                 if let Some(later) = groups.get(k + ahead / GROUP) {
-                    later.iter().for_each(|&offset| prefetch(at(offset)));
+                    prefetch_near(next_indices.wrapping_add(k * CACHE_LINE));
+                    later.iter().for_each(|&offset| prefetch_near(at(offset)));
                 }
                 // SAFETY: the caller's promise.
                 unsafe {
@@ -186,8 +132,10 @@ fn short_units(units: &Units, piece: &Piece, offsets: &[i64], bytes: usize) {
     let (width, to, from) = (to.dtype.width() as isize, to.address(), from.address());
     let is_dense =
         matches!(units.in_walked, Distances::Even(step) if step * width as i64 == bytes as i64);
-    let (table, ahead) =
-        ((from.cast_const(), width), if units.reaches_far() { UNITS_AHEAD } else { PIECE });
+    // Most often the next piece's indices follow this one's.
+    let next_indices = units.corner(piece, INDICES).advanced(offsets.len() as i64).address();
+    let ahead = (if units.reaches_far() { UNITS_AHEAD } else { PIECE }, next_indices.cast_const());
+    let table = (from.cast_const(), width);
     // SAFETY: the offsets are those of the piece's units, which are one run in the output.
     let grouped = unsafe {
         match bytes {

@@ -5,6 +5,7 @@
 
 mod check;
 mod gather;
+mod permuted;
 mod scatter;
 mod selection;
 mod units;

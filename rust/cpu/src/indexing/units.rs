@@ -211,7 +211,7 @@ impl<'a> Units<'a> {
 /// in the table, the cache lines that one brings serve the others too.
 pub(super) fn segment(row: &Dim, lookup: &Lookup) -> i64 {
     let are_interleaved = row.steps[TABLE].abs() > lookup.step.abs();
-    if are_interleaved { 64 } else { PIECE_BYTES / lookup.views[TABLE].dtype().width() as i64 }
+    if are_interleaved { 256 } else { PIECE_BYTES / lookup.views[TABLE].dtype().width() as i64 }
 }
 
 /// How many rows ahead to prefetch.

@@ -107,8 +107,32 @@ mod x86 {
     use nx_array_core::Dtype;
     use std::arch::x86_64::*;
 
-    impl Chunk for __m512d {}
-    impl Chunk for [__m256d; 2] {}
+    impl Chunk for __m512d {
+        #[inline(always)]
+        unsafe fn totals(chunks: [Self; 4]) -> [f64; 4] {
+            // SAFETY: the caller's registers, each of which is two of half the width.
+            unsafe {
+                <[__m256d; 2]>::totals(std::mem::transmute::<[Self; 4], [[__m256d; 2]; 4]>(chunks))
+            }
+        }
+    }
+
+    impl Chunk for [__m256d; 2] {
+        #[inline(always)]
+        unsafe fn totals([a, b, c, d]: [Self; 4]) -> [f64; 4] {
+            // SAFETY: the caller's registers.
+            unsafe {
+                macro_rules! twos {
+                    ($x:ident, $y:ident) => {{
+                        let (x, y) = ($x[0].plus($x[1]), $y[0].plus($y[1]));
+                        _mm256_permute2f128_pd::<0x20>(x, y)
+                            .plus(_mm256_permute2f128_pd::<0x31>(x, y))
+                    }};
+                }
+                std::mem::transmute(_mm256_hadd_pd(twos!(a, c), twos!(b, d)))
+            }
+        }
+    }
 
     const E2M1: [f32; 16] =
         [0., 0.5, 1., 1.5, 2., 3., 4., 6., -0., -0.5, -1., -1.5, -2., -3., -4., -6.];

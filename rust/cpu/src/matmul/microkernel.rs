@@ -1,5 +1,6 @@
 //! The innermost loop of a packed product: a few rows by a few registers of columns.
 
+use super::interleaved_loop::{Products, each_lane};
 use super::register::{Baseline, Fused, InstructionSet, Plain, Register};
 use super::upcoming::fetch_burst;
 use nx_array_core::Dtype;
@@ -39,6 +40,8 @@ pub(super) struct Microkernel {
     pub multiply: unsafe fn(&Strip),
     /// Copies so many rows and columns into a panel, from a start and a pitch.
     pub pack: unsafe fn(*mut u8, (*const u8, isize), [usize; 2]),
+    /// The loop for a batch of small products, in the same registers.
+    pub each_lane: unsafe fn(&Products),
 }
 
 /// The same address, of which the compiler knows nothing.
@@ -231,6 +234,7 @@ impl Microkernel {
             lanes: R::LANES,
             multiply,
             pack: pack::<I, R>,
+            each_lane: each_lane::<I, R>,
         }
     }
 

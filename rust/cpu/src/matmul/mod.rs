@@ -1,11 +1,14 @@
 //! Matrix products.
 //!
-//! There are two schedules. `packed` is for when arithmetic is the limit, and `thin` for a few
-//! rows, when reading the right matrix is. The shapes and the layouts choose between them, and fix
-//! the order of each sum. Threads and instruction sets only decide who computes which sums.
+//! There are three schedules. `packed` is for when arithmetic is the limit, `thin` for a few rows,
+//! when reading the right matrix is, and `interleaved` for many small products. The shapes and the
+//! layouts choose between them, and fix the order of each sum. Threads and instruction sets only
+//! decide who computes which sums.
 
 mod decode;
 mod dequantise;
+mod interleaved;
+mod interleaved_loop;
 mod microkernel;
 mod packed;
 mod register;
@@ -23,6 +26,9 @@ pub fn matmul(context: &Context, product: Product) -> Result<()> {
     let is_float = matches!(product.typing.computed, Dtype::Float32 | Dtype::Float64);
     let is_narrow = product.rows.min(product.columns) <= thin::MOST_ROWS;
     let product = if is_narrow { product.with_fewer_rows() } else { product };
+    if interleaved::suits(&product) {
+        return interleaved::multiply(context, product);
+    }
     match thin::form(&product).filter(|_| is_float) {
         Some(form) => thin::multiply(context, &product, form),
         None => packed::multiply(context, product),

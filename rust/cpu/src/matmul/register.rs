@@ -137,6 +137,24 @@ impl<R: Register, const N: usize> Register for [R; N] {
         [unsafe { R::splat(element) }; N]
     }
 
+    #[inline(always)]
+    unsafe fn load_first(from: *const R::Element, count: usize) -> Self {
+        // SAFETY: the trait's promise.
+        unsafe {
+            let mut all = Self::zero();
+            for (k, own) in all.iter_mut().enumerate() {
+                let (start, rest) =
+                    (from.wrapping_add(k * R::LANES), count.saturating_sub(k * R::LANES));
+                if rest >= R::LANES {
+                    *own = R::load(start);
+                } else if rest > 0 {
+                    *own = R::load_first(start, rest);
+                }
+            }
+            all
+        }
+    }
+
     in_each!(plus(other) minus(other) times(other) plus_product(a, b));
 }
 

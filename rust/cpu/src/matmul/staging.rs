@@ -98,7 +98,8 @@ impl Stager {
             .rows
             .max(product.columns)
             .saturating_mul(product.depth)
-            .max(product.rows.saturating_mul(product.columns));
+            .max(product.rows.saturating_mul(product.columns))
+            .saturating_mul(product.count());
         let bytes = SLAB.min(largest).next_multiple_of(DEFAULT_ALIGNMENT)
             * widths.fold(typing.computed.width(), usize::max);
         let room = room(4 * bytes)?;

@@ -1,14 +1,14 @@
 //! Products with few rows, which read the right matrix once, along memory, and do not pack it.
 //!
-//! Weights that no loop can decode where they are, and the odd ends of those that one can, are
-//! staged a few lines at a time. That changes no bit.
+//! Weights that no loop can read where they are, and the odd ends of those that one decodes, are
+//! staged a few lines at a time. Whether a processor has such a loop changes no bit.
 
 use super::staging::{Part, Stager, room};
 use super::thin_loops::{self, CHUNK_BYTES, Entries, Form, GROUP, Lines, Loop};
 use super::tiles::{Tile, Tiles};
 use nx_array_core::{AnyElement, Dtype, Result};
 use nx_array_loops::Context;
-use nx_array_loops::simd::READ_AHEAD;
+use nx_array_loops::simd::rows_ahead;
 use nx_array_memory::host::HostBlock;
 use nx_array_ops::product::{LEFT, Matrices, Matrix, Product, RIGHT, SCALES, ZERO_POINTS};
 use std::ops::Range;
@@ -17,6 +17,7 @@ pub(super) const MOST_ROWS: usize = 16;
 /// With more, each form is slower than a packed product by a large matrix.
 const MOST_DOTS_ROWS: usize = 8;
 const MOST_SCALED_ROWS: usize = 4;
+const SHORTEST_DOT: usize = 12;
 /// The most elements of a line that a loop takes. For `Dots`, the sums of such *blocks* are added
 /// in order, so it fixes the bits.
 const BLOCK: usize = 4096;
@@ -32,15 +33,16 @@ pub(super) fn form(product: &Product) -> Option<Form> {
     let &Product { rows, depth, columns, .. } = product;
     // Lines that fill half a chunk at most are worth transposing.
     let is_narrow = 2 * columns * product.typing.computed.width() <= CHUNK_BYTES && depth >= 64;
-    let is_along_depth =
-        columns == 1 || is_narrow || (depth > 1 && right.transposed().lies_in_rows());
-    if !is_along_depth {
+    if !(columns == 1 || is_narrow || (depth > 1 && right.transposed().lies_in_rows())) {
         return (rows <= MOST_SCALED_ROWS).then_some(Form::Scaled);
+    }
+    // A short sum would spend its time joining lanes, so its lines are worth transposing too.
+    if depth < if rows <= 2 { SHORTEST_DOT } else { 8 * rows } {
+        return (rows <= 2).then_some(Form::Scaled);
     }
     // More rows fill a register, and are worth packing unless there is little to multiply them by.
     let is_few = rows <= MOST_DOTS_ROWS || (rows <= MOST_ROWS && columns <= 2 * MOST_ROWS);
-    // A short sum would spend its time joining lanes.
-    (is_few && depth >= 4 * rows).then_some(Form::Dots)
+    is_few.then_some(Form::Dots)
 }
 
 /// Room for the scales or the zero points of some lines.
@@ -104,11 +106,15 @@ fn are_many(entries: &Matrix, lanes: usize) -> Option<bool> {
     (step == 0 || block == 1 || block.is_multiple_of(lanes)).then_some(step != 0 && block == 1)
 }
 
+fn needs_no_decoding(product: &Product) -> bool {
+    product.matrix(RIGHT).view.dtype() == product.typing.computed && !product.is_quantised()
+}
+
 fn direct_loop(context: &Context, product: &Product, form: Form, plain: Loop) -> Option<Loop> {
     let (matrices, computed) = (in_lines(&product.matrices, form), product.typing.computed);
     let right = matrices[RIGHT].filter(|it| it.steps[1] == 1)?;
     let (dtype, lanes) = (right.view.dtype(), CHUNK_BYTES / computed.width());
-    if dtype == computed && !product.is_quantised() {
+    if needs_no_decoding(product) {
         return Some(plain);
     }
     let mut starts =
@@ -142,14 +148,15 @@ impl Worker<'_> {
     fn lines(
         &self,
         weights: (*const u8, isize),
-        [count, chunks]: [usize; 2],
+        [count, len]: [usize; 2],
         at: [usize; 2],
     ) -> Lines {
         let [depth, column] = if self.form == Form::Dots { [at[1], at[0]] } else { at };
         Lines {
             weights,
             count,
-            chunks,
+            chunks: len / self.lanes,
+            rest: len % self.lanes,
             ahead: 0,
             scales: None,
             zero_points: None,
@@ -190,7 +197,7 @@ impl Worker<'_> {
         (all / GROUP).max(1) * GROUP
     }
 
-    /// The part has whole chunks and, for `Scaled`, whole groups.
+    /// Unless the loop is the plain one, the part has whole chunks and, for `Scaled`, whole groups.
     unsafe fn directly(
         &mut self,
         multiply: Loop,
@@ -202,7 +209,7 @@ impl Worker<'_> {
         let bytes = |elements: i64| (elements * right.view.dtype().bits() as i64 / 8) as isize;
         let (pitch, line_bytes) = (bytes(right.steps[0]), bytes(len as i64) as usize);
         let ahead = match self.form {
-            Form::Scaled => (READ_AHEAD.div_ceil(GROUP * line_bytes) * GROUP) as isize * pitch,
+            Form::Scaled => rows_ahead(GROUP * line_bytes, GROUP as isize * pitch),
             Form::Dots if self.product.rows == 1 && line_bytes > STREAM_AHEAD => {
                 STREAM_AHEAD as isize
             }
@@ -216,7 +223,7 @@ impl Worker<'_> {
             unsafe {
                 let [scales, zero_points] =
                     [SCALES, ZERO_POINTS].map(|side| self.entries(matrices, side, part));
-                let lines = self.lines((start, pitch), [part.size[0], len / self.lanes], [done, 0]);
+                let lines = self.lines((start, pitch), part.size, [done, 0]);
                 multiply(&Lines { ahead, scales, zero_points, ..lines });
             }
         }
@@ -246,11 +253,7 @@ impl Worker<'_> {
                 let own = Part { corner: [corner[0] + first, corner[1] + elements.start], size };
                 self.stager.read(matrices, RIGHT, own, (start, pitch));
                 let weights = (start.cast_const(), (pitch * self.width) as isize);
-                (self.plain)(&self.lines(
-                    weights,
-                    [count, pitch / self.lanes],
-                    [first, elements.start],
-                ));
+                (self.plain)(&self.lines(weights, [count, pitch], [first, elements.start]));
             }
         }
     }
@@ -260,10 +263,11 @@ impl Worker<'_> {
         matrices: &Matrices,
         part @ Part { corner, size: [count, len] }: Part,
     ) {
-        let whole = [
-            if self.form == Form::Dots { count } else { count / GROUP * GROUP },
-            len / self.lanes * self.lanes,
-        ];
+        let whole = match self.form {
+            _ if needs_no_decoding(self.product) => part.size,
+            Form::Dots => [count, len / self.lanes * self.lanes],
+            Form::Scaled => [count / GROUP * GROUP, len / self.lanes * self.lanes],
+        };
         // SAFETY: the caller's promise.
         unsafe {
             match self.direct {

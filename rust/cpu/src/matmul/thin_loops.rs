@@ -37,9 +37,12 @@ pub(super) struct Entries {
 pub(super) struct Lines {
     /// The start and the pitch, in bytes.
     pub weights: (*const u8, isize),
-    /// For `Scaled`, whole groups. For `Dots` there must be room for the sums of those.
+    /// For `Dots` there must be room for the sums of whole groups.
     pub count: usize,
     pub chunks: usize,
+    /// The elements of a line after its chunks. Only a [`plain`] loop takes any, and only it takes
+    /// part of a group for `Scaled`.
+    pub rest: usize,
     /// How many bytes further on to prefetch.
     pub ahead: isize,
     pub scales: Option<Entries>,
@@ -125,6 +128,19 @@ impl Lines {
         }
     }
 
+    /// What a group's lines have after their chunks, and then zeros.
+    #[inline(always)]
+    unsafe fn ends<V: Chunk>(&self, group: &Group<V>) -> [V; GROUP] {
+        // SAFETY: the caller's lines, which are of the computed dtype and have some.
+        unsafe {
+            let mut all = [V::zero(); GROUP];
+            for (own, line) in all.iter_mut().zip(group.lines) {
+                *own = V::load_first(line.add(self.chunks * CHUNK_BYTES).cast(), self.rest);
+            }
+            all
+        }
+    }
+
     /// The first scale of chunk `i`, for each of a group's lines.
     #[inline(always)]
     unsafe fn scales_at<V: Chunk>(&self, group: &Group<V>, i: usize) -> [*const V::Element; GROUP] {
@@ -134,6 +150,10 @@ impl Lines {
             group.entries[0].map(|start| start.add(place))
         }
     }
+}
+
+const fn is_plain<V: Chunk, W: Scalar, const Q: u8>() -> bool {
+    Q == PLAIN && size_of::<W>() == size_of::<V::Element>()
 }
 
 /// The bytes of so many chunks.
@@ -205,6 +225,13 @@ unsafe fn dots<I: InstructionSet, V: Chunk, W: Scalar, const Q: u8, const ROWS: 
                         if chunks % 2 == 1 {
                             steps!(chunks - 1, 1);
                         }
+                        if const { is_plain::<V, W, Q>() } && lines.rest > 0 {
+                            let ends = lines.ends(&group);
+                            for r in 0..ROWS {
+                                let own = V::load(starts[r].add(chunks * V::LANES));
+                                totals[r] = totals[r].plus_product([own; GROUP], ends);
+                            }
+                        }
                         for total in totals.as_flattened_mut().iter_mut().filter(|_| Q != ANY) {
                             *total = total.unshuffled::<W>();
                         }
@@ -224,6 +251,26 @@ unsafe fn dots<I: InstructionSet, V: Chunk, W: Scalar, const Q: u8, const ROWS: 
     }
 }
 
+/// Adds the products of a group's lines, of which only so many may be real.
+#[inline(always)]
+unsafe fn plus_terms<V: Chunk>(mut total: V, [a, b]: [[V; GROUP]; 2], real: usize) -> V {
+    // SAFETY: the caller has the registers.
+    unsafe {
+        if real >= GROUP {
+            for l in 0..GROUP {
+                total = total.plus_product(a[l], b[l]);
+            }
+            return total;
+        }
+        for l in 0..GROUP - 1 {
+            if l < real {
+                total = total.plus_product(a[l], b[l]);
+            }
+        }
+    }
+    total
+}
+
 unsafe fn scaled<I: InstructionSet, V: Chunk, W: Scalar, const Q: u8>(lines: &Lines) {
     let lines = *lines;
     let Lines { left, sums, rows, count, chunks, ahead, .. } = lines;
@@ -234,6 +281,7 @@ unsafe fn scaled<I: InstructionSet, V: Chunk, W: Scalar, const Q: u8>(lines: &Li
             move || {
                 for first in (0..count).step_by(GROUP) {
                     let group = lines.group::<V, Q>(first, 1);
+                    let real = if const { is_plain::<V, W, Q>() } { count - first } else { GROUP };
                     for row in 0..rows {
                         let (mut factors, sums) =
                             ([V::zero(); GROUP], sums.0.cast::<V::Element>().add(row * sums.1));
@@ -256,11 +304,13 @@ unsafe fn scaled<I: InstructionSet, V: Chunk, W: Scalar, const Q: u8>(lines: &Li
                                 weights = weights.times([scales.shuffled::<W>(); GROUP]);
                             }
                             let total = V::load(place);
-                            let mut total = if Q == ANY { total } else { total.shuffled::<W>() };
-                            for l in 0..GROUP {
-                                total = total.plus_product(factors[l], weights[l]);
-                            }
+                            let total = if Q == ANY { total } else { total.shuffled::<W>() };
+                            let total = plus_terms(total, [factors, weights], real);
                             if Q == ANY { total } else { total.unshuffled::<W>() }.store(place);
+                        }
+                        if const { is_plain::<V, W, Q>() } && lines.rest > 0 {
+                            let (place, ends) = (sums.add(chunks * V::LANES), lines.ends(&group));
+                            plus_terms(V::load(place), [factors, ends], real).store(place);
                         }
                     }
                 }

@@ -60,3 +60,12 @@ pub(super) fn each_briefly<const IS_BRIEF: bool>(len: usize, mut step: impl FnMu
         step(i);
     }
 }
+
+/// The compiler keeps lanes in a register only if it cannot see how they are joined afterwards.
+#[inline(always)]
+pub(super) fn hidden<T>(lanes: T) -> T {
+    /// A load must wait long for a store that straddles two cache lines.
+    #[repr(align(64))]
+    struct InOneLine<T>(T);
+    black_box(InOneLine(lanes)).0
+}

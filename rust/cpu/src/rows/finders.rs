@@ -1,8 +1,10 @@
-//! Reductions that only have to find an element of a row: `argmax`, `argmin`, `any` and `all`.
+//! Reductions that only have to find an element of a row, such as `argmax` and `any`.
 //!
-//! No order of joins bears on their results. So they need not keep a state in each lane, as a fold
-//! does, and can stop as soon as they know.
+//! No order of joins bears on their results. So they can keep less in each lane than a fold does,
+//! and some can stop as soon as they know.
 
+use super::at_level::hidden;
+use super::float_extremes::{self, Search};
 use super::patch::Rows;
 use super::state::{State, Vector};
 use nx_array_core::{Dtype, Kind};
@@ -10,7 +12,6 @@ use nx_array_loops::Level;
 use nx_array_loops::simd::{one_round_at_a_time, prefetch_ahead};
 use nx_array_ops::Reduction;
 use nx_array_ops::number::Ordered;
-use std::hint::black_box;
 
 /// It stands in for the fold of a reducer's terms, along rows that are not too short.
 #[derive(Clone, Copy)]
@@ -31,8 +32,11 @@ struct Options {
 }
 
 impl Finder {
-    pub(super) fn of(reduction: Reduction, computed: Dtype) -> Option<Finder> {
+    /// The rows' elements are of the dtype `read`, which is narrower if the fold widens them.
+    pub(super) fn of(reduction: Reduction, computed: Dtype, read: Dtype) -> Option<Finder> {
         let is_least = match reduction {
+            Reduction::max => return Finder::of_floats::<false>(read),
+            Reduction::min => return Finder::of_floats::<true>(read),
             Reduction::any => return Some(Finder::of_truths::<true>()),
             Reduction::all => return Some(Finder::of_truths::<false>()),
             Reduction::argmax => false,
@@ -56,6 +60,24 @@ impl Finder {
             ),
         };
         Some(Finder { each_row, flip, shortest: 128 })
+    }
+
+    fn of_floats<const IS_LEAST: bool>(read: Dtype) -> Option<Finder> {
+        macro_rules! by {
+            ($find:path) => {
+                // SAFETY: the promise of `Finder::run`.
+                |level, states, rows, Options { ahead, .. }| unsafe {
+                    $find(level, states, rows, Search { is_least: IS_LEAST, ahead })
+                }
+            };
+        }
+        let each_row: unsafe fn(Level, Vector, Rows, Options) = match read {
+            Dtype::Bfloat16 => by!(float_extremes::of_bfloat16),
+            Dtype::Float32 => by!(float_extremes::of_float32),
+            Dtype::Float64 => by!(float_extremes::of_float64),
+            _ => return None,
+        };
+        Some(Finder { each_row, flip: 0, shortest: 256 })
     }
 
     fn of_truths<const WANTED: bool>() -> Finder {
@@ -132,15 +154,6 @@ macro_rules! integers {
     )*};
 }
 integers!(i8, i16, i32, i64);
-
-/// The compiler keeps lanes in a register only if it cannot see how they are joined afterwards.
-#[inline(always)]
-fn hidden<T>(lanes: T) -> T {
-    /// A load must wait long for a store that straddles two cache lines.
-    #[repr(align(64))]
-    struct InOneLine<T>(T);
-    black_box(InOneLine(lanes)).0
-}
 
 /// The registers that are read before their lanes are joined. Only one such stretch is read again.
 const STRETCH: usize = 32;

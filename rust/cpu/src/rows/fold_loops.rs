@@ -47,7 +47,7 @@ pub(super) struct FoldLoops {
     /// A register of states for each row. Element `i` goes into lane `i % lanes`, but for the last
     /// few, which go into the last lanes.
     pub along_rows: unsafe fn(Level, Vector, Rows, Batches),
-    /// It replaces `along_rows` and `join_pairs` for `argmax`, `argmin`, `any` and `all`.
+    /// It replaces `along_rows` and `join_pairs`, if the order of the joins cannot matter.
     pub finder: Option<Finder>,
     /// So many states, each the join of two neighbours in the other vector. Repeated, it joins the
     /// lanes of many rows at once, which for short rows is far faster than one row at a time.

@@ -9,6 +9,7 @@
 mod at_level;
 mod evaluator;
 mod finders;
+mod float_extremes;
 mod fold_loops;
 mod fused;
 mod map_loops;

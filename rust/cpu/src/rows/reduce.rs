@@ -23,14 +23,14 @@ pub fn reduce(context: &Context, request: &Request, dst: View, src: View) -> Res
     let results = request.reduction.result_role().dtype(typing.computed);
     let (mut input, output) =
         (Operand::input(src, INPUT, typing), Operand::output(dst, OUTPUT, results));
-    let mut traffic = Traffic::of(typing, src);
+    let (mut traffic, mut read) = (Traffic::of(typing, src), typing.computed);
     if input.conversions.len() == 1
         && let Some(loops) = (reducer.widening)(src.dtype())
     {
-        (reducer.terms, traffic.stored) = (loops, typing.computed);
+        (reducer.terms, traffic.stored, read) = (loops, typing.computed, src.dtype());
         input.conversions.clear();
     }
-    reducer.terms.finder = Finder::of(request.reduction, typing.computed);
+    reducer.terms.finder = Finder::of(request.reduction, typing.computed, read);
     traffic.shortest = reducer.terms.finder.map_or(usize::MAX, |finder| finder.shortest);
     let usage = match reducer.pivoted {
         _ if request.uses_index => Use::Indexed,

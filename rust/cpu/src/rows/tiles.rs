@@ -6,7 +6,7 @@ use super::scratch::Scratch;
 use nx_array_core::Result;
 use nx_array_loops::Place;
 use nx_array_loops::cut::{Cut, Piece};
-use nx_array_loops::simd::READ_AHEAD;
+use nx_array_loops::simd::{READ_AHEAD, rows_ahead};
 use std::cell::Cell;
 
 /// The processor's own prefetching follows a smaller input well, and ours would only be in its way.
@@ -112,8 +112,7 @@ impl Source for Reader<'_> {
             let is_far = operand.view.numel() as usize * width as usize > CACHED_BYTES;
             if is_far { READ_AHEAD as isize } else { 0 }
         } else if row_bytes < READ_AHEAD {
-            // What lies between the rows is never read.
-            READ_AHEAD.div_ceil(row_bytes) as isize * own.pitch * width
+            rows_ahead(row_bytes, own.pitch * width)
         } else {
             READ_AHEAD as isize
         }

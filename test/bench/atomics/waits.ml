@@ -7,7 +7,7 @@ let pending a = Nx.Work.start ~written:[ Any a ] ~read:[]
 let wait a = ignore (Nx.get a [||] : int)
 
 (* The time from [action], in another domain after [delay], to the wait's end. *)
-let lag ~delay action =
+let lag action ~delay =
   let a = Nx.zeros Uint8 [||] in
   let work = pending a and due = Clock.now () + int_of_float (delay *. 1e9) in
   let act () =
@@ -22,8 +22,22 @@ let lag ~delay action =
   Nx.Work.finish work;
   lag
 
-let report name action =
-  let lags = List.init 20 (fun k -> lag ~delay:(0.3 +. (0.047 *. float k)) action) in
+(* The floor: the same for a wait that the standard library ends. *)
+let semaphore_lag ~delay =
+  let semaphore = Semaphore.Binary.make false in
+  let due = Clock.now () + int_of_float (delay *. 1e9) in
+  let actor =
+    Domain.spawn (fun () ->
+        Unix.sleepf delay;
+        Semaphore.Binary.release semaphore)
+  in
+  Semaphore.Binary.acquire semaphore;
+  let lag = seconds_since due in
+  Domain.join actor;
+  lag
+
+let report name lag =
+  let lags = List.init 20 (fun k -> lag ~delay:(0.3 +. (0.047 *. float k))) in
   Printf.printf "%s ends a wait after %.1f ms (median), %.1f ms at most\n%!" name
     (Clock.percentile 50 lags *. 1e3)
     (Clock.percentile 100 lags *. 1e3)
@@ -44,7 +58,8 @@ let () =
      (* A list's cell takes 24 bytes. *)
      let heap = List.init megabytes (fun _ -> List.init 41_667 Fun.id) in
      Printf.printf "\nBeside %d MB of live OCaml values:\n" megabytes;
-     report "The work's end" Nx.Work.finish;
-     report "Ctrl-C" (fun _ -> Unix.kill (Unix.getpid ()) Sys.sigint);
+     report "A semaphore" semaphore_lag;
+     report "The work's end" (lag Nx.Work.finish);
+     report "Ctrl-C" (lag (fun _ -> Unix.kill (Unix.getpid ()) Sys.sigint));
      dropped_work ();
      ignore (Sys.opaque_identity heap)

@@ -111,16 +111,19 @@ def prepare(case: Case, stored: list[np.ndarray]) -> Callable[[], Any] | None:
     torch.use_deterministic_algorithms(case.operation.startswith("scatter") and place != "cpu")
     pairs = [tensor(*pair) for pair in zip(case.operands, stored, strict=True)]
     takes_numbers = case.operation in TAKES_NUMBERS
+    views = [x.flip(flipped) if flipped else x for x, flipped in pairs]
+    given = (x.item() if takes_numbers and not x.dim() else x for x in views)
+    call, takes_out = bound(case, *given)
+    run = partial(call, out=call().contiguous()) if takes_out and case.has_out else call
+    flips = [(view, x, flipped) for view, (x, flipped) in zip(views, pairs, strict=True) if flipped]
 
-    def bind() -> tuple[Callable[..., Any], bool]:
-        views = (x.flip(flipped) if flipped else x for x, flipped in pairs)
-        return bound(case, *(x.item() if takes_numbers and not x.dim() else x for x in views))
+    def flip_and_run() -> Any:
+        """PyTorch has no negative strides, so its user pays for a reversed copy."""
+        for view, x, flipped in flips:
+            view.set_(x.flip(flipped))
+        return run()
 
-    call, takes_out = bind()
-    out = {"out": call().contiguous()} if takes_out and case.has_out else {}
-    if any(flipped for _, flipped in pairs):
-        return lambda: bind()[0](**out)
-    return partial(call, **out)
+    return flip_and_run if flips else run
 
 
 def wait() -> None:

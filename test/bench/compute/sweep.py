@@ -71,6 +71,8 @@ def main() -> None:
             # PyTorch's take seconds, and are never the best.
             case = replace(case, peers=("NumPy",))
         times = race.times(case)
+        if race.peers and not best_peer(times):
+            print(f"Case {number} is left out, since no peer here has it: {case}")
         for rows, other in (beside_peers, best_peer(times)), (beside_one_thread, ALONE):
             if other in times:
                 ratio = times[OURS] / times[other]

@@ -4,5 +4,4 @@ set -euo pipefail
 cd "$(dirname "$0")/../../.."
 
 dune build --profile release test/bench/gpu/ours.exe
-exec "${NX_ARRAY_BENCH_PYTHON:-python3}" -B test/bench/gpu/bench.py \
-  _build/default/test/bench/gpu/ours.exe "$@"
+exec test/bench/peers-python test/bench/gpu/bench.py _build/default/test/bench/gpu/ours.exe "$@"

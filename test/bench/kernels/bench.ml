@@ -75,12 +75,16 @@ let stencil side =
 
 let cached name run =
   let calls = 20_000 in
-  let loop () =
+  let loop run () =
     for _ = 1 to calls do
       run ()
     done
   in
-  row name (List.hd (race [ timed loop ]) /. float calls) "1 us" 1e-6
+  let a = filled [| 4; 4 |] 3. and out = filled [| 4; 4 |] 0. in
+  let add () = ignore (Nx_array.Ops.add ~out a a) in
+  let times = race [ timed (loop run); timed (loop add) ] in
+  let each k = List.nth times k /. float calls in
+  row name (each 0) "Ops.add" (each 1)
 
 let launches () =
   let a = filled [| 4; 4 |] 3. and out = filled [| 4; 4 |] 0. in

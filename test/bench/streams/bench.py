@@ -7,10 +7,12 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
 OURS = Path("_build/default/test/bench/streams/ours.exe").resolve()
@@ -31,6 +33,10 @@ def timed(action: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
     start = time.perf_counter()
     result = action(*arguments)
     return time.perf_counter() - start, result
+
+
+def least(action: Callable[..., Any], *arguments: Any) -> float:
+    return min(timed(action, *arguments)[0] for _ in range(ROUNDS))
 
 
 def floats(count: int) -> Any:
@@ -57,7 +63,16 @@ def overlap(folder: Path) -> None:
     assert np.array_equal(np.load(path, "r"), floats(1 << 28))
 
 
+def queue_in_python(length: int) -> None:
+    cells = np.zeros((length + 1, 1), np.int32)
+    with ThreadPoolExecutor(1) as worker:
+        for k in range(length):
+            worker.submit(np.copyto, cells[k + 1], cells[k])
+
+
 def queue(_: Path) -> None:
+    each = least(queue_in_python, 100_000) / 100_000
+    print(f"NumPy's copies, queued for one thread of Python's: {each * 1e6:.1f} us each")
     for length in (25_000, 100_000, 400_000):
         seconds = min(ours("queue", str(length))[0] for _ in range(ROUNDS))
         print(f"a chain of {length} queued copies: {seconds / length * 1e6:.1f} us each")
@@ -65,6 +80,10 @@ def queue(_: Path) -> None:
         for axis, name in enumerate(("rows", "columns")):
             seconds = min(ours("fan_in", str(axis), str(count))[0] for _ in range(ROUNDS))
             print(f"{count} copies into one array's {name}: {seconds / count * 1e6:.1f} us each")
+
+
+def columns_in_numpy(path: Path, stored: Any, width: int) -> None:
+    np.load(path, "r+").view(stored)[:, :width] = 1
 
 
 def strided(folder: Path) -> None:
@@ -81,7 +100,9 @@ def strided(folder: Path) -> None:
         seconds = min(ours("columns", path, dtype, str(width))[0] for _ in range(ROUNDS))
         written = np.load(path).view(stored)
         assert written[:, :width].all() and not written[:, width:].any()
-        print(f"{width} of the columns of {dtype} {shape}, in place: {seconds * 1e3:.1f} ms")
+        numpy = least(columns_in_numpy, path, stored, width)
+        print(f"{width} of the columns of {dtype} {shape}, in place:", end=" ")
+        print(f"{seconds * 1e3:.1f} ms, NumPy's mapping {numpy * 1e3:.1f} ms")
 
 
 def convert(folder: Path) -> None:
@@ -98,6 +119,21 @@ def convert(folder: Path) -> None:
     (numpy, seconds, _), peak = np.min(rounds, axis=0), np.max(rounds, axis=0)[2]
     print(f"converting 2 GB of float32 to float16: {seconds:.2f} s, NumPy {numpy:.2f} s")
     print(f"  {numpy / seconds:.1f} x as fast, in {peak:.0f} MiB")
+
+
+def replace(save: Callable[[Arrays, Path], None], arrays: Arrays, path: Path) -> None:
+    new = path.with_stem("new")
+    save(arrays, new)
+    settle(new)
+    new.replace(path)
+
+
+def opened(path: Path) -> Any:
+    """Reads the names or the header of each file, and none of the data."""
+    if path.suffix == ".json":
+        shards = set(json.loads(path.read_text())["weight_map"].values())
+        return [opened(path.with_name(shard)) for shard in shards]
+    return safe_open(path, "np").keys() if path.suffix == ".safetensors" else np.load(path, "r")
 
 
 def files(folder: Path) -> None:
@@ -119,13 +155,15 @@ def files(folder: Path) -> None:
         print(f"save {times[1]:.0f} ms, Python {times[3]:.0f} ms")
         copy.touch()
         replacing = min(ours("copy", source, copy)[1] for _ in range(ROUNDS))
-        print(f"  over an old file, and so with a sync: {replacing * 1e3:.0f} ms")
+        print(f"  over an old file, and so with a sync: {replacing * 1e3:.0f} ms", end="")
+        print(f", Python {least(replace, save, arrays, copy) * 1e3:.0f} ms")
         copy.unlink()
         if name != "npz":
             save({"a": floats(1000)}, small)
             for size, path in (("4 kB", small), ("200 MB", source)):
                 times = np.min([ours("open", path) for _ in range(ROUNDS)], axis=0) * 1e6
-                print(f"  {size:>6}: Map {times[0]:.0f} us, Open {times[1]:.0f} us")
+                print(f"  {size:>6}: Map {times[0]:.0f} us, Open {times[1]:.0f} us", end="")
+                print(f", Python {least(opened, path) * 1e6:.0f} us")
         source.unlink()
 
 
@@ -143,6 +181,7 @@ def checkpoints(folder: Path) -> None:
         for file in ("one.safetensors", "index.json", "one.npz"):
             seconds, peak = min(ours("checkpoint", folder / file) for _ in range(ROUNDS))
             print(f"{count} tensors, {file}: {seconds * 1e3:.0f} ms, {peak:.0f} MiB at the peak")
+            print(f"  Python {least(opened, folder / file) * 1e3:.0f} ms")
 
 
 def main() -> None:

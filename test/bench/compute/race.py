@@ -127,8 +127,8 @@ class Race:
                     timers[name] = partial(self.time_peer, peer, run)
                 else:
                     dissenters.append(name)
-        # A peer may keep a running total of narrow floats in that dtype, and lose most of it.
-        may_differ = case.dtype in NARROW_FLOATS and case.operation.startswith("cum")
+        # A peer may keep a running total of narrow floats in that dtype, and lose it or overflow.
+        may_differ = case.dtype in NARROW_FLOATS and case.operation.startswith(("cum", "logsumexp"))
         if dissenters and not timers.keys() & PEERS and not may_differ:
             sys.exit(f"{case}: no peer has our result")
         for name in dissenters:

@@ -20,7 +20,7 @@ struct Loops {
     /// in the loop itself is much faster than converting blocks. Beside maths it makes no
     /// difference.
     bfloat16: Option<Loop>,
-    /// Likewise on `float16`, at the wide level alone.
+    /// Likewise on `float16`, where the processor converts that.
     float16: Option<Loop>,
 }
 
@@ -100,9 +100,10 @@ where
     D: Definition<T, Inputs: Inputs<Plain>, Output: Native>,
 {
     #[cfg(target_arch = "x86_64")]
-    // SAFETY: it is chosen for runs of `float16`, at the wide level.
-    return Some(|_, row| unsafe {
+    // SAFETY: it is chosen for runs of `float16`, at a vector level.
+    return Some(|level, row| unsafe {
         nx_array_loops::half_loop::map(
+            level,
             row,
             #[inline(always)]
             |stored| D::apply(Inputs::<Plain>::load(stored)).store(),
@@ -139,7 +140,7 @@ impl Loops {
         match stored {
             _ if computed.width() == stored.width() => Some(self.plain),
             Dtype::Bfloat16 => self.bfloat16,
-            Dtype::Float16 if level.is_wide() => self.float16,
+            Dtype::Float16 if level.is_vector() => self.float16,
             _ => None,
         }
     }

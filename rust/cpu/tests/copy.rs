@@ -42,6 +42,36 @@ fn small_transposes() {
 }
 
 #[test]
+fn transposes_of_whole_squares_and_of_rows_that_share_cache_sets() {
+    let rng = &mut Rng::with_seed(7);
+    for dtype in [Uint8, Float16, Float32, Int64] {
+        let (side, way) = (64 / dtype.width() as i64, 4096 / dtype.width() as i64);
+        for rows in [side, side + 1, 3 * side - 1] {
+            for cols in [side, 2 * side + 5, way / 4, way / 3, way + 1] {
+                let step = if rng.bool() { rows } else { -rows - 3 };
+                let src = layouts::placed(rng.i64(0..4), &[rows, cols], &[1, step]);
+                let dst = layouts::placed(rng.i64(0..4), &[rows, cols], &[cols, 1]);
+                assert_copies(rng, dtype, &dst, &src);
+            }
+        }
+    }
+}
+
+#[test]
+fn windows_that_slide() {
+    let rng = &mut Rng::with_seed(8);
+    for dtype in WIDTHS.repeat(150) {
+        let (count, height, width) = (rng.i64(1..40), rng.i64(1..6), rng.i64(1..12));
+        let (step, pitch) = (rng.i64(1..=width + 1), rng.i64(-60..60));
+        let shape = [rng.i64(1..3), count, height, width];
+        let src = layouts::placed(rng.i64(0..4), &shape, &[pitch, step, pitch, 1]);
+        let steps = [count * height * width + 1, height * width, width, 1];
+        let dst = layouts::placed(rng.i64(0..4), &shape, &steps);
+        assert_copies(rng, dtype, &dst, &src);
+    }
+}
+
+#[test]
 fn random_layouts() {
     let rng = &mut Rng::with_seed(3);
     for (trials, axes, longest) in [(1000, 5, 6), (100, 12, 3), (60, 3, 70), (12, 2, 900)] {
@@ -65,6 +95,21 @@ fn outputs_large_enough_to_stream() {
             let dst = layouts::placed(rng.i64(0..4), shape, &[pitch, 1]);
             assert_copies(rng, dtype, &dst, &layouts::placed(1, shape, &strides));
         }
+    }
+}
+
+#[test]
+fn large_transposes_into_rows_of_whole_lines() {
+    let rng = &mut Rng::with_seed(9);
+    for dtype in [Uint8, Float16, Float32, Int64] {
+        // The last tile has more rows than a square, or else fewer.
+        let side = 64 / dtype.width() as i64;
+        let rows = 128 * side + if dtype.width() % 4 == 0 { side + 1 } else { side - 1 };
+        let cols = ((13 << 20) / (2 * rows * 64) + 1) * side;
+        let shape = &[2, rows, cols];
+        let dst = layouts::placed(side, shape, &[rows * (cols + side), cols + side, 1]);
+        let step = if dtype.width() % 8 == 0 { -rows } else { rows };
+        assert_copies(rng, dtype, &dst, &layouts::placed(1, shape, &[rows * cols, 1, step]));
     }
 }
 

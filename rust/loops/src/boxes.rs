@@ -1,7 +1,7 @@
 //! Copying a box of any rank between an operand and a staging buffer, or two operands.
 
 use crate::place::{Axis, Place, Plane};
-use crate::{Level, subbyte_runs};
+use crate::{Level, subbyte_runs, windows};
 use nx_array_core::{MAX_RANK, subbyte};
 
 const UNIT: Axis = Axis { extent: 1, dst: 0, src: 0 };
@@ -50,13 +50,28 @@ unsafe fn each_plane(level: Level, dst: Place, src: Place, outer: &[Axis], rows:
     };
     // SAFETY: these are parts of the caller's box.
     unsafe {
-        if let Some((&axis, inner)) = outer.split_first() {
+        let (is_packed, width) =
+            (dst.dtype.is_packed() || src.dtype.is_packed(), dst.dtype.width());
+        if let &[down] = outer
+            && !is_packed
+            && windows::suits(width, (rows, down, cols))
+        {
+            let plane = Plane { dst: dst.address(), src: src.address(), rows, cols };
+            let rest = windows::copy(width, plane, down);
+            for step in (0..down.extent as isize).map(|i| i * width as isize) {
+                let (dst, src) = (
+                    rest.dst.wrapping_offset(step * down.dst),
+                    rest.src.wrapping_offset(step * down.src),
+                );
+                Plane { dst, src, ..rest }.copy(level, width);
+            }
+        } else if let Some((&axis, inner)) = outer.split_first() {
             along(axis).for_each(|(dst, src)| each_plane(level, dst, src, inner, rows, cols));
-        } else if dst.dtype.is_packed() || src.dtype.is_packed() {
+        } else if is_packed {
             along(rows).for_each(|(dst, src)| packed_row(level, dst, src, cols));
         } else {
             let plane = Plane { dst: dst.address(), src: src.address(), rows, cols };
-            plane.copy(level, dst.dtype.width());
+            plane.copy(level, width);
         }
     }
 }

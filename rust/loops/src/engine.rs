@@ -120,21 +120,20 @@ impl Context<'_> {
         body: &(dyn Fn(&Grid) + Sync),
     ) -> Result<()> {
         let (shape, numel) = (operands[0].shape(), operands[0].numel() as usize);
-        let mut repeated = 0;
-        let mut runs = [std::ptr::null_mut(); MAX_OPERANDS];
-        let runs = &mut runs[..operands.len()];
-        let width: usize = operands.iter().map(|operand| operand.dtype().width()).sum();
-        let is_one_small_run = (1..2 * BYTES_PER_THREAD)
-            .contains(&numel.saturating_mul(width * work.weight()))
-            && runs.iter_mut().zip(operands).enumerate().all(|(k, (run, operand))| {
-                *run = Place::of(operand, operand.offset()).address();
-                if is_one_run(operand, shape) {
-                    return k >= outputs || operand.is_writable();
-                }
+        let (mut runs, mut repeated) = ([std::ptr::null_mut(); MAX_OPERANDS], 0);
+        let (runs, mut width, mut are_runs) = (&mut runs[..operands.len()], 0, true);
+        for (k, (run, operand)) in runs.iter_mut().zip(operands).enumerate() {
+            *run = Place::of(operand, operand.offset()).address();
+            width += operand.dtype().width();
+            if is_one_run(operand, shape) {
+                are_runs &= k >= outputs || operand.is_writable();
+            } else {
                 repeated |= 1 << k;
-                k >= outputs && is_repeated(work, operand, shape)
-            });
-        if is_one_small_run {
+                are_runs &= k >= outputs && is_repeated(work, operand, shape);
+            }
+        }
+        let bytes = numel.saturating_mul(width * work.weight());
+        if are_runs && (1..2 * BYTES_PER_THREAD).contains(&bytes) {
             body(&Grid::of_one_row(runs, numel, repeated));
             return Ok(());
         }

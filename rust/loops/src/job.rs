@@ -33,6 +33,8 @@ pub(crate) struct Job<'a> {
     repeated: u32,
     /// Whether the kernel gets all the rows of a plane at once.
     gives_planes: bool,
+    /// For a transposition that goes from registers past the cache: see [`Plan::tile_by_lines`].
+    lines_axis: Option<usize>,
 }
 
 /// Where the kernel finds each operand's part of the current tile, and whether that is its staging
@@ -51,6 +53,13 @@ impl<'a> Job<'a> {
             && work != Work::Heavy
             && is_direct(&plan, 0)
             && bypass::gains(&plan, operands);
+        let may_stream_lines = may_bypass
+            && work == Work::Copy
+            && level.is_wide()
+            && operands.iter().all(|it| (8..=64).contains(&it.dtype().bits()));
+        let first = Place::of(&operands[0], plan.firsts[0]);
+        let lines_axis = may_stream_lines.then(|| plan.tile_by_lines(first)).flatten();
+        let may_bypass = may_bypass && lines_axis.is_none();
         if may_bypass {
             // The partial cache lines at a run's two ends are stored in the usual way, so long runs
             // gain most.
@@ -61,13 +70,15 @@ impl<'a> Job<'a> {
         // A copy needs a buffer only for uncached stores, to pack whole bytes from, or to keep a
         // transposition from storing a few bytes in each of many distant rows.
         let packs = dtype.is_packed() && !plan.is_dense(1);
-        let scatters = plan.transposes && is_direct(&plan, 0) && plan.cuts_many_rows();
+        let scatters =
+            plan.transposes && is_direct(&plan, 0) && plan.crowds_the_cache(dtype.width());
         let is_by_rows = work == Work::LightByRows;
         let repeated = (outputs..operands.len())
             .filter(|&k| is_by_rows && plan.is_repeated(k) && !operands[k].dtype().is_packed())
             .fold(0, |bits, k| bits | 1 << k);
         let is_staged = |k: usize| match work == Work::Copy {
             false => !is_direct(&plan, k) && repeated >> k & 1 == 0,
+            true if lines_axis.is_some() => false,
             true => k == 1 && (packs || ((bypasses_cache || scatters) && !is_direct(&plan, 1))),
         };
         let mut scratch_bytes = 0;
@@ -97,6 +108,7 @@ impl<'a> Job<'a> {
             bypass,
             repeated,
             gives_planes,
+            lines_axis,
         }
     }
 
@@ -108,7 +120,7 @@ impl<'a> Job<'a> {
         let mut scratch: Vec<Aligned<CACHE_LINE>> = Vec::new();
         scratch.try_reserve_exact(self.scratch_bytes / CACHE_LINE)?;
         let scratch = scratch.as_mut_ptr().cast::<u8>();
-        let _fence = self.bypass.is_some().then(|| uncached::Fence);
+        let _fence = (self.bypass.is_some() || self.lines_axis.is_some()).then(|| uncached::Fence);
         let Plan { dims, tile, firsts, .. } = &self.plan;
         let (rank, count) = (dims.len(), self.operands.len());
 
@@ -162,7 +174,9 @@ impl<'a> Job<'a> {
                     (sources[k].0.address(), if is_new { next.address() } else { null() });
             }
             if kernel.is_none() && self.bypass.is_none() {
-                self.transfer(extents, (0, sources[0]), (1, sources[1]));
+                if !self.stream_lines(extents, places[0], places[1]) {
+                    self.transfer(extents, (0, sources[0]), (1, sources[1]));
+                }
             } else {
                 runs.iter_mut()
                     .zip(&sources[..count])
@@ -194,6 +208,27 @@ impl<'a> Job<'a> {
         });
         // SAFETY: the tile is inside each view and each buffer, and the sides are apart.
         unsafe { move_box(self.level, dst, src, axes) };
+    }
+
+    /// Copies a tile past the cache, if it is a plane that suits that.
+    fn stream_lines(&self, extents: &[i64], dst: Place, src: Place) -> bool {
+        #[cfg(target_arch = "x86_64")]
+        if let Some(axis) = self.lines_axis {
+            let [rows, cols] = [axis, extents.len() - 1].map(|axis| Axis {
+                extent: extents[axis] as usize,
+                dst: self.step(0, false, axis),
+                src: self.step(1, false, axis),
+            });
+            let plane = crate::place::Plane { dst: dst.address(), src: src.address(), rows, cols };
+            if crate::transpose_lines::suits(dst.dtype.width(), &plane) {
+                // SAFETY: the level is wide, the tile is that plane, its rows are whole lines, and
+                // `run_tiles` has a fence.
+                unsafe { crate::transpose_lines::copy(dst.dtype.width(), &plane, true) };
+                return true;
+            }
+        }
+        let _ = (extents, dst, src);
+        false
     }
 
     /// Does the runs of a tile from `axis` inwards, and leaves `runs` as it found them.

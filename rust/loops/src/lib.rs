@@ -31,7 +31,10 @@ mod small_job;
 pub mod staged;
 mod subbyte_runs;
 mod transpose;
+#[cfg(target_arch = "x86_64")]
+mod transpose_lines;
 pub mod uncached;
+mod windows;
 mod work;
 
 pub use boxes::move_box;

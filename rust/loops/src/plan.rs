@@ -1,8 +1,8 @@
 //! Deciding the order of the axes, the shape of a tile, and how much of a tile is one run.
 
-use crate::Work;
 use crate::blocks::block_len;
 use crate::simd::CACHE_LINE;
+use crate::{Place, Work};
 use nx_array_core::axes::{Dim, merge_axes, ordered_axes};
 use nx_array_core::{MAX_OPERANDS, View};
 
@@ -16,6 +16,8 @@ const UNSTAGED_TILE_BYTES: i64 = 128 << 10;
 /// A transposed tile reads and writes memory in runs this long, which keeps DRAM efficient.
 const READ_RUN_BYTES: i64 = 512;
 const WRITE_RUN_BYTES: i64 = 1024;
+/// Stores of whole lines past the cache need no runs, so the reads can have longer ones.
+const LONG_READ_RUN_BYTES: i64 = 4096;
 /// A shorter run is not worth a call to the kernel.
 const SHORTEST_RUN: i64 = 64;
 /// Likewise, if a longer one costs only copies that are made once, or that the work hides.
@@ -23,6 +25,7 @@ const SHORTEST_CHEAPLY_LENGTHENED: i64 = 512;
 /// A contiguous row of at most so many bytes is transposed as an element would be.
 const SHORT_ROW_BYTES: i64 = 64;
 const CACHE_WAYS: i64 = 8;
+const CACHE_WAY_BYTES: i64 = 4096;
 
 pub(crate) fn widest(operands: &[View]) -> usize {
     operands.iter().map(|operand| operand.dtype().width()).max().unwrap_or(1)
@@ -179,10 +182,37 @@ impl Plan {
         tile[self.run_axis..].iter().product()
     }
 
-    /// Whether a tile covers only part of each row, and has more rows than one cache set has ways.
-    pub(crate) fn cuts_many_rows(&self) -> bool {
-        self.tile[self.run_axis] < self.dims[self.run_axis].extent
-            && self.volume() > CACHE_WAYS * self.run_len(&self.tile)
+    /// Whether a tile has many of operand 0's rows, which all fall in a few sets of the cache.
+    pub(crate) fn crowds_the_cache(&self, width: usize) -> bool {
+        // Every third row, or every fourth, is within a line of the same place in a way.
+        let comes_back = |bytes: i64| {
+            let far = bytes + CACHE_LINE as i64;
+            far > CACHE_WAY_BYTES && far % CACHE_WAY_BYTES < 2 * CACHE_LINE as i64
+        };
+        let shares_sets = |axis: usize| {
+            let pitch = self.dims[axis].steps[0].abs() * width as i64;
+            self.tile[axis] > 1 && (comes_back(3 * pitch) || comes_back(4 * pitch))
+        };
+        self.volume() > CACHE_WAYS * self.run_len(&self.tile) && (0..self.run_axis).any(shares_sets)
+    }
+
+    /// If a copy is a transposition into rows of whole cache lines, this makes each tile one plane
+    /// with long runs of the source, and returns the axis of those.
+    pub(crate) fn tile_by_lines(&mut self, dst: Place) -> Option<usize> {
+        let (last, width) = (self.dims.len() - 1, dst.dtype.width() as i64);
+        let (side, (cols, outer)) = (CACHE_LINE as i64 / width, self.dims.split_last()?);
+        let axis = outer.iter().position(|dim| dim.steps[1] == 1 && dim.extent >= side)?;
+        let has_whole_lines = dst.address().addr().is_multiple_of(CACHE_LINE)
+            && (cols.steps[0], cols.extent % side) == (1, 0)
+            && outer.iter().all(|dim| dim.steps[0] % side == 0);
+        if !has_whole_lines || cols.steps[1].abs() <= 1 {
+            return None;
+        }
+        self.tile.fill(1);
+        self.grow([axis].into_iter(), LONG_READ_RUN_BYTES / width);
+        let squares = (TRANSPOSED_TILE_BYTES / (self.tile[axis] * CACHE_LINE as i64)).max(1);
+        (self.tile[last], self.run_axis) = (self.dims[last].extent.min(squares * side), last);
+        Some(axis)
     }
 
     pub(crate) fn volume(&self) -> i64 {

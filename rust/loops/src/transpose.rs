@@ -5,7 +5,7 @@
 
 use crate::Level;
 use crate::place::{Axis, Plane};
-use crate::simd::{CACHE_LINE, READ_AHEAD, prefetch};
+use crate::simd::{CACHE_LINE, READ_AHEAD, prefetch, prefetch_near};
 
 /// A register of one or more 16-byte segments. Every method needs the instruction set.
 trait Segments: Copy {
@@ -120,12 +120,50 @@ impl Segments for Register {
     }
 }
 
+/// `zip` is as [`Segments::zip`], for elements of which a segment has `K`.
+#[inline(always)]
+pub(crate) fn transposed<V: Copy, const K: usize>(
+    mut segments: [V; K],
+    zip: impl Fn(V, V) -> (V, V),
+) -> [V; K] {
+    // The compiler would leave the longest of these loops rolled, and the segments in memory.
+    macro_rules! unrolled {
+        ($i:ident below $end:expr, $body:block) => {
+            unrolled!([0 1 2 3 4 5 6 7] $i, $end, $body)
+        };
+        ([$($value:literal)*] $i:ident, $end:expr, $body:block) => {
+            $(let $i: usize = $value; if $i < $end $body)*
+        };
+    }
+    unrolled!(round below K.ilog2() as usize, {
+        let before = segments;
+        unrolled!(i below K / 2, {
+            (segments[2 * i], segments[2 * i + 1]) = zip(before[i], before[i + K / 2]);
+        });
+    });
+    segments
+}
+
+/// Fetches what a row of the destination stores to after the 64 bytes at `to`. The hardware cannot
+/// follow so many rows at once.
+#[inline(always)]
+pub(crate) fn prefetch_next_line(to: *const u8) {
+    prefetch_near(to.wrapping_add(2 * CACHE_LINE - 1));
+}
+
 /// Copies what it can of a plane with `rows.src == 1` and `cols.dst == 1`, which is a
 /// transposition, and returns the rest.
 ///
 /// # Safety
 /// As for [`Plane::copy`].
 pub(crate) unsafe fn in_registers(level: Level, width: usize, plane: Plane) -> Option<Plane> {
+    // A square of 2-byte elements just overflows the registers, and is slower in the cache.
+    #[cfg(target_arch = "x86_64")]
+    if level.is_wide() && width != 2 && crate::transpose_lines::suits(width, &plane) {
+        // SAFETY: the caller's promise.
+        unsafe { crate::transpose_lines::copy(width, &plane, false) };
+        return None;
+    }
     #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
     if level.is_vector() {
         // SAFETY: the level has the instructions; the rest is the caller's promise.
@@ -203,16 +241,18 @@ unsafe fn blocks<V: Segments, const K: usize, const IS_SHORT: bool>(plane: &Plan
                     let i = if IS_SHORT { i.min(plane.cols.extent - 1) } else { i };
                     *segment = V::load(from.offset(i as isize * src_pitch), K as isize * src_pitch);
                 }
-                for _ in 0..K.ilog2() {
-                    let before = segments;
-                    for i in 0..K / 2 {
-                        (segments[2 * i], segments[2 * i + 1]) =
-                            before[i].zip(before[i + K / 2], width);
-                    }
-                }
+                let segments = transposed(
+                    segments,
+                    #[inline(always)]
+                    |a, b| a.zip(b, width),
+                );
                 for (i, segment) in segments.into_iter().enumerate() {
                     if !IS_SHORT || i < plane.rows.extent {
-                        segment.store(to.offset(i as isize * dst_pitch));
+                        let to = to.offset(i as isize * dst_pitch);
+                        if !IS_SHORT && col * width % CACHE_LINE < 16 * V::COUNT {
+                            prefetch_next_line(to);
+                        }
+                        segment.store(to);
                     }
                 }
             }

@@ -12,14 +12,24 @@ use nx_array_loops::{Context, Level, Workers};
 use std::io::Write;
 use std::sync::Once;
 
-/// Bytes that are aligned for any dtype.
+/// Bytes that start on a cache line, as a fresh array's do.
 #[derive(Clone, PartialEq)]
-pub struct Bytes(Vec<u128>);
+pub struct Bytes(Vec<Line>);
+
+#[derive(Clone, Copy, PartialEq)]
+#[repr(C, align(64))]
+struct Line([u128; 4]);
+
+// SAFETY: it is integers, with no padding.
+unsafe impl bytemuck::Zeroable for Line {}
+// SAFETY: as above.
+unsafe impl bytemuck::Pod for Line {}
 
 impl Bytes {
     /// Room for `layout`, and a margin in which a stray store would show.
     pub fn random(rng: &mut Rng, dtype: Dtype, layout: &Layout) -> Bytes {
-        Bytes((0..dtype.bytes(layout.span().1) / 16 + 5).map(|_| rng.u128(..)).collect())
+        let line = |_| Line([(); 4].map(|()| rng.u128(..)));
+        Bytes((0..dtype.bytes(layout.span().1) / 64 + 2).map(line).collect())
     }
 
     pub fn get(&self) -> &[u8] {

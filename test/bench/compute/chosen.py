@@ -60,6 +60,7 @@ def on_host(size: int) -> list[Entry]:
         (of("sum", (size // 112, 2, 28, 2), (1, 3)), of("sum", square, (0,))),
         *scans(size),
         *((of(name, vector), of("bigarray_loop", vector)) for name in ("fold", "iter")),
+        (of("fold", vector), of("stdlib_fold", vector)),
         *(of("arange", vector, dtype=dtype) for dtype in ("float32", "int64")),
     ]
 

@@ -54,6 +54,9 @@ let operation name dtype axes inputs : ?out:Nx.any -> unit -> Nx.any =
         let sum = [| 0. |] in
         Nx.iter (fun x -> sum.(0) <- sum.(0) +. x) (floats ());
         total sum.(0)
+  | "stdlib_fold", _ ->
+      let values = Nx.to_array (floats ()) in
+      fun ?out:_ () -> total (Array.fold_left ( +. ) 0. values)
   | "bigarray_loop", _ ->
       let a =
         Bigarray.array1_of_genarray (Nx.to_bigarray Float32 (floats ()))

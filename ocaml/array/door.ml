@@ -2,7 +2,7 @@ external message : Errors.answer -> Strided.any array -> string
   = "nx_ml_refusal_message"
 
 external admit :
-  Scope.t -> Strided.any array -> Strided.any array -> Errors.answer
+  Scope.t -> Strided.any list -> Strided.any list -> Errors.answer
   = "nx_ml_door"
 
 let max_operands = 18
@@ -16,6 +16,6 @@ let check name (answer : Errors.answer) operands =
 
 let door ~written ~read f =
   Scope.run (fun scope ->
-      let answer = admit scope (Array.of_list written) (Array.of_list read) in
+      let answer = admit scope written read in
       if answer = Done then f ();
       answer)

@@ -15,7 +15,7 @@ external start :
 external commit : writer -> unit = "nx_ml_npy_commit"
 external load_npz : string -> (string * Strided.any) list = "nx_ml_npz_load"
 
-external store_npz : bool -> string -> string array -> Strided.any array -> unit
+external store_npz : bool -> string -> string array -> Strided.any list -> unit
   = "nx_ml_npz_save"
 
 let load ?(mode = Load_mode.Copy) ?dtype path = read mode dtype path
@@ -30,4 +30,4 @@ let write path dtype shape f =
 
 let save_npz ?(compress = false) path arrays =
   let names, arrays = Array.split (Array.of_list arrays) in
-  store_npz compress path names arrays
+  store_npz compress path names (Array.to_list arrays)

@@ -118,7 +118,7 @@ module Stubs = struct
     ('b, 'u) t ->
     ('w, 'r) t option = "nx_ml_matmul"
 
-  external concat : has_out:bool -> int -> ('v, 's) t array -> ('v, 's) t option
+  external concat : has_out:bool -> int -> ('v, 's) t list -> ('v, 's) t option
     = "nx_ml_concat"
 
   type positions = (int64, Bigarray.int64_elt) t
@@ -168,7 +168,7 @@ let result out made = match made with Some a -> a | None -> Option.get out
 let cast ?out dtype a = result out (Stubs.cast out dtype a)
 
 let concat ?out ~axis pieces =
-  let operands = Array.of_list (Option.to_list out @ pieces) in
+  let operands = Option.to_list out @ pieces in
   result out (Stubs.concat ~has_out:(Option.is_some out) axis operands)
 
 let elementwise op out inputs = result out (Stubs.elementwise op out inputs)

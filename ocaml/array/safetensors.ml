@@ -7,7 +7,7 @@ external metadata : string -> (string * string) list
   = "nx_ml_safetensors_metadata"
 
 external store :
-  (string * string) array -> string -> string array -> Strided.any array -> unit
+  (string * string) array -> string -> string array -> Strided.any list -> unit
   = "nx_ml_safetensors_save"
 
 external start :
@@ -23,7 +23,7 @@ let load ?(mode = Load_mode.Copy) path = read mode path
 
 let save ?(metadata = []) path tensors =
   let names, arrays = Array.split (Array.of_list tensors) in
-  store (Array.of_list metadata) path names arrays
+  store (Array.of_list metadata) path names (Array.to_list arrays)
 
 let write ?(metadata = []) path tensors f =
   Scope.run (fun scope ->

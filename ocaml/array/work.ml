@@ -1,6 +1,6 @@
 type t
 
-external begin_ : Strided.any array -> Strided.any array -> t
+external begin_ : Strided.any list -> Strided.any list -> t
   = "nx_ml_work_start"
 
 external view : t -> ('v, 's) Strided.t -> ('v, 's) Strided.t
@@ -9,4 +9,4 @@ external view : t -> ('v, 's) Strided.t -> ('v, 's) Strided.t
 external finish : t -> unit = "nx_ml_work_finish"
 external fail : t -> string -> unit = "nx_ml_work_fail"
 
-let start ~written ~read = begin_ (Array.of_list written) (Array.of_list read)
+let start ~written ~read = begin_ written read

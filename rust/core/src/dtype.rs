@@ -122,7 +122,7 @@ impl Dtype {
     /// Bytes for `count` elements, rounded up. `count` is at most `MAX_NUMEL`.
     #[inline]
     pub const fn bytes(self, count: i64) -> usize {
-        (count as usize * self.bits()).div_ceil(8)
+        (count as usize * self.bits() + 7) >> 3
     }
 
     /// The bytes that hold the elements at these positions, counted from position 0. Packed

@@ -44,26 +44,46 @@ pub const ANSWERS: [Answer; 10] = [
 ];
 
 /// Each variant becomes an OCaml exception. The stubs add the name of the function that failed.
+///
+/// A variant holds one pointer at most, so that a small `Result` stays in registers. One that goes
+/// through memory costs a call on a small array several nanoseconds at each step.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Error {
-    Invalid(String),
-    Refused {
-        answer: Answer,
-        message: String,
-    },
-    Lost(String),
-    BadFile {
-        path: Vec<u8>,
-        reason: String,
-    },
-    System(String),
+    Invalid(Message),
+    Refused(Box<(Answer, String)>),
+    Lost(Message),
+    /// The path and the reason.
+    BadFile(Box<(Vec<u8>, String)>),
+    System(Message),
     /// A `System` error that collecting unreachable files may cure.
-    TooManyFiles(String),
+    TooManyFiles(Message),
     /// A `System` error in setting a device up. No work has failed, so it never becomes `Lost`.
-    SetUp(String),
+    SetUp(Message),
     OutOfMemory,
     /// A signal handler or a finaliser raised during a wait. Whoever ran it holds the exception.
     Interrupted,
+}
+
+const _: () = assert!(size_of::<Result<()>>() == 2 * size_of::<usize>());
+
+/// Text behind a single pointer.
+#[derive(Debug, Clone, PartialEq)]
+#[allow(clippy::box_collection)]
+pub struct Message(Box<String>);
+
+impl<T: Into<String>> From<T> for Message {
+    #[cold]
+    fn from(text: T) -> Message {
+        Message(Box::new(text.into()))
+    }
+}
+
+impl std::ops::Deref for Message {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
 }
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -71,7 +91,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// An [`Error::Invalid`] with a formatted message.
 #[macro_export]
 macro_rules! invalid {
-    ($($message:tt)*) => { $crate::Error::Invalid(format!($($message)*)) };
+    ($($message:tt)*) => { $crate::Error::Invalid(format!($($message)*).into()) };
 }
 
 /// Returns an [`Error::Invalid`] unless the condition holds.
@@ -105,7 +125,7 @@ pub struct OperandReport {
 
 impl Error {
     pub fn system(path: &Path, cause: &std::io::Error) -> Error {
-        let message = format!("{}: {cause}", path.display());
+        let message = format!("{}: {cause}", path.display()).into();
         match cause.raw_os_error() {
             Some(libc::EMFILE) => Error::TooManyFiles(message),
             _ if cause.kind() == std::io::ErrorKind::OutOfMemory => Error::OutOfMemory,
@@ -115,14 +135,19 @@ impl Error {
 
     pub fn bad_file(path: &Path, reason: impl ToString) -> Error {
         let path = path.as_os_str().as_encoded_bytes().to_vec();
-        Error::BadFile { path, reason: reason.to_string() }
+        Error::BadFile(Box::new((path, reason.to_string())))
+    }
+
+    #[cold]
+    pub fn refusal(answer: Answer, message: impl Into<String>) -> Error {
+        Error::Refused(Box::new((answer, message.into())))
     }
 
     /// A refusal that says which shape is wrong, and what was wanted.
     #[cold]
     pub fn mismatch(details: std::fmt::Arguments) -> Error {
         let answer = Answer::ShapeMismatch;
-        Error::Refused { answer, message: format!("{}: {details}.", wording(answer).0) }
+        Error::refusal(answer, format!("{}: {details}.", wording(answer).0))
     }
 
     /// The refusal of `count` operands. Past the first few, only the first dead one is listed.
@@ -149,7 +174,7 @@ impl Error {
             0 => format!("{reason}.{advice}"),
             _ => format!("{reason} ({}).{advice}", operands.join(", ")),
         };
-        Error::Refused { answer, message }
+        Error::refusal(answer, message)
     }
 }
 
@@ -174,14 +199,12 @@ impl std::fmt::Display for Error {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Error::Invalid(message)
-            | Error::Refused { message, .. }
             | Error::Lost(message)
             | Error::TooManyFiles(message)
             | Error::SetUp(message)
             | Error::System(message) => f.write_str(message),
-            Error::BadFile { path, reason } => {
-                write!(f, "{}: {reason}", String::from_utf8_lossy(path))
-            }
+            Error::Refused(refusal) => f.write_str(&refusal.1),
+            Error::BadFile(bad) => write!(f, "{}: {}", String::from_utf8_lossy(&bad.0), bad.1),
             Error::OutOfMemory => f.write_str("out of memory"),
             Error::Interrupted => f.write_str("interrupted"),
         }

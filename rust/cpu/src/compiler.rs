@@ -109,13 +109,16 @@ pub(crate) fn run(command: &[String], inputs: &[&OsStr], output: &Path) -> Resul
     match status {
         "0" => Ok(()),
         // The shell's codes for a program that cannot be run, and for one that is not there.
-        "126" | "127" => Err(Error::System(format!(
-            "cannot run the C compiler {name:?} ({complaint}). Install one, or name it in CC, \
+        "126" | "127" => Err(Error::System(
+            format!(
+                "cannot run the C compiler {name:?} ({complaint}). Install one, or name it in CC, \
              or compile the kernels beforehand with Ahead."
-        ))),
-        _ => Err(Error::System(format!(
-            "the C compiler {name:?} failed (status {status}): {complaint}"
-        ))),
+            )
+            .into(),
+        )),
+        _ => Err(Error::System(
+            format!("the C compiler {name:?} failed (status {status}): {complaint}").into(),
+        )),
     }
 }
 
@@ -141,10 +144,13 @@ fn entry_point(binary: &[u8], name: &str, folder: &Path) -> Result<(usize, Libra
     let failed = |error: libloading::Error| {
         let cause =
             std::error::Error::source(&error).map_or(error.to_string(), |it| it.to_string());
-        Error::System(format!(
-            "cannot load a compiled kernel: {cause}. \
+        Error::System(
+            format!(
+                "cannot load a compiled kernel: {cause}. \
              TMPDIR must name a folder that programs may run from."
-        ))
+            )
+            .into(),
+        )
     };
     // SAFETY: the library is emitted source compiled, which has no initialiser.
     let library = unsafe { Library::new(&path) }.map_err(failed)?;

@@ -119,9 +119,9 @@ impl Cublas {
             0 => Ok(()),
             ALLOCATION_FAILED => Err(Error::OutOfMemory),
             EXECUTION_FAILED => Err(Error::Lost("the GPU has failed: cuBLAS could not run".into())),
-            _ => Err(Error::SetUp(format!(
-                "cuBLAS failed with status {status}: it may not suit this GPU"
-            ))),
+            _ => Err(Error::SetUp(
+                format!("cuBLAS failed with status {status}: it may not suit this GPU").into(),
+            )),
         }
     }
 }

@@ -124,11 +124,11 @@ impl Driver {
             0 => Ok(()),
             OUT_OF_MEMORY => Err(Error::OutOfMemory),
             LAUNCH_OUT_OF_RESOURCES => {
-                Err(Error::Invalid(format!("{}: use a smaller group", self.explain(status))))
+                Err(Error::Invalid(format!("{}: use a smaller group", self.explain(status)).into()))
             }
             _ => Err(match (self.explain(status), advice_on_set_up(status)) {
-                (cause, Some(advice)) => Error::SetUp(format!("{cause}: {advice}")),
-                (cause, None) => Error::Lost(format!("the GPU has failed: {cause}")),
+                (cause, Some(advice)) => Error::SetUp(format!("{cause}: {advice}").into()),
+                (cause, None) => Error::Lost(format!("the GPU has failed: {cause}").into()),
             }),
         }
     }

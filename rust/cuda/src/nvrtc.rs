@@ -102,7 +102,7 @@ impl Target {
              version than the driver's CUDA {major}.{minor}, but found {}. Install one, from the \
              CUDA toolkit or from PyPI, and add the folder of its libnvrtc.so to LD_LIBRARY_PATH.",
             if found.is_empty() { "none".into() } else { found.join(" and ") }
-        ))
+        ).into())
     }
 
     /// Compiles `text` unless the cache has it, and gives the cubin to `load`.
@@ -161,5 +161,7 @@ fn compile(nvrtc: &Nvrtc, text: &str, options: &[String]) -> Result<Vec<u8>> {
         return Ok(output);
     }
     let log = String::from_utf8_lossy(&output[..output.len().min(2000)]);
-    Err(Error::SetUp(format!("NVRTC failed (error {status}): {}", log.trim_end_matches('\0'))))
+    Err(Error::SetUp(
+        format!("NVRTC failed (error {status}): {}", log.trim_end_matches('\0')).into(),
+    ))
 }

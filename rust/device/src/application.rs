@@ -247,7 +247,7 @@ fn check_in_place(
                  Write to another array.",
                 map.name, var.name
             );
-            return Err(Error::Refused { answer: Answer::Overlapping, message });
+            return Err(Error::refusal(Answer::Overlapping, message));
         }
     }
     Ok(())

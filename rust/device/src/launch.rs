@@ -70,7 +70,7 @@ impl Kernel {
              proved that each thread reads only what it alone writes, before it writes that. \
              Write to another array."
         );
-        Error::Refused { answer: Answer::Overlapping, message }
+        Error::refusal(Answer::Overlapping, message)
     }
 
     fn in_place(&self, views: &[View]) -> Result<Vec<(usize, usize)>> {

@@ -204,7 +204,7 @@ impl Backend {
             Backend::Host => concat::on_host(&context(), dst, axis, pieces),
             Backend::Gpu(gpu) => {
                 let mut joiner = gpu.joiner(dst);
-                concat::each_part(dst, axis, 0, pieces, |part, piece| joiner.copy(part, piece))?;
+                concat::each_part(dst, axis, pieces, |part, piece| joiner.copy(part, piece))?;
                 joiner.finish()
             }
         }

@@ -1,12 +1,14 @@
 //! Joining arrays along an axis.
 
-use nx_array_core::layout::{count, resolve_axis};
-use nx_array_core::{Error, MAX_RANK, Result, View, require};
+use nx_array_core::layout::{CONTIGUOUS, count, resolve_axis};
+use nx_array_core::{Error, Result, View, require};
 use nx_array_loops::Context;
 use nx_array_loops::simd::{CACHE_LINE, prefetch, prefetch_bytes};
 use nx_array_memory::Descriptor;
 
 const LOOKAHEAD: usize = 8;
+/// A piece of at most this size is copied in less time than the loop engine takes to start.
+const SHORT_RUN_BYTES: usize = 4096;
 
 /// The axis, and the shape of the result. A refusal shows the first piece, and one that differs.
 pub(crate) fn joined_shape(pieces: &[Descriptor], axis: i64) -> Result<(usize, Vec<i64>)> {
@@ -31,18 +33,13 @@ pub(crate) fn joined_shape(pieces: &[Descriptor], axis: i64) -> Result<(usize, V
     Ok((axis, shape))
 }
 
-/// Calls `copy` on each piece that has an element, with its part of `dst` from index `start` on.
-#[inline]
-pub(crate) fn each_part<'a>(
-    dst: View,
-    axis: usize,
-    mut start: i64,
+/// Calls `visit` on each piece that has an element, with its first index along the axis.
+#[inline(always)]
+fn each_piece<'a>(
+    (axis, mut start): (usize, i64),
     pieces: &'a [Descriptor],
-    mut copy: impl FnMut(View, View<'a>) -> Result<()>,
+    mut visit: impl FnMut(i64, &'a Descriptor) -> Result<()>,
 ) -> Result<()> {
-    let mut shape = [0; MAX_RANK];
-    let shape = &mut shape[..dst.shape().len()];
-    shape.copy_from_slice(dst.shape());
     for (k, piece) in pieces.iter().enumerate() {
         // Small pieces lie anywhere, so the hardware foresees neither them nor their descriptors.
         Descriptor::prefetch(pieces.as_ptr().wrapping_add(k + 2 * LOOKAHEAD), prefetch);
@@ -50,16 +47,24 @@ pub(crate) fn each_part<'a>(
             let first = later.base.wrapping_add(later.offset as usize * later.bits as usize / 8);
             prefetch_bytes(first, 4 * CACHE_LINE);
         }
-        shape[axis] = piece.shape()[axis];
-        assert!(shape.iter().eq(piece.shape()) && start + shape[axis] <= dst.shape()[axis]);
         if !piece.is_empty() {
-            let offset = dst.offset() + start * dst.strides()[axis];
-            // SAFETY: a slice of `dst` along one axis, checked just above.
-            copy(unsafe { dst.with_dims(offset, shape, dst.strides()) }, piece.view())?;
+            visit(start, piece)?;
         }
-        start += shape[axis];
+        start += piece.shape()[axis];
     }
     Ok(())
+}
+
+/// Calls `copy` on each piece that has an element, with its part of `dst`.
+pub(crate) fn each_part<'a>(
+    dst: View,
+    axis: usize,
+    pieces: &'a [Descriptor],
+    mut copy: impl FnMut(View, View<'a>) -> Result<()>,
+) -> Result<()> {
+    each_piece((axis, 0), pieces, |start, piece| {
+        dst.with_part(axis, start..start + piece.shape()[axis], |part| copy(part, piece.view()))
+    })
 }
 
 /// `dst` has the pieces' dtype, and their [`joined_shape`].
@@ -69,23 +74,35 @@ pub(crate) fn on_host(
     axis: usize,
     pieces: &[Descriptor],
 ) -> Result<()> {
-    let (dtype, width) = (dst.dtype(), dst.dtype().width());
+    let (dtype, width, extent) = (dst.dtype(), dst.dtype().width(), dst.shape()[axis]);
     assert!(dst.numel() == 0 || (dst.is_writable() && dst.is_on_host()));
-    let copy = |context: &Context, part: View, piece: View| {
-        let bytes = piece.numel() as usize * width;
-        let is_plain = piece.dtype() == dtype && piece.is_on_host() && !dtype.is_packed();
-        if !(is_plain && bytes <= 4096 && part.is_contiguous() && piece.is_contiguous()) {
-            return context.copy(part, piece);
+    let slice: i64 = dst.shape()[axis + 1..].iter().product();
+    let parts_are_runs = dst.is_contiguous() && dst.numel() == extent * slice && !dtype.is_packed();
+    let copy = |context: &Context, start: i64, piece: &Descriptor| {
+        let (view, end) = (piece.view(), start + piece.shape()[axis]);
+        let (numel, is_run) = (view.numel(), piece.flags & CONTIGUOUS != 0 && view.is_on_host());
+        if !(parts_are_runs && is_run && numel as usize * width <= SHORT_RUN_BYTES) {
+            return dst.with_part(axis, start..end, |part| context.copy(part, piece.view()));
         }
-        let address = |view: View| view.base().wrapping_add(view.offset() as usize * width);
-        // SAFETY: both views are that one run on the host.
-        unsafe { address(part).copy_from(address(piece), bytes) };
+        assert!(view.dtype() == dtype && start * slice + numel <= extent * slice);
+        let to = dst.base().wrapping_add((dst.offset() + start * slice) as usize * width);
+        let from = view.base().wrapping_add(view.offset() as usize * width);
+        // SAFETY: both are runs of so many elements on the host, checked just above.
+        unsafe { to.copy_from(from, numel as usize * width) };
         Ok(())
+    };
+    let join = |context: &Context, start: i64, group: &[Descriptor]| {
+        each_piece(
+            (axis, start),
+            group,
+            #[inline(always)]
+            |start, piece| copy(context, start, piece),
+        )
     };
     let tasks = context.tasks_for(2 * dtype.bytes(dst.numel()));
     // Threads share a few large pieces one by one, and many small ones in groups.
     if tasks == 1 || pieces.len() < 8 * tasks {
-        return each_part(dst, axis, 0, pieces, |part, piece| copy(context, part, piece));
+        return join(context, 0, pieces);
     }
     let (mut groups, mut start) = (Vec::new(), 0);
     for group in pieces.chunks(pieces.len().div_ceil(tasks)) {
@@ -93,7 +110,5 @@ pub(crate) fn on_host(
         start += group.iter().map(|piece| piece.shape()[axis]).sum::<i64>();
     }
     let alone = context.alone();
-    context.run_tasks(groups.len(), &|k| {
-        each_part(dst, axis, groups[k].0, groups[k].1, |part, piece| copy(&alone, part, piece))
-    })
+    context.run_tasks(groups.len(), &|k| join(&alone, groups[k].0, groups[k].1))
 }

@@ -30,7 +30,7 @@ fn admit(caller: &mut impl Caller, door: &mut Door, kernel: &Kernel) -> Result<B
                 "kernel {name:?} was given {given} as {parameter:?}, which takes {dtype}. \
                  Declare it with {declaration} ~dtype, or cast it first."
             );
-            return Err(Error::Refused { answer: Answer::WrongDtype, message });
+            return Err(Error::refusal(Answer::WrongDtype, message));
         }
     }
     Backend::admit(caller, door, HostScalars::Refused)

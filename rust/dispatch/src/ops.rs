@@ -13,6 +13,7 @@ use nx_array_ops::elementwise::MAX_INPUTS;
 use nx_array_ops::product::{self, Product};
 use nx_array_ops::progression::Progression;
 use nx_array_ops::{Op, Reduction, RowKernel, Scan};
+use std::mem::MaybeUninit;
 
 pub fn fill(caller: &mut impl Caller, door: &mut Door, element: AnyElement) -> Result<()> {
     let call = Call::admit(caller, door)?;
@@ -64,12 +65,17 @@ pub fn cast(caller: &mut impl Caller, door: &mut Door, dtype: Dtype) -> Result<O
 #[inline(always)]
 pub fn elementwise(caller: &mut impl Caller, door: &mut Door, op: Op) -> Result<Option<Array>> {
     let dtype = op.result(door.operands().last().expect("an input").element_type())?;
-    let is_light = !op.signature().is_maths && !matches!(op, Op::div | Op::rem);
-    let call = Call { is_light, ..Call::admit(caller, door)? };
+    let mut call = Call::admit(caller, door)?;
+    call.is_light = !op.signature().is_maths && !matches!(op, Op::div | Op::rem);
     call.broadcast(caller, dtype, 0, |dst| {
-        let mut operands = [dst; 1 + MAX_INPUTS];
-        operands[1..].iter_mut().zip(call.inputs).for_each(|(view, input)| *view = input.view());
-        call.backend.elementwise(op, &operands[..=call.inputs.len()])
+        let mut room = [const { MaybeUninit::uninit() }; 1 + MAX_INPUTS];
+        let room = &mut room[..=call.inputs.len()];
+        for (slot, input) in room[1..].iter_mut().zip(call.inputs) {
+            slot.write(input.view());
+        }
+        room[0].write(dst);
+        // SAFETY: each has just been written.
+        call.backend.elementwise(op, unsafe { &*(room as *const [_] as *const [View]) })
     })
 }
 

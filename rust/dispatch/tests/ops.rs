@@ -13,7 +13,7 @@ fn add(tester: &mut Tester, out: Option<&Array>, a: &Array, b: &Array) -> Result
 }
 
 fn answer<T>(outcome: Result<T>) -> Option<Answer> {
-    if let Err(Error::Refused { answer, .. }) = outcome { Some(answer) } else { None }
+    if let Err(Error::Refused(refusal)) = outcome { Some(refusal.0) } else { None }
 }
 
 #[test]
@@ -48,7 +48,7 @@ fn operands_on_two_devices_are_both_named() {
     let (tester, gpu) = (&mut Tester::default(), simulated(32 << 20));
     let (here, there) = (tester.array(Location::Host, &[1], &[1]), tester.array(gpu, &[1], &[1]));
     let expected = format!("operands are on {gpu} and on the host: move one with to_device");
-    assert_eq!(add(tester, None, &here, &there).err(), Some(Error::Invalid(expected)));
+    assert_eq!(add(tester, None, &here, &there).err(), Some(Error::Invalid(expected.into())));
 }
 
 #[test]

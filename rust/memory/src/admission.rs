@@ -1,7 +1,6 @@
 //! The rules of admission: what each operand must be, and which may share bytes.
 
 use crate::descriptor::Descriptor;
-use crate::site::Location;
 use nx_array_core::layout::DISTINCT;
 use nx_array_core::overlap::Budget;
 use nx_array_core::{Answer, MAX_OPERANDS, Result};
@@ -18,52 +17,24 @@ pub enum Reach {
 const CALL_BUDGET: usize = 1 << 20;
 const BUDGET_PER_OPERAND: usize = 4 * MAX_OPERANDS;
 
-/// Scratch space for `sweep`. It is reserved only when so many operands are written that comparing
-/// every pair would be slow.
-#[derive(Default)]
-pub(crate) struct Tables {
-    /// The space, the first byte and the number of each operand.
-    by_start: Vec<(u64, u64, usize)>,
-    /// The operands whose spans the sweep has not passed yet: the read ones, then the written ones.
-    open: [Vec<usize>; 2],
-}
-
-impl Tables {
-    pub(crate) fn for_operands(operands: &[Descriptor]) -> Result<Tables> {
-        let mut tables = Tables::default();
-        if operands.iter().filter(|operand| operand.is_written()).count() > MAX_OPERANDS {
-            tables.by_start.try_reserve_exact(operands.len())?;
-            for open in &mut tables.open {
-                open.try_reserve_exact(operands.len())?;
-            }
-        }
-        Ok(tables)
-    }
-}
-
-/// Claims and checks the operands. After a refusal, some may be left claimed.
-#[inline]
-pub(crate) fn claim_and_check(
+/// Claims and checks the operands, of which so many are written. After a refusal, some may be left
+/// claimed.
+#[inline(always)]
+pub(crate) fn admit(
     operands: &mut [Descriptor],
+    mut written_left: usize,
     reach: Reach,
-    tables: Option<&mut Tables>,
 ) -> Result<(), Answer> {
-    // `nx_array.h` promises that a claim's refusal, on any operand, is reported before one from
-    // `is_fit`.
-    let mut fitness = Ok(());
-    for operand in &mut *operands {
-        operand.claim()?;
-        fitness = fitness.and_then(|()| is_fit(operand, reach));
-    }
-    fitness?;
-    let mut budget = CALL_BUDGET + BUDGET_PER_OPERAND * operands.len();
-    if let Some(tables) = tables.filter(|tables| tables.by_start.capacity() > 0) {
-        return sweep(operands, tables, &mut budget);
-    }
+    claim(operands, reach)?;
+    let mut budget = budget(operands);
     for written in 0..operands.len() {
+        if written_left == 0 {
+            break;
+        }
         if !operands[written].is_written() {
             continue;
         }
+        written_left -= 1;
         let (space, start, end) = operands[written].byte_range();
         for other in 0..operands.len() {
             let (other_space, other_start, other_end) = operands[other].byte_range();
@@ -76,12 +47,43 @@ pub(crate) fn claim_and_check(
     Ok(())
 }
 
+/// [`admit`], when comparing every pair would be slow. The outer error is `OutOfMemory`.
+#[cold]
+pub(crate) fn admit_many_written(
+    operands: &mut [Descriptor],
+    reach: Reach,
+) -> Result<Result<(), Answer>> {
+    let mut tables = Tables::default();
+    tables.by_start.try_reserve_exact(operands.len())?;
+    for open in &mut tables.open {
+        open.try_reserve_exact(operands.len())?;
+    }
+    Ok(claim(operands, reach).and_then(|()| sweep(operands, tables)))
+}
+
+#[inline]
+fn budget(operands: &[Descriptor]) -> usize {
+    CALL_BUDGET + BUDGET_PER_OPERAND * operands.len()
+}
+
+#[inline(always)]
+fn claim(operands: &mut [Descriptor], reach: Reach) -> Result<(), Answer> {
+    // `nx_array.h` promises that a claim's refusal, on any operand, is reported before one from
+    // `is_fit`.
+    let mut fitness = Ok(());
+    for operand in operands {
+        operand.claim()?;
+        fitness = fitness.and_then(|()| is_fit(operand, reach));
+    }
+    fitness
+}
+
 #[inline]
 fn is_fit(operand: &Descriptor, reach: Reach) -> Result<(), Answer> {
     if operand.is_written() && operand.flags & DISTINCT == 0 {
         return Err(Answer::RepeatedElements);
     }
-    let is_off_host = operand.location() != Location::Host && !operand.is_empty();
+    let is_off_host = !operand.is_on_host() && !operand.is_empty();
     if reach == Reach::Host && is_off_host { Err(Answer::OffHost) } else { Ok(()) }
 }
 
@@ -105,13 +107,18 @@ fn compare(
     if may_overlap { Err(Answer::Overlapping) } else { Ok(()) }
 }
 
+/// Scratch space for `sweep`.
+#[derive(Default)]
+struct Tables {
+    /// The space, the first byte and the number of each operand.
+    by_start: Vec<(u64, u64, usize)>,
+    /// The operands whose spans the sweep has not passed yet: the read ones, then the written ones.
+    open: [Vec<usize>; 2],
+}
+
 /// Visits operands by address, and compares each only with those whose spans are still open.
-fn sweep(
-    operands: &mut [Descriptor],
-    tables: &mut Tables,
-    budget: &mut usize,
-) -> Result<(), Answer> {
-    let Tables { by_start, open } = tables;
+fn sweep(operands: &mut [Descriptor], mut tables: Tables) -> Result<(), Answer> {
+    let (Tables { by_start, open }, budget) = (&mut tables, &mut budget(operands));
     let with_elements = operands.iter().enumerate().filter(|(_, operand)| !operand.is_empty());
     by_start.extend(
         with_elements.map(|(k, operand)| (operand.byte_range().0, operand.byte_range().1, k)),

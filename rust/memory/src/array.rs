@@ -4,6 +4,7 @@ use crate::buffer::Buffer;
 use crate::memory::{Claim, Memory};
 use crate::site::Location;
 use nx_array_core::error::OperandReport;
+use nx_array_core::layout::count;
 use nx_array_core::{Dtype, Layout, LayoutBuf, Result, Shape, View, invalid, require};
 use std::sync::Arc;
 
@@ -19,18 +20,16 @@ pub fn report(dtype: Dtype, shape: &[i64], memory: &Memory) -> OperandReport {
 }
 
 /// A dtype, a layout and a buffer that have passed [`Buffer::check`].
+///
+/// They are boxed, since an array is returned through many calls.
 #[derive(Clone)]
-pub struct Array {
-    /// Boxed, since an array is returned through many calls.
-    form: Box<(Dtype, LayoutBuf)>,
-    buffer: Buffer,
-}
+pub struct Array(Box<(Dtype, LayoutBuf, Buffer)>);
 
 impl Array {
     #[inline]
     pub fn new(dtype: Dtype, layout: LayoutBuf, buffer: Buffer) -> Result<Array> {
         buffer.check(dtype, &layout)?;
-        Ok(Array { form: Box::new((dtype, layout)), buffer })
+        Ok(Array(Box::new((dtype, layout, buffer))))
     }
 
     /// An array in C order, on the buffer that `allocate` gives for so many elements.
@@ -40,40 +39,41 @@ impl Array {
         shape: &[i64],
         allocate: impl FnOnce(i64) -> Result<Buffer>,
     ) -> Result<Array> {
-        let mut form = Box::new((dtype, LayoutBuf::SCALAR));
-        form.1.set_contiguous(shape)?;
-        let buffer = allocate(form.1.numel())?;
-        buffer.check(dtype, &form.1)?;
-        Ok(Array { form, buffer })
+        let buffer = allocate(count(shape)?)?;
+        let mut parts = Box::write(Box::new_uninit(), (dtype, LayoutBuf::SCALAR, buffer));
+        parts.1.set_contiguous(shape)?;
+        parts.2.check(dtype, &parts.1)?;
+        Ok(Array(parts))
     }
 
     #[inline]
-    pub fn into_parts(self) -> (Box<(Dtype, LayoutBuf)>, Buffer) {
-        (self.form, self.buffer)
+    pub fn into_parts(self) -> Box<(Dtype, LayoutBuf, Buffer)> {
+        self.0
     }
 
     #[inline]
     pub fn dtype(&self) -> Dtype {
-        self.form.0
+        self.0.0
     }
 
     #[inline]
     pub fn layout(&self) -> &Layout {
-        &self.form.1
+        &self.0.1
     }
 
+    #[inline]
     pub fn buffer(&self) -> &Buffer {
-        &self.buffer
+        &self.0.2
     }
 
     pub fn with_layout(&self, layout: LayoutBuf) -> Result<Array> {
-        Array::new(self.dtype(), layout, self.buffer.clone())
+        Array::new(self.dtype(), layout, self.buffer().clone())
     }
 
     /// The elements, for as long as `claim` on this array's memory lasts.
     #[inline]
     pub fn view<'a>(&'a self, claim: &'a Claim) -> View<'a> {
-        assert!(Arc::ptr_eq(claim.memory(), self.buffer.memory()));
+        assert!(Arc::ptr_eq(claim.memory(), self.buffer().memory()));
         // SAFETY: checked just above.
         unsafe { self.view_in(claim.memory()) }
     }
@@ -90,8 +90,8 @@ impl Array {
                 unsafe { self.0.release_raw() };
             }
         }
-        self.buffer.memory().claim_raw().map_err(|answer| self.buffer.refusal(answer))?;
-        let claimed = Claimed(self.buffer.memory());
+        self.buffer().memory().claim_raw().map_err(|answer| self.buffer().refusal(answer))?;
+        let claimed = Claimed(self.buffer().memory());
         // SAFETY: the claim lasts until `visit` has returned.
         visit(unsafe { self.view_in(claimed.0) })
     }
@@ -100,11 +100,11 @@ impl Array {
     /// It is this array's memory, and stays claimed for `'a`.
     #[inline(always)]
     unsafe fn view_in<'a>(&'a self, memory: &'a Memory) -> View<'a> {
-        let base = self.buffer.address() as *mut u8;
+        let base = self.buffer().address() as *mut u8;
         // SAFETY: the array has passed `Buffer::check`, and the claim keeps its bytes.
         unsafe {
-            View::of_layout(base, self.dtype(), self.layout(), self.buffer.is_writable())
-                .in_memory(memory, self.buffer.location() == Location::Host)
+            View::of_layout(base, self.dtype(), self.layout(), self.buffer().is_writable())
+                .in_memory(memory, self.buffer().location() == Location::Host)
         }
     }
 
@@ -116,7 +116,7 @@ impl Array {
             let axes = layout.axes().map(|(extent, stride)| (extent, stride * ratio));
             let parts = (ratio > 1).then_some((ratio, 1));
             let narrowed = LayoutBuf::of_axes(layout.offset() * ratio, axes.chain(parts))?;
-            return Array::new(to, narrowed, self.buffer.clone());
+            return Array::new(to, narrowed, self.buffer().clone());
         }
         require!(
             layout.shape().last() == Some(&ratio),
@@ -134,7 +134,7 @@ impl Array {
         }
         let axes = outer.map(|(extent, stride)| (extent, stride / ratio));
         let buffer =
-            self.buffer.view(skipped_bits / 8, self.buffer.size() as i64 - skipped_bits / 8)?;
+            self.buffer().view(skipped_bits / 8, self.buffer().size() as i64 - skipped_bits / 8)?;
         Array::new(to, LayoutBuf::of_axes(layout.offset() / ratio, axes)?, buffer)
     }
 }

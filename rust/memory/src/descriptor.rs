@@ -45,6 +45,7 @@ struct Private {
     status: u32,
     written: bool,
     writable: bool,
+    is_on_host: bool,
     memory: *const Memory,
     /// Whatever keeps `memory` reachable. Opaque here.
     root: usize,
@@ -84,6 +85,7 @@ impl Descriptor {
             status: UNCLAIMED,
             written,
             writable: buffer.is_writable(),
+            is_on_host: site.location == Location::Host,
             memory: std::sync::Arc::as_ptr(buffer.memory()),
             root,
             origin,
@@ -174,6 +176,12 @@ impl Descriptor {
         self.memory().site().location
     }
 
+    /// Unlike [`Descriptor::location`], it reads nothing but the descriptor.
+    #[inline]
+    pub fn is_on_host(&self) -> bool {
+        self.private.is_on_host
+    }
+
     /// See [`Memory::birth`].
     pub fn birth(&self) -> u32 {
         self.memory().birth.load(std::sync::atomic::Ordering::Relaxed)
@@ -220,7 +228,7 @@ impl Descriptor {
     pub(crate) fn alias(operands: &mut [Descriptor], read: usize, written: usize) {
         let [read, written] = operands.get_disjoint_mut([read, written]).expect("two operands");
         read.public.alias = 1;
-        if read.location() == Location::Host && written.location() == Location::Host {
+        if read.is_on_host() && written.is_on_host() {
             let distance = read.private.origin.wrapping_sub(written.private.origin);
             read.public.base = written.base.wrapping_offset(distance as isize);
         }
@@ -249,7 +257,7 @@ impl Descriptor {
         // borrowed.
         unsafe {
             View::new(self.base, self.element_type(), self.offset, self.dims(), self.is_written())
-                .in_memory(self.memory(), self.location() == Location::Host)
+                .in_memory(self.memory(), self.is_on_host())
         }
     }
 }

@@ -6,7 +6,7 @@
 
 pub use crate::admission::Reach;
 
-use crate::admission::{Tables, claim_and_check};
+use crate::admission::{admit, admit_many_written};
 use crate::array::Array;
 use crate::buffer::Buffer;
 use crate::descriptor::Descriptor;
@@ -29,19 +29,20 @@ pub fn slots<const N: usize>() -> [Slot; N] {
 pub struct Door<'s> {
     slots: &'s mut [Slot],
     described: usize,
+    written: usize,
 }
 
 impl<'s> Door<'s> {
     #[inline]
     pub fn new(slots: &'s mut [Slot]) -> Door<'s> {
-        Door { slots, described: 0 }
+        Door { slots, described: 0, written: 0 }
     }
 
     /// # Safety
     /// Every slot was filled by a door that was then given to `mem::forget`.
     #[inline]
     pub unsafe fn resume(slots: &'s mut [Slot]) -> Door<'s> {
-        Door { described: slots.len(), slots }
+        Door { described: slots.len(), slots, written: 0 }
     }
 
     /// Describes one more operand. `root` is kept for the caller.
@@ -58,6 +59,7 @@ impl<'s> Door<'s> {
         // SAFETY: the caller's promise.
         unsafe { Descriptor::describe(&mut self.slots[self.described], parts, written, root) };
         self.described += 1;
+        self.written += usize::from(written);
     }
 
     pub fn push(&mut self, array: &'s Array, written: bool) {
@@ -87,11 +89,10 @@ impl<'s> Door<'s> {
     /// `OutOfMemory`, which only a crowded door can meet.
     #[inline(always)]
     pub fn admit(&mut self, reach: Reach) -> Result<Result<(), Answer>> {
-        let answer = if self.is_crowded() {
-            let mut tables = Tables::for_operands(self.operands())?;
-            claim_and_check(self.operands_mut(), reach, Some(&mut tables))
-        } else {
-            claim_and_check(self.operands_mut(), reach, None)
+        let written = self.written;
+        let answer = match written > MAX_OPERANDS {
+            true => admit_many_written(self.operands_mut(), reach)?,
+            false => admit(self.operands_mut(), written, reach),
         };
         if answer.is_err() {
             self.operands_mut().iter_mut().for_each(Descriptor::release);

@@ -281,7 +281,7 @@ impl Op {
     }
 
     /// The dtypes, and the back end's code, when the last input is of `dtype`.
-    #[inline]
+    #[inline(always)]
     pub fn at<B: Backend>(self, dtype: Dtype) -> Result<(Typing, B)> {
         let signature = self.signature();
         let stored = if signature.only_moves_bits { dtype.as_bits() } else { dtype };
@@ -293,7 +293,7 @@ impl Op {
     }
 
     /// The dtype of the result, when that of the last input is `dtype`.
-    #[inline]
+    #[inline(always)]
     pub fn result(self, dtype: Dtype) -> Result<Dtype> {
         self.at(dtype).map(|(typing, ())| typing.result)
     }

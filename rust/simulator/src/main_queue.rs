@@ -38,7 +38,7 @@ impl MainQueue {
 
     /// Records a failure of any queue, which is then the answer to everything.
     pub(crate) fn fail(&self, cause: &Error) -> Error {
-        let loss = Error::Lost(format!("the GPU has failed: {cause}"));
+        let loss = Error::Lost(format!("the GPU has failed: {cause}").into());
         let loss = lock(&self.state).failure.get_or_insert(loss).clone();
         self.changed.notify_all();
         loss

@@ -11,6 +11,7 @@ mod c_api;
 mod c_services;
 mod externals;
 mod kernel;
+mod listed;
 mod rooted;
 
 #[global_allocator]

@@ -1,12 +1,10 @@
 //! The door, with a root for each operand that is an OCaml value.
 
-use crate::ffi::records::Arrays;
 use crate::ffi::{ArrayRef, Root, Runtime};
 use nx_array_core::{MAX_OPERANDS, Result};
-use nx_array_dispatch::{Caller, allocate};
-use nx_array_loops::simd::prefetch;
+use nx_array_dispatch::Caller;
 use nx_array_memory::door::Slot;
-use nx_array_memory::{Descriptor, Door, headroom};
+use nx_array_memory::{Door, headroom};
 use std::ops::{Deref, DerefMut};
 
 /// Faults in the pages of fresh memory.
@@ -17,6 +15,18 @@ pub(crate) unsafe fn fault_in(start: *mut u8, len: usize) {
     for byte in (0..len).step_by(4096).chain(len.checked_sub(1)) {
         // SAFETY: the caller's promise.
         unsafe { start.add(byte).write_volatile(0) };
+    }
+}
+
+/// Call it at each step of a long walk over operands. Now and then it joins a collection that
+/// another domain is waiting for, and less often it lets this domain's other threads run.
+#[inline]
+pub(crate) fn pause(rt: &mut Runtime, count: usize) {
+    if count > 0 && count.is_multiple_of(MAX_OPERANDS) {
+        rt.let_collect();
+        if count.is_multiple_of(64 * MAX_OPERANDS) {
+            rt.released(|| ());
+        }
     }
 }
 
@@ -59,22 +69,9 @@ impl<'s> Rooted<'s> {
     /// of some 2,000, and ocaml-interop crashes if it cannot get one.
     #[inline]
     pub(crate) fn make_room(&self, rt: &mut Runtime) -> Result<()> {
-        self.pause(rt);
         let count = self.operands().len();
+        pause(rt, count);
         if count % 1024 == 1023 { headroom::probe(headroom::LEAST) } else { Ok(()) }
-    }
-
-    /// Now and then it joins a collection that another domain is waiting for, and less often it
-    /// lets this domain's other threads run.
-    #[inline]
-    fn pause(&self, rt: &mut Runtime) {
-        let count = self.operands().len();
-        if count > 0 && count.is_multiple_of(MAX_OPERANDS) {
-            rt.let_collect();
-            if count.is_multiple_of(64 * MAX_OPERANDS) {
-                rt.released(|| ());
-            }
-        }
     }
 
     /// Ends the last operand's claim and root. `false` if there is none.
@@ -92,7 +89,7 @@ impl<'s> Rooted<'s> {
         // across collections, so its user holds only rooted values.
         let mut rt = unsafe { Runtime::assume("") };
         while self.dismiss_last() {
-            self.pause(&mut rt);
+            pause(&mut rt, self.operands().len());
         }
     }
 }
@@ -135,28 +132,3 @@ macro_rules! door {
     };
 }
 pub(crate) use door;
-
-/// Runs `inside` on a door that has described any number of arrays. Each list comes with how many
-/// of its first arrays are written.
-pub(crate) fn with_all<T>(
-    rt: &mut Runtime,
-    lists: &[(&Arrays, usize)],
-    inside: impl FnOnce(&mut Runtime, &mut Door) -> Result<T>,
-) -> Result<T> {
-    let count: usize = lists.iter().map(|(arrays, _)| arrays.block(rt).len()).sum();
-    let table = allocate::on_host(rt, count * size_of::<Slot>())?;
-    let start = table.address() as *mut Slot;
-    // SAFETY: the buffer is aligned, holds that many slots, and is this function's alone.
-    let mut door = Rooted::new(unsafe {
-        rt.released_if(table.size() > 1 << 16, || fault_in(start.cast(), table.size()));
-        std::slice::from_raw_parts_mut(start, count)
-    });
-    for &(arrays, written) in lists {
-        for k in 0..arrays.block(rt).len() {
-            door.make_room(rt)?;
-            Descriptor::prefetch(start.wrapping_add(door.operands().len() + 8).cast(), prefetch);
-            door.push(rt, arrays.block(rt).get(k), k < written);
-        }
-    }
-    inside(rt, &mut door)
-}

@@ -51,8 +51,8 @@ impl Request {
         door.push(&arrays[0], false);
         door.admit_or_refuse(Reach::AnyDevice)?;
         if arrays.len() == 2 && door.operands()[1].alias != 0 {
-            let message = "the source is the destination. Use Stream.update.".into();
-            return Err(Error::Refused { answer: Answer::Overlapping, message });
+            let message = "the source is the destination. Use Stream.update.";
+            return Err(Error::refusal(Answer::Overlapping, message));
         }
         let (spans, _claims) = (door.spans()?, door.claims()?);
         drop(door);
@@ -167,9 +167,9 @@ impl Pass {
     /// is what to wait for before working on `chunk`, or, after the last, before returning.
     pub(super) fn rotate(&self, chunk: i64) -> Result<Vec<Span>> {
         self.start_transfers(chunk).map_err(|error| match error {
-            Error::Refused { answer, message } if chunk > 0 && self.request.written.is_some() => {
-                let message = format!("{message} Earlier chunks may have been written back.");
-                Error::Refused { answer, message }
+            Error::Refused(refusal) if chunk > 0 && self.request.written.is_some() => {
+                let (answer, message) = *refusal;
+                Error::refusal(answer, message + " Earlier chunks may have been written back.")
             }
             other => other,
         })

@@ -159,8 +159,7 @@ impl Shard {
         let file = self.reopen()?;
         if let Source::Member(member) = &entry.source {
             let Some(start) = member.plain_start().filter(|_| self.mode != Mode::Copy) else {
-                let (form, buffer) = member.copy(&file, loader)?.into_parts();
-                let (dtype, layout) = *form;
+                let (dtype, layout, buffer) = *member.copy(&file, loader)?.into_parts();
                 let buffer = if self.mode.is_writable() { buffer } else { buffer.read_only() };
                 return Array::new(dtype, layout, buffer);
             };

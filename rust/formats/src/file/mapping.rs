@@ -17,11 +17,14 @@ impl OpenFile {
     /// What a mapping holds, of which `private_bytes` are this process's own.
     fn mapping_shares(&self, private_bytes: usize) -> Result<[Share; 2]> {
         if MAPPINGS.is_spent() {
-            return Err(Error::TooManyFiles(format!(
-                "{}: {} files are mapped, which is nearly all that vm.max_map_count allows",
-                self.path.display(),
-                MAPPINGS.limit()
-            )));
+            return Err(Error::TooManyFiles(
+                format!(
+                    "{}: {} files are mapped, which is nearly all that vm.max_map_count allows",
+                    self.path.display(),
+                    MAPPINGS.limit()
+                )
+                .into(),
+            ));
         }
         Ok([MAPPINGS.take(1), PRIVATE_BYTES.take(private_bytes)])
     }

@@ -51,7 +51,7 @@ impl Member {
                 Header::read(&mut member)
             });
             match header.map_err(|cause| read_error(path, &named(&entry), &cause)) {
-                header @ (Ok(_) | Err(Error::BadFile { .. })) => {
+                header @ (Ok(_) | Err(Error::BadFile(_))) => {
                     Ok((name, Member { entry, header, plain_start }))
                 }
                 Err(failure) => Err(failure),

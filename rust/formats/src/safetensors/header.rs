@@ -43,7 +43,7 @@ pub(crate) fn read(file: &OpenFile, wait: Wait) -> Result<(Header, u64)> {
     let header = json::parse(text.bytes_mut())?
         .map_err(|error| bad(format!("invalid safetensors header: {error}")))?;
     check_ranges(&header, size - data).map_err(|error| match error {
-        Error::Invalid(reason) => bad(reason),
+        Error::Invalid(reason) => bad(reason.to_string()),
         other => other,
     })?;
     Ok((header, data))

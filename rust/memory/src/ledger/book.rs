@@ -135,7 +135,7 @@ impl Book {
             let blanket = page.blanket.as_ref().map(|loss| (loss.ticket, &loss.why));
             exact.into_iter().chain(blanket).find(|&(ticket, _)| ticket >= since).map(|it| it.1)
         };
-        spans.iter().find_map(reason).map_or(Ok(()), |why| Err(Error::Lost(why.to_string())))
+        spans.iter().find_map(reason).map_or(Ok(()), |why| Err(Error::Lost(why.to_string().into())))
     }
 
     pub(super) fn forget_losses(&mut self, index: &impl Index, account: Account) {

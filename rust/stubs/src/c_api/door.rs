@@ -26,20 +26,22 @@ fn not_an_array(operand: usize) -> Error {
 /// # Safety
 /// `out` has `count` slots, and `operand` returns a current value.
 #[inline(always)]
-unsafe fn read(
+unsafe fn read<const MAY_BE_MANY: bool>(
     rt: &mut Runtime,
     count: usize,
     mut operand: impl FnMut(usize) -> Result<Operand, c_int>,
     out: *mut Slot,
 ) -> Result<c_int> {
-    if count > MAX_OPERANDS {
+    if MAY_BE_MANY && count > MAX_OPERANDS {
         // SAFETY: the slots are ours to overwrite.
         rt.released(|| unsafe { fault_in(out.cast(), count * size_of::<Slot>()) });
     }
     // SAFETY: the caller's promise.
     let mut door = Rooted::new(unsafe { slice::from_raw_parts_mut(out, count) });
     for k in 0..count {
-        door.make_room(rt)?;
+        if MAY_BE_MANY {
+            door.make_room(rt)?;
+        }
         let Operand { array, dtype, written } = match operand(k) {
             Ok(operand) => operand,
             Err(code) => return Ok(code),
@@ -67,7 +69,10 @@ unsafe fn read_listed(n: c_int, operands: *const Operand, out: *mut Slot) -> Res
         // SAFETY: the header's contract. With so few operands, nothing collects until all are
         // rooted.
         count @ ..=MAX_OPERANDS => unsafe {
-            guarded("nx_read", |rt| read(rt, count, |k| Ok(operands.add(k).read()), out))
+            let operand = |k: usize| Ok(operands.add(k).read());
+            // The code passes as a whole word: reading back two halves as one stalls a processor.
+            guarded("nx_read", |rt| read::<false>(rt, count, operand, out).map(i64::from))
+                .map(|code| code as c_int)
         },
         _ => Ok(SHAPE),
     }
@@ -91,7 +96,7 @@ unsafe fn read_supplied(
         ..0 => Ok(SHAPE),
         0 => Ok(OK),
         // SAFETY: the header's contract.
-        _ => unsafe { guarded("nx_read_each", |rt| read(rt, n as usize, operand, out)) },
+        _ => unsafe { guarded("nx_read_each", |rt| read::<true>(rt, n as usize, operand, out)) },
     }
 }
 

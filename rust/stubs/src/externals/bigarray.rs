@@ -68,10 +68,10 @@ unsafe extern "C" fn finalize(bigarray: Value) {
 
 fn export(rt: &mut Runtime, buffer: &Buffer, kind: i32, shape: &[i64]) -> Result<Root> {
     let claim = buffers::export(rt, buffer).map_err(|error| match error {
-        Error::Refused { answer: answer @ Answer::ReadOnly, .. } => {
+        Error::Refused(refusal) if refusal.0 == Answer::ReadOnly => {
             let message = "it is read-only, and a Bigarray never is. Copy it, or load or map its \
                 file with Map_private.";
-            Error::Refused { answer, message: message.into() }
+            Error::refusal(Answer::ReadOnly, message)
         }
         other => other,
     })?;

@@ -1,6 +1,5 @@
-use crate::ffi::records::Arrays;
-use crate::ffi::{ArrayOf, FromValue, Root, Runtime};
-use crate::rooted::with_all;
+use crate::ffi::{ArrayOf, ArrayRef, FromValue, Root, Runtime};
+use crate::listed::{Arrays, with_all};
 use nx_array_core::{Answer, Error, require};
 use nx_array_dispatch::{Scope, buffers, entry};
 use nx_array_memory::Buffer;
@@ -30,9 +29,9 @@ externals! {
         with_all(rt, &lists, |rt, door| entry::hold(rt, door, &scope))?
     }
 
-    fn nx_ml_refusal_message(rt, answer: Answer, operands: Arrays) as "Nx_array.refused" -> String {
+    fn nx_ml_refusal_message(rt, answer: Answer, operands: ArrayOf<ArrayRef>)
+        as "Nx_array.refused" -> String {
         require!(answer != Answer::Done, "Done is not a refusal");
-        let operands = operands.block(rt);
         Error::refused(answer, operands.len(), |k| operands.get(k).report()).to_string()
     }
 }

@@ -1,6 +1,6 @@
 use crate::ffi::ArrayRef;
-use crate::ffi::records::Arrays;
-use crate::rooted::{door, with_all};
+use crate::listed::{Arrays, with_all};
+use crate::rooted::door;
 use nx_array_core::Dtype;
 use nx_array_dispatch::{Scope, Scoped, files};
 use nx_array_formats::{Mode, Writer, npy};

@@ -1,9 +1,9 @@
 //! The built-in kernels. The output goes into the door first, if the caller gave one.
 
 use crate::ffi::element::element_of_value;
-use crate::ffi::records::Arrays;
 use crate::ffi::{ArrayOf, ArrayRef, Raw};
-use crate::rooted::{Rooted, door, with_all};
+use crate::listed::{Arrays, with_all};
+use crate::rooted::{Rooted, door};
 use nx_array_core::Dtype;
 use nx_array_cpu::pool;
 use nx_array_dispatch::ops;

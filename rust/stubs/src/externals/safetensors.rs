@@ -1,5 +1,4 @@
-use crate::ffi::records::Arrays;
-use crate::rooted::with_all;
+use crate::listed::{Arrays, with_all};
 use nx_array_core::Dtype;
 use nx_array_core::fallible::try_collect;
 use nx_array_dispatch::{Scope, Scoped, files};

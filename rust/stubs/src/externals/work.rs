@@ -1,6 +1,5 @@
-use crate::ffi::records::Arrays;
 use crate::ffi::text::Label;
-use crate::rooted::with_all;
+use crate::listed::{Arrays, with_all};
 use nx_array_dispatch::{Caller, work};
 use nx_array_memory::{Array, Work};
 use std::sync::Arc;

@@ -29,11 +29,13 @@ fn of_error(rt: &mut Runtime, error: Error) -> Result<Value> {
         Error::System(message) | Error::TooManyFiles(message) | Error::SetUp(message) => {
             with_message(rt, c"nx_array.Sys_error", &message)
         }
-        Error::BadFile { path, reason } => {
+        Error::BadFile(bad) => {
+            let (path, reason) = *bad;
             let reason = format!("{}: {reason}", name(rt));
             (constructor(rt, c"nx_array.Bad_file"), &path[..], reason).into_value(rt)
         }
-        Error::Refused { answer, message } => {
+        Error::Refused(refusal) => {
+            let (answer, message) = *refusal;
             let message = format!("{}: {message}", name(rt));
             (constructor(rt, c"nx_array.Refused"), name(rt), answer, message).into_value(rt)
         }
@@ -69,11 +71,10 @@ pub(crate) unsafe fn guarded<T>(
 ) -> Result<T, Value> {
     // SAFETY: the caller's promise.
     let mut rt = unsafe { Runtime::assume(name) };
-    match catch_unwind(AssertUnwindSafe(|| body(&mut rt))) {
-        Ok(Ok(result)) => Ok(result),
-        Ok(Err(error)) => Err(exception(&mut rt, Ok(error))),
-        Err(payload) => Err(exception(&mut rt, Err(payload))),
-    }
+    // An error becomes an exception inside, since moving so large a result out would slow each call.
+    let attempt = || body(&mut rt).map_err(|error| exception(&mut rt, Ok(error)));
+    catch_unwind(AssertUnwindSafe(attempt))
+        .unwrap_or_else(|payload| Err(exception(&mut rt, Err(payload))))
 }
 
 /// [`guarded`], raising the exception.

@@ -2,7 +2,7 @@
 
 use super::custom::Custom;
 use super::value::{alloc_block, field, from_values};
-use super::{ArrayOf, FromValue, IntoValue, Raw, Root, Runtime, Value, sys};
+use super::{FromValue, IntoValue, Raw, Runtime, Value, sys};
 use nx_array_core::error::OperandReport;
 use nx_array_core::moves::{Move, Range, Window};
 use nx_array_core::{Dtype, Layout, LayoutBuf, Result};
@@ -93,8 +93,8 @@ impl IntoValue for LayoutBuf {
 
 impl IntoValue for Array {
     fn into_value(self, rt: &mut Runtime) -> Result<Value> {
-        let (form, buffer) = self.into_parts();
-        (form.0, bytemuck::cast_slice::<i64, u8>(form.1.words()), buffer).into_value(rt)
+        let parts = self.into_parts();
+        (parts.0, bytemuck::cast_slice::<i64, u8>(parts.1.words()), parts.2).into_value(rt)
     }
 }
 
@@ -112,19 +112,4 @@ impl IntoValue for Device {
             }
         }
     }
-}
-
-/// A rooted OCaml array of `Nx_array.any`, which may be read across collections.
-pub(crate) struct Arrays(Root);
-
-impl Arrays {
-    #[inline]
-    pub(crate) fn block<'a>(&self, rt: &'a Runtime) -> ArrayOf<'a, ArrayRef<'a>> {
-        // SAFETY: `any` is unboxed, and the root is current.
-        unsafe { ArrayOf::from_value(rt, self.0.get(rt)) }
-    }
-}
-
-from_values! {
-    ['a] Arrays = |rt, value| Arrays(Root::new(rt, value));
 }

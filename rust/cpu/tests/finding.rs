@@ -5,7 +5,7 @@ mod common;
 
 use bytemuck::{bytes_of, cast_slice, cast_slice_mut};
 use fastrand::Rng;
-use nx_array_core::element::{Bool, Scalar, bf16};
+use nx_array_core::element::{Bool, Scalar, bf16, f16};
 use nx_array_core::{Dtype, LayoutBuf, View};
 use nx_array_cpu::{Selection, reduce};
 use nx_array_ops::Reduction;
@@ -83,7 +83,7 @@ fn argmax_and_argmin() {
     integers!(i8, u8, i16, u16, i32, u32, i64, u64);
 }
 
-fn extremes<T: Scalar>(rng: &mut Rng) {
+fn extremes<T: Scalar>(rng: &mut Rng, lengths: &[usize]) {
     let (infinity, nan) = (f64::INFINITY, f64::NAN);
     let sets: [&[f64]; 5] = [
         &[0.0, -0.0, 1.5, -1.5, -3.0, infinity, -infinity],
@@ -92,7 +92,7 @@ fn extremes<T: Scalar>(rng: &mut Rng) {
         &[0.0, 1.0, 2.0, infinity, nan],
         &[1.0, -1.0, nan, -nan],
     ];
-    for (len, values) in LENGTHS.into_iter().flat_map(|len| sets.map(|it| (len, it))) {
+    for (len, values) in lengths.iter().flat_map(|&len| sets.map(|it| (len, it))) {
         let rows: Vec<T> = planted(rng, len, values).into_iter().map(Scalar::convert).collect();
         for reduction in [Reduction::max, Reduction::min] {
             assert_gives((reduction, T::DTYPE), (&rows, len), |row| -> T {
@@ -110,9 +110,12 @@ fn extremes<T: Scalar>(rng: &mut Rng) {
 #[test]
 fn max_and_min_of_floats() {
     let rng = &mut Rng::with_seed(5);
-    extremes::<bf16>(rng);
-    extremes::<f32>(rng);
-    extremes::<f64>(rng);
+    extremes::<f16>(rng, &LENGTHS);
+    // The last block of these rows is shorter than a register.
+    extremes::<f16>(rng, &[(1 << 15) + 5]);
+    extremes::<bf16>(rng, &LENGTHS);
+    extremes::<f32>(rng, &LENGTHS);
+    extremes::<f64>(rng, &LENGTHS);
 }
 
 #[test]

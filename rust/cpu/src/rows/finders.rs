@@ -72,12 +72,13 @@ impl Finder {
             };
         }
         let each_row: unsafe fn(Level, Vector, Rows, Options) = match read {
+            Dtype::Float16 => by!(float_extremes::of_float16),
             Dtype::Bfloat16 => by!(float_extremes::of_bfloat16),
             Dtype::Float32 => by!(float_extremes::of_float32),
             Dtype::Float64 => by!(float_extremes::of_float64),
             _ => return None,
         };
-        Some(Finder { each_row, flip: 0, shortest: 256 })
+        Some(Finder { each_row, flip: 0, shortest: if read == Dtype::Float16 { 0 } else { 256 } })
     }
 
     fn of_truths<const WANTED: bool>() -> Finder {

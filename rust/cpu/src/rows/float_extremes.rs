@@ -6,7 +6,7 @@
 use super::at_level::hidden;
 use super::patch::Rows;
 use super::state::{State, Vector};
-use nx_array_core::element::{Scalar, bf16};
+use nx_array_core::element::{Scalar, bf16, f16};
 use nx_array_loops::Level;
 use nx_array_loops::simd::{one_round_at_a_time, prefetch_ahead};
 
@@ -75,7 +75,30 @@ macro_rules! extremes {
 }
 
 extremes! {
+    of_long_float16: f16, i16, u16 => f32;
     of_bfloat16: bf16, i16, u16 => f32;
     of_float32: f32, i32, u32 => f32;
     of_float64: f64, i64, u64 => f64;
+}
+
+/// [`of_long_float16`], for rows of any length but 0. No fold reads `float16`, so this must also
+/// take the short block that may end a long row.
+///
+/// # Safety
+/// The rows are valid, and the vector has room for their states.
+pub(super) unsafe fn of_float16(level: Level, states: Vector, rows: Rows, search: Search) {
+    const L: usize = 64 / size_of::<f16>();
+    // SAFETY: the caller's promise, and a line that repeats a row has the same extremes.
+    unsafe {
+        if rows.len >= L {
+            return of_long_float16(level, states, rows, search);
+        }
+        for k in 0..rows.count {
+            let mut line: [f16; L] =
+                std::array::from_fn(|i| rows.row::<f16>(k).add(i.min(rows.len - 1)).read());
+            let padded = Rows { start: line.as_mut_ptr().cast(), count: 1, len: L, ..rows };
+            let own = Vector { start: states.start.add(k * size_of::<f32>()), ..states };
+            of_long_float16(level, own, padded, search);
+        }
+    }
 }

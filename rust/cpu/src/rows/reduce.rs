@@ -10,9 +10,10 @@ use super::summariser::{Summariser, Whereabouts};
 use super::tiles::{Reader, Stage};
 use super::whole::Whole;
 use super::worker::Job;
-use nx_array_core::{Result, View};
+use nx_array_core::{Dtype, Result, View};
 use nx_array_loops::Context;
 use nx_array_loops::cut::Piece;
+use nx_array_ops::Reduction;
 use nx_array_ops::reduced_axes::{INPUT, OUTPUT, ReducedAxes};
 use nx_array_ops::reduction::Request;
 
@@ -30,6 +31,13 @@ pub fn reduce(context: &Context, request: &Request, dst: View, src: View) -> Res
         (reducer.terms, traffic.stored, read) = (loops, typing.computed, src.dtype());
         input.conversions.clear();
     }
+    let only_finds = matches!(request.reduction, Reduction::max | Reduction::min)
+        && (src.dtype(), typing.stored) == (Dtype::Float16, Dtype::Float16)
+        && has_long_rows(request, &src);
+    if only_finds {
+        (traffic.stored, read) = (typing.computed, src.dtype());
+        input.conversions.clear();
+    }
     reducer.terms.finder = Finder::of(request.reduction, typing.computed, read);
     traffic.shortest = reducer.terms.finder.map_or(usize::MAX, |finder| finder.shortest);
     let usage = match reducer.pivoted {
@@ -38,12 +46,25 @@ pub fn reduce(context: &Context, request: &Request, dst: View, src: View) -> Res
         None => Use::ReadOnce,
     };
     match usage.whole(context, (&src, &traffic), |axis| request.is_reduced[axis]) {
-        Some(whole) => at_once(context, (request, &reducer), &whole, [&input, &output]),
+        Some(whole) => {
+            assert!(whole.is_along || !only_finds);
+            at_once(context, (request, &reducer), &whole, [&input, &output])
+        }
         None => {
             let plan = Plan::new(context, &ReducedAxes::new(request, dst, src), usage, traffic);
+            assert!(plan.is_along || !only_finds);
             by_tiles(context, (request, &reducer), &plan, [&input, &output])
         }
     }
+}
+
+/// Whether just one axis is contiguous, and it is long and reduced. Every tile then goes along it.
+fn has_long_rows(request: &Request, src: &View) -> bool {
+    const LONG_ROW: i64 = 256;
+    let is_contiguous = |&axis: &usize| src.shape()[axis] > 1 && src.strides()[axis].abs() == 1;
+    let mut axes = (0..src.shape().len()).filter(is_contiguous);
+    axes.next().is_some_and(|axis| request.is_reduced[axis] && src.shape()[axis] >= LONG_ROW)
+        && axes.next().is_none()
 }
 
 #[inline(always)]

@@ -29,6 +29,25 @@ let () =
   List.iter Check.unclaimed pieces
 
 let () =
+  test "a list that only the call holds, while another domain collects"
+  @@ fun () ->
+  let is_over = Atomic.make false and count = 3000 in
+  let collect () =
+    while not (Atomic.get is_over) do
+      Gc.minor ();
+      Gc.compact ()
+    done
+  in
+  let collector = Domain.spawn collect in
+  let joined _ =
+    Ops.concat ~axis:0 (List.init count (fun i -> vector Float32 [| float i |]))
+  in
+  let results = List.init 5 joined in
+  Atomic.set is_over true;
+  Domain.join collector;
+  List.iter (holds [| count |] (Array.init count Fun.id)) results
+
+let () =
   test "100,000 pieces between the output's elements" @@ fun () ->
   let table = iota Int32 [| count; 2 |] in
   let out = Nx.index ~axis:1 0 table and odd = Nx.index ~axis:1 1 table in

@@ -92,6 +92,7 @@ fn jobs_that_threads_share() {
         (Reduction::sum, Dtype::Complex64, Dtype::Complex64),
         (Reduction::sum, Dtype::Int4, Dtype::Int4),
         (Reduction::max, Dtype::Float64, Dtype::Float64),
+        (Reduction::max, Dtype::Float16, Dtype::Float16),
         (Reduction::argmax, Dtype::Int8, Dtype::Int8),
         (Reduction::var, Dtype::Float32, Dtype::Float32),
         (Reduction::logsumexp, Dtype::Float64, Dtype::Float64),
@@ -100,5 +101,16 @@ fn jobs_that_threads_share() {
             let src = layouts::distinct(rng, shape);
             check(rng, case, &src, is_reduced);
         }
+    }
+}
+
+#[test]
+fn long_rows_of_float16_among_other_axes() {
+    let rng = &mut Rng::with_seed(40);
+    for _ in 0..100 {
+        let mut shape = [rng.i64(1..40), rng.i64(1..4), rng.i64(250..600)];
+        rng.shuffle(&mut shape);
+        let (src, is_reduced) = (layouts::any(rng, &shape), shape.map(|it| it > 40 || rng.bool()));
+        check(rng, (Reduction::min, Dtype::Float16, Dtype::Float16), &src, &is_reduced);
     }
 }

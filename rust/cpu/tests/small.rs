@@ -11,7 +11,7 @@ use nx_array_core::dtype::DTYPES;
 use nx_array_core::element::{I4, Scalar, f16};
 use nx_array_core::{Dtype, Layout, LayoutBuf, View};
 use nx_array_cpu::{cast, elementwise, matmul, reduce, row_kernel, scan};
-use nx_array_loops::Context;
+use nx_array_loops::{Context, Level, Serial};
 use nx_array_ops::product::Product;
 use nx_array_ops::{Op, Reduction, RowKernel, Scan, atomic};
 
@@ -45,6 +45,22 @@ fn copies_of_each_width_and_kind_of_layout() {
         check_cast(rng, (dtype, &planes), (dtype, &channels));
         let scattered = layouts::distinct(rng, &[3, 70]);
         check_cast(rng, (dtype, &scattered), (dtype, &planes));
+    }
+}
+
+/// Neither side has a margin, so Miri would see a move that is too wide.
+#[test]
+fn windows_up_to_the_end_of_both_sides() {
+    for (width, step) in [(3, 1), (5, 1), (9, 2), (17, 17)] {
+        let shape = [20, 2, width];
+        let (src, dst) =
+            (placed(0, &shape, &[step, 400, 1]), LayoutBuf::contiguous(&shape).unwrap());
+        let input: Box<[u8]> = (0..src.span().1).map(|i| (i % 251) as u8).collect();
+        let mut output: Box<[u8]> = vec![0; dst.numel() as usize].into();
+        let from = View::of_bytes(&input, Dtype::Uint8, &src);
+        let to = View::of_bytes_mut(&mut output, Dtype::Uint8, &dst);
+        Context { level: Level::PORTABLE, workers: &Serial }.copy(to, from).unwrap();
+        assert!(from.positions().map(|it| input[it as usize]).eq(output), "{width} by {step}");
     }
 }
 

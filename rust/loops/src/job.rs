@@ -68,10 +68,9 @@ impl<'a> Job<'a> {
         let bypasses_cache =
             may_bypass && uncached::pays(level, bytes, dtype.bytes(plan.run_len(&plan.tile)));
         // A copy needs a buffer only for uncached stores, to pack whole bytes from, or to keep a
-        // transposition from storing a few bytes in each of many distant rows.
+        // transposition from storing to rows that would evict each other from the cache.
         let packs = dtype.is_packed() && !plan.is_dense(1);
-        let scatters =
-            plan.transposes && is_direct(&plan, 0) && plan.crowds_the_cache(dtype.width());
+        let evicts = plan.transposes && is_direct(&plan, 0) && plan.crowds_the_cache(dtype.width());
         let is_by_rows = work == Work::LightByRows;
         let repeated = (outputs..operands.len())
             .filter(|&k| is_by_rows && plan.is_repeated(k) && !operands[k].dtype().is_packed())
@@ -79,7 +78,7 @@ impl<'a> Job<'a> {
         let is_staged = |k: usize| match work == Work::Copy {
             false => !is_direct(&plan, k) && repeated >> k & 1 == 0,
             true if lines_axis.is_some() => false,
-            true => k == 1 && (packs || ((bypasses_cache || scatters) && !is_direct(&plan, 1))),
+            true => k == 1 && (packs || ((bypasses_cache || evicts) && !is_direct(&plan, 1))),
         };
         let mut scratch_bytes = 0;
         let stages = (0..operands.len()).map(|k| {

@@ -22,6 +22,11 @@ impl Plane {
             let [splits, joins] = self.channels();
             let has_own_loop = joins > 0 || (1..16).contains(&(splits * width));
             if cols.dst == 1 && rows.src == 1 && cols.src != 0 && !has_own_loop {
+                // A square of 2-byte elements is slower in the cache, as the compiler spills it.
+                #[cfg(target_arch = "x86_64")]
+                if level.is_wide() && width != 2 && crate::transpose_lines::suits(width, &self) {
+                    return crate::transpose_lines::copy(width, &self, false);
+                }
                 let Some(rest) = transpose::in_registers(level, width, self) else { return };
                 self = rest;
             }

@@ -157,13 +157,6 @@ pub(crate) fn prefetch_next_line(to: *const u8) {
 /// # Safety
 /// As for [`Plane::copy`].
 pub(crate) unsafe fn in_registers(level: Level, width: usize, plane: Plane) -> Option<Plane> {
-    // A square of 2-byte elements just overflows the registers, and is slower in the cache.
-    #[cfg(target_arch = "x86_64")]
-    if level.is_wide() && width != 2 && crate::transpose_lines::suits(width, &plane) {
-        // SAFETY: the caller's promise.
-        unsafe { crate::transpose_lines::copy(width, &plane, false) };
-        return None;
-    }
     #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
     if level.is_vector() {
         // SAFETY: the level has the instructions; the rest is the caller's promise.

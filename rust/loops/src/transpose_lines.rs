@@ -50,7 +50,7 @@ unsafe fn squares<const K: usize>(&Plane { dst, src, rows, cols }: &Plane, is_un
                 for group in &mut groups {
                     let mut lines = [_mm512_setzero_si512(); K];
                     for line in &mut lines {
-                        // Unless it is aligned, a load ends in a line that the one before did not need.
+                        // An unaligned load needs two lines, and only the later one is new.
                         prefetch(from.wrapping_offset(lead).wrapping_add(CACHE_LINE - 1));
                         if row == 0 {
                             prefetch(from.wrapping_offset(lead));

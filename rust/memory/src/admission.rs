@@ -17,8 +17,8 @@ pub enum Reach {
 const CALL_BUDGET: usize = 1 << 20;
 const BUDGET_PER_OPERAND: usize = 4 * MAX_OPERANDS;
 
-/// Claims and checks the operands, of which so many are written. After a refusal, some may be left
-/// claimed.
+/// Claims and checks the operands. At most `written_left` of them are written. After a refusal,
+/// some may be left claimed.
 #[inline(always)]
 pub(crate) fn admit(
     operands: &mut [Descriptor],

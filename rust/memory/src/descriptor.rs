@@ -45,6 +45,8 @@ struct Private {
     status: u32,
     written: bool,
     writable: bool,
+    /// To the first release of the crate this is padding, which a move need not keep. So no
+    /// function that takes a descriptor back from a kernel may read it.
     is_on_host: bool,
     memory: *const Memory,
     /// Whatever keeps `memory` reachable. Opaque here.

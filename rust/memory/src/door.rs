@@ -29,6 +29,7 @@ pub fn slots<const N: usize>() -> [Slot; N] {
 pub struct Door<'s> {
     slots: &'s mut [Slot],
     described: usize,
+    /// At most this many of those are written.
     written: usize,
 }
 
@@ -42,7 +43,7 @@ impl<'s> Door<'s> {
     /// Every slot was filled by a door that was then given to `mem::forget`.
     #[inline]
     pub unsafe fn resume(slots: &'s mut [Slot]) -> Door<'s> {
-        Door { described: slots.len(), slots, written: 0 }
+        Door { described: slots.len(), written: slots.len(), slots }
     }
 
     /// Describes one more operand. `root` is kept for the caller.

@@ -32,7 +32,7 @@ struct Options {
 }
 
 impl Finder {
-    /// The rows' elements are of the dtype `read`, which is narrower if the fold widens them.
+    /// The rows' elements are of the dtype `read`, which may be narrower than the computed one.
     pub(super) fn of(reduction: Reduction, computed: Dtype, read: Dtype) -> Option<Finder> {
         let is_least = match reduction {
             Reduction::max => return Finder::of_floats::<false>(read),
@@ -78,6 +78,7 @@ impl Finder {
             Dtype::Float64 => by!(float_extremes::of_float64),
             _ => return None,
         };
+        // No fold reads `float16`, so none can take its short rows.
         Some(Finder { each_row, flip: 0, shortest: if read == Dtype::Float16 { 0 } else { 256 } })
     }
 

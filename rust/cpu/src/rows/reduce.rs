@@ -31,6 +31,7 @@ pub fn reduce(context: &Context, request: &Request, dst: View, src: View) -> Res
         (reducer.terms, traffic.stored, read) = (loops, typing.computed, src.dtype());
         input.conversions.clear();
     }
+    // No fold reads `float16`. It stays unconverted only if the finder will take every tile.
     let only_finds = matches!(request.reduction, Reduction::max | Reduction::min)
         && (src.dtype(), typing.stored) == (Dtype::Float16, Dtype::Float16)
         && has_long_rows(request, &src);

@@ -71,7 +71,7 @@ pub(crate) unsafe fn guarded<T>(
 ) -> Result<T, Value> {
     // SAFETY: the caller's promise.
     let mut rt = unsafe { Runtime::assume(name) };
-    // An error becomes an exception inside, since moving so large a result out would slow each call.
+    // An error becomes an exception inside, so that what comes out fits two registers.
     let attempt = || body(&mut rt).map_err(|error| exception(&mut rt, Ok(error)));
     catch_unwind(AssertUnwindSafe(attempt))
         .unwrap_or_else(|payload| Err(exception(&mut rt, Err(payload))))

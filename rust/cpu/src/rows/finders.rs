@@ -261,13 +261,33 @@ unsafe fn has_truth<const WANTED: bool>(
         // SAFETY: the caller's promise, and each row has a whole piece.
         move || unsafe {
             match rows.len {
-                ..16 => by_pieces::<WANTED, 8>(states, rows, ahead),
-                16..32 => by_pieces::<WANTED, 16>(states, rows, ahead),
+                ..16 => by_ends::<WANTED, 1>(states, rows),
+                16..32 => by_ends::<WANTED, 2>(states, rows),
                 32..256 => by_pieces::<WANTED, 32>(states, rows, ahead),
                 _ => by_pieces::<WANTED, 256>(states, rows, ahead),
             }
         },
     );
+}
+
+/// So many words from each end cover a row.
+#[inline(always)]
+unsafe fn by_ends<const WANTED: bool, const WORDS: usize>(states: Vector, rows: Rows) {
+    const ONES: u64 = u64::MAX / 255;
+    // Only a byte of 0 sets a top bit that it did not have, when 1 is taken from each.
+    let found =
+        |word: u64| if WANTED { word } else { word.wrapping_sub(ONES) & !word & (ONES << 7) };
+    for k in 0..rows.count {
+        one_round_at_a_time();
+        // SAFETY: the caller's promise, and both ends are inside the row.
+        unsafe {
+            let end =
+                |first: usize| rows.row::<u8>(k).add(first).cast::<[u64; WORDS]>().read_unaligned();
+            let ends = [end(0), end(rows.len - 8 * WORDS)];
+            let is_found = ends.as_flattened().iter().fold(0, |all, &word| all | found(word)) != 0;
+            (is_found == WANTED,).write(states, k);
+        }
+    }
 }
 
 #[inline(always)]

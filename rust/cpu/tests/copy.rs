@@ -72,6 +72,22 @@ fn windows_that_slide() {
 }
 
 #[test]
+fn a_few_channels_reversed_or_on_the_far_side_of_a_transpose() {
+    let rng = &mut Rng::with_seed(10);
+    for dtype in WIDTHS.repeat(12) {
+        let (a, b, few) = (rng.i64(1..300), rng.i64(1..70), rng.i64(2..6));
+        for (shape, steps) in [
+            ([few, b, a], [1, few, few * b]),
+            ([a, b, few], [1, a, a * b]),
+            ([a, b, few], [few * b, few, -1]),
+        ] {
+            let dst = LayoutBuf::contiguous(&shape).unwrap();
+            assert_copies(rng, dtype, &dst, &layouts::placed(1, &shape, &steps));
+        }
+    }
+}
+
+#[test]
 fn random_layouts() {
     let rng = &mut Rng::with_seed(3);
     for (trials, axes, longest) in [(1000, 5, 6), (100, 12, 3), (60, 3, 70), (12, 2, 900)] {

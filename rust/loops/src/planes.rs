@@ -104,6 +104,13 @@ impl Plane {
                 pattern!(Axis { src: 1, dst: $n, ..rows }, Axis { extent: $n, dst: 1, ..cols })
             };
         }
+        macro_rules! flip {
+            ($n:literal) => {
+                pattern!(Axis { src: $n, dst: $n, ..rows }, Axis { extent: $n, dst: 1, src: -1 })
+            };
+        }
+        // Interleaved channels that are put in the opposite order, as from RGB to BGR.
+        let flips = |n: isize| (cols.extent as isize, rows.dst, rows.src) == (n, n, n);
         // SAFETY: the constants equal the steps that they stand for.
         unsafe {
             match (splits, joins, cols.dst, cols.src) {
@@ -118,6 +125,9 @@ impl Plane {
                         #[inline(always)]
                         || self.splat::<T>(),
                     ),
+                (.., 1, -1) if flips(2) => flip!(2),
+                (.., 1, -1) if flips(3) => flip!(3),
+                (.., 1, -1) if flips(4) => flip!(4),
                 _ if cols.extent < rows.extent.min(8) => self.nest::<T>(cols, rows),
                 (.., 1, -1) => pattern!(rows, Axis { dst: 1, src: -1, ..cols }),
                 #[cfg(target_arch = "x86_64")]

@@ -19,16 +19,7 @@ use std::time::Duration;
 /// A fetch and a write-back for each of two streams.
 const MAX_THREADS: usize = 4;
 
-/// Whether a copy may take a core from the thread that asked for it.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Haste {
-    AtOnce,
-    /// Such copies take turns, unless there are cores for them all beside that thread's.
-    OnSpareCores,
-}
-
 struct Job {
-    haste: Haste,
     work: Work,
     dst: Array,
     src: Array,
@@ -39,11 +30,6 @@ struct Board {
     jobs: VecDeque<Arc<Job>>,
     threads: usize,
     idle: usize,
-    spare_cores: usize,
-    /// By jobs that have been posted, and have not ended.
-    spare_cores_taken: usize,
-    /// Jobs that wait for one. The thread that frees it goes on with the first.
-    held_back: VecDeque<Arc<Job>>,
 }
 
 #[derive(Default)]
@@ -56,10 +42,6 @@ static COPIERS: PerProcess<Copiers> = PerProcess::new();
 
 /// Passes the door, and leaves the copy as pending work. If it fails, `dst` is lost.
 pub fn transfer_async(dst: Array, src: Array) -> Result<()> {
-    start_copy(dst, src, Haste::AtOnce)
-}
-
-pub(crate) fn start_copy(dst: Array, src: Array, haste: Haste) -> Result<()> {
     let mut slots = slots::<2>();
     let mut door = Door::new(&mut slots);
     door.push(&dst, true);
@@ -74,7 +56,7 @@ pub(crate) fn start_copy(dst: Array, src: Array, haste: Haste) -> Result<()> {
     COPIERS.get().require_thread()?;
     let work = Work::start(&door)?;
     drop(door);
-    Arc::new(Job { haste, work, dst, src }).schedule(false);
+    Arc::new(Job { work, dst, src }).schedule(false);
     Ok(())
 }
 
@@ -119,8 +101,6 @@ impl Copiers {
     fn require_thread(&'static self) -> Result<()> {
         let mut board = lock(&self.board);
         if board.threads == 0 {
-            let cores = std::thread::available_parallelism().map_or(1, usize::from);
-            board.spare_cores = cores.max(2) - 1;
             self.add_thread(&mut board);
         }
         match board.threads {
@@ -131,12 +111,6 @@ impl Copiers {
 
     fn post(&'static self, job: Arc<Job>) {
         let mut board = lock(&self.board);
-        if job.haste == Haste::OnSpareCores {
-            if board.spare_cores_taken >= board.spare_cores {
-                return board.held_back.push_back(job);
-            }
-            board.spare_cores_taken += 1;
-        }
         board.jobs.push_back(job);
         if board.jobs.len() > board.idle && board.threads < MAX_THREADS {
             self.add_thread(&mut board);
@@ -153,16 +127,9 @@ impl Copiers {
             let job = board.jobs.pop_front().expect("the wait ended on a job");
             board.idle -= 1;
             drop(board);
-            let haste = job.haste;
             job.attempt();
             board = lock(&self.board);
             board.idle += 1;
-            if haste == Haste::OnSpareCores {
-                match board.held_back.pop_front() {
-                    Some(next) => board.jobs.push_front(next),
-                    None => board.spare_cores_taken -= 1,
-                }
-            }
         }
     }
 }

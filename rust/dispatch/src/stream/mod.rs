@@ -7,7 +7,6 @@
 //! The *team* is the callers that work on a pass together. Each *member* gets a *share* of each
 //! chunk's rows, and member 0, the *driver*, also starts the transfers.
 
-mod balance;
 mod barrier;
 mod pass;
 mod plan;

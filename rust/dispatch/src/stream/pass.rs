@@ -1,9 +1,8 @@
 //! One pass: its buffers, and the transfers that fill and empty them.
 
-use super::balance::Balance;
 use super::barrier::Barrier;
 use super::plan::{Plan, row_elements};
-use crate::background::{Haste, start_copy};
+use crate::background::transfer_async;
 use crate::transfer::transfer;
 use nx_array_core::{Answer, Error, LayoutBuf, Result, View, moves};
 use nx_array_memory::door::{Reach, slots};
@@ -11,7 +10,7 @@ use nx_array_memory::host::DEFAULT_ALIGNMENT;
 use nx_array_memory::ledger::{GpuWait, LEDGER, Span};
 use nx_array_memory::{Arena, Array, Buffer, Claim, Door, Family};
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 const BUFFERS: i64 = 3;
@@ -87,7 +86,7 @@ impl Request {
         };
         let (rings, barrier) =
             (self.arrays.iter().map(ring).collect(), Barrier::new(self.plan.members));
-        Ok(Pass { request: self, rings, whole, barrier, balance: Mutex::default(), _arena: arena })
+        Ok(Pass { request: self, rings, whole, barrier, _arena: arena })
     }
 }
 
@@ -98,7 +97,6 @@ pub struct Pass {
     /// Of all the buffers.
     whole: Span,
     pub(super) barrier: Barrier,
-    pub(super) balance: Mutex<Balance>,
     _arena: Arena,
 }
 
@@ -167,8 +165,8 @@ impl Pass {
 
     /// Starts the transfers that are due once every chunk before `chunk` is done with. The result
     /// is what to wait for before working on `chunk`, or, after the last, before returning.
-    pub(super) fn rotate(&self, chunk: i64, haste: Haste) -> Result<Vec<Span>> {
-        self.start_transfers(chunk, haste).map_err(|error| match error {
+    pub(super) fn rotate(&self, chunk: i64) -> Result<Vec<Span>> {
+        self.start_transfers(chunk).map_err(|error| match error {
             Error::Refused(refusal) if chunk > 0 && self.request.written.is_some() => {
                 let (answer, message) = *refusal;
                 Error::refusal(answer, message + " Earlier chunks may have been written back.")
@@ -177,18 +175,18 @@ impl Pass {
         })
     }
 
-    fn start_transfers(&self, chunk: i64, haste: Haste) -> Result<Vec<Span>> {
+    fn start_transfers(&self, chunk: i64) -> Result<Vec<Span>> {
         let Request { arrays, written, .. } = &self.request;
         // The fetch goes first, since it is the one that the team will wait for next.
         let unfetched = if chunk == 0 { 0 } else { chunk + 1 };
         for due in unfetched..(chunk + 2).min(self.chunks()) {
             let (at_home, buffered) = self.ends(0, due)?;
-            start_copy(buffered, at_home, haste)?;
+            transfer_async(buffered, at_home)?;
         }
         if let Some(written) = written.filter(|_| chunk > 0) {
             LEDGER.check_not_lost(&[written])?;
             let (at_home, buffered) = self.ends(arrays.len() - 1, chunk - 1)?;
-            start_copy(at_home, buffered, haste)?;
+            transfer_async(at_home, buffered)?;
         }
         Ok(if chunk < self.chunks() {
             (0..arrays.len()).map(|side| self.buffer(side, chunk).span(true)).collect()

@@ -6,11 +6,10 @@ use crate::caller::Caller;
 use crate::scope::{Scope, Scoped};
 use crate::wait::{PATIENCE, wait_for};
 use nx_array_core::Result;
-use nx_array_core::panics::lock;
 use nx_array_memory::ledger::GpuWait;
 use nx_array_memory::{Array, Location};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 /// Starts a pass that ends with the scope, and says how many members it has work for.
 pub fn begin(
@@ -43,11 +42,8 @@ fn drive(caller: &mut impl Caller, pass: &Pass, chunk: i64) -> Result<bool> {
     if !meet(caller, |patience| pass.barrier.wait_for_members(patience))? {
         return Ok(false);
     }
-    let start = Instant::now();
-    let haste = lock(&pass.balance).haste();
-    let spans = caller.released(|| pass.rotate(chunk, haste))?;
+    let spans = caller.released(|| pass.rotate(chunk))?;
     wait_for(caller, &spans, GpuWait::Skip)?;
-    lock(&pass.balance).record_wait(start, Instant::now());
     pass.barrier.open(chunk);
     Ok(true)
 }

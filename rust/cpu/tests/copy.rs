@@ -76,10 +76,12 @@ fn a_few_channels_reversed_or_on_the_far_side_of_a_transpose() {
     let rng = &mut Rng::with_seed(10);
     for dtype in WIDTHS.repeat(12) {
         let (a, b, few) = (rng.i64(1..300), rng.i64(1..70), rng.i64(2..6));
+        let (few, sign) = (if rng.u8(..4) == 0 { 3 * few } else { few }, rng.i64(-1..=1));
         for (shape, steps) in [
-            ([few, b, a], [1, few, few * b]),
-            ([a, b, few], [1, a, a * b]),
-            ([a, b, few], [few * b, few, -1]),
+            ([few, b, 1, a], [1, few, 0, few * b]),
+            ([few, b, 2, a], [1, few, few * b * a, sign * few * b]),
+            ([2, a, b, few], [a * b * few, 1, a, sign * a * b]),
+            ([1, a, b, few], [0, few * b, few, -1]),
         ] {
             let dst = LayoutBuf::contiguous(&shape).unwrap();
             assert_copies(rng, dtype, &dst, &layouts::placed(1, &shape, &steps));

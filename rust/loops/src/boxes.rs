@@ -55,15 +55,19 @@ fn is_thin(width: usize, (more, rows, cols): (Axis, Axis, Axis)) -> bool {
     let suits = |short: Axis, step: isize, long: Axis| {
         short.extent * width < 16
             && step == short.extent as isize
-            && long.extent.min(short.extent * more.extent) * width >= 32
+            && short.extent * more.extent * width >= 64
+            && long.extent * width >= 32
     };
+    // Channels that are interleaved, broadcast or reversed have faster loops of their own.
+    let rows_are_thin = || cols.src.unsigned_abs() > rows.extent && suits(rows, more.src, cols);
     (rows.src, cols.dst) == (1, 1)
         && cols.src != 1
-        && (suits(rows, more.src, cols) || suits(cols, more.dst, rows))
+        && (rows_are_thin() || suits(cols, more.dst, rows))
 }
 
 /// Copies such planes through a buffer, in which the short axis and `more` are one. One of the two
-/// steps is then a transposition with long sides, and the other a copy of rows.
+/// steps is then a transposition with long sides, and the other a copy of rows, so neither comes
+/// back here.
 ///
 /// # Safety
 /// As for [`move_box`], with whole-byte elements, and the axes pass [`is_thin`].

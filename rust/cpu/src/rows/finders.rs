@@ -258,7 +258,7 @@ unsafe fn has_truth<const WANTED: bool>(
 ) {
     level.run(
         #[inline(always)]
-        // SAFETY: the caller's promise, and each row has a whole piece.
+        // SAFETY: the caller's promise, and each arm has rows as long as it needs.
         move || unsafe {
             match rows.len {
                 ..16 => by_ends::<WANTED, 1>(states, rows),
@@ -270,11 +270,11 @@ unsafe fn has_truth<const WANTED: bool>(
     );
 }
 
-/// So many words from each end cover a row.
+/// It reads `WORDS` words from each end of a row, which has `8 * WORDS` to `16 * WORDS` bytes.
 #[inline(always)]
 unsafe fn by_ends<const WANTED: bool, const WORDS: usize>(states: Vector, rows: Rows) {
     const ONES: u64 = u64::MAX / 255;
-    // Only a byte of 0 sets a top bit that it did not have, when 1 is taken from each.
+    // The second of these is not 0 just when some byte is.
     let found =
         |word: u64| if WANTED { word } else { word.wrapping_sub(ONES) & !word & (ONES << 7) };
     for k in 0..rows.count {

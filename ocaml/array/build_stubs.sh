@@ -32,6 +32,12 @@ esac
 
 OCAML_VERSION=$(ocamlc -version) OCAML_WHERE_PATH=$(ocamlc -where)
 export OCAML_VERSION OCAML_WHERE_PATH
+# With frame pointers, OCaml 5.3 follows them through native frames when it grows a stack, and
+# crashes on a frame that has none. Cargo ignores its configured flags if RUSTFLAGS is set.
+if [ "${OCAML_VERSION%.*}" = 5.3 ] && [ "$(ocamlc -config-var with_frame_pointers)" = true ]; then
+  [ -z "${RUSTFLAGS+set}" ] || export RUSTFLAGS="$RUSTFLAGS -Cforce-frame-pointers=yes"
+  set -- --config 'build.rustflags=["-Cforce-frame-pointers=yes"]' "$@"
+fi
 # Dune neither scans nor wipes this folder, and under opam it is inside the build's own.
 target=$DUNE_SOURCEROOT/_cargo/ocaml-$OCAML_VERSION
 (

@@ -32,14 +32,26 @@ esac
 
 OCAML_VERSION=$(ocamlc -version) OCAML_WHERE_PATH=$(ocamlc -where)
 export OCAML_VERSION OCAML_WHERE_PATH
-# With frame pointers, OCaml 5.3 follows them through native frames when it grows a stack, and
-# crashes on a frame that has none. Cargo ignores its configured flags if RUSTFLAGS is set.
-if [ "${OCAML_VERSION%.*}" = 5.3 ] && [ "$(ocamlc -config-var with_frame_pointers)" = true ]; then
-  [ -z "${RUSTFLAGS+set}" ] || export RUSTFLAGS="$RUSTFLAGS -Cforce-frame-pointers=yes"
-  set -- --config 'build.rustflags=["-Cforce-frame-pointers=yes"]' "$@"
-fi
 # Dune neither scans nor wipes this folder, and under opam it is inside the build's own.
 target=$DUNE_SOURCEROOT/_cargo/ocaml-$OCAML_VERSION
+object=$name.sealed.o
+
+# When an OCaml 5.3 with frame pointers grows a stack, it follows them through native frames too,
+# and crashes on a frame that has none (ocaml/ocaml#13575, mended in 5.4).
+# The flag goes in a wrapper of rustc. Cargo heeds only one source of rustflags, so ours would hide
+# the user's, or be hidden by them.
+if [ "${OCAML_VERSION%.*}" = 5.3 ] && [ "$(ocamlc -config-var with_frame_pointers)" = true ]; then
+  cat >"$object.rustc" <<'SH'
+#!/bin/sh
+exec ${USERS_RUSTC_WRAPPER:+"$USERS_RUSTC_WRAPPER"} "$@" -Cforce-frame-pointers=yes
+SH
+  chmod +x "$object.rustc"
+  export USERS_RUSTC_WRAPPER="${RUSTC_WRAPPER:-}"
+  # Cargo would reuse crates that were compiled without the wrapper, so these are kept apart.
+  target=$target-frame-pointers
+  export RUSTC_WRAPPER="$here/$object.rustc" CARGO_BUILD_BUILD_DIR="$target"
+fi
+
 (
   cd "$source"
   cargo build --quiet --release --target-dir "$target" "$@" && exit
@@ -53,7 +65,6 @@ archive=$target/${CARGO_BUILD_TARGET:+$CARGO_BUILD_TARGET/}release/lib$name.a
 # Two Rust archives in one program clash on Rust's runtime and on ocaml-interop. So this one is
 # sealed: linked into a single object, in which all but its exports are local.
 cc=$(ocamlc -config-var c_compiler)
-object=$name.sealed.o
 require_exports() {
   [ -n "$exports" ] || fail "the crate $name exports no function whose name starts with $prefix."
 }
@@ -73,7 +84,8 @@ seal_elf() {
   # ld keeps the imports of the code that it dropped, and makes the weak ones strong. Another archive's
   # optional use of a recent libc function would then fail to link, so remove the unused imports.
   # Remove the section groups too, or the final link would swap ours for another archive's.
-  symbols "$object" | awk '$7 == "UND" && $8 { print $8 }' >"$object.symbols"
+  # The list starts with a comment, since objcopy fails on an empty file, and does not say why.
+  symbols "$object" | awk 'BEGIN { print "#" } $7 == "UND" && $8 { print $8 }' >"$object.symbols"
   "${OBJCOPY:-objcopy}" -w --keep-global-symbol="$prefix*" --strip-unneeded-symbols="$object.symbols" \
     --strip-debug -R .group -R .llvmbc -R .llvmcmd "$object"
   "${AR:-ar}" rcsD "lib$name.a" "$object"

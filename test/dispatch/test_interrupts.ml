@@ -36,6 +36,9 @@ let prepare_ctrl_c () =
   Unix.close input;
   trigger
 
+(* A new fiber has a small stack. *)
+let in_new_fiber f a = Effect.Deep.try_with f a { effc = (fun _ -> None) }
+
 let interrupts_every_wait () =
   Check.with_folder @@ fun folder ->
   let check (name, wait) =
@@ -44,7 +47,7 @@ let interrupts_every_wait () =
     let trigger = prepare_ctrl_c () in
     (try
        Unix.close trigger;
-       wait a;
+       in_new_fiber wait a;
        Check.fail "%s did not wait" name
      with Sys.Break -> ignore (Unix.wait ()));
     Nx.Work.finish work;
@@ -62,6 +65,16 @@ let () =
   Check.test "the library's own threads do not swallow it" (fun () ->
       Nx.set_threads 4;
       Nx.Buffer.free (Nx.buffer (Nx.full Uint8 [| 1 lsl 24 |] 1));
+      interrupts_every_wait ());
+  (* OCaml 5.3 then follows frame pointers, if it has them, through Rust's
+     frames: see build_stubs.sh. *)
+  Check.test "its handler may outgrow the stack" (fun () ->
+      let rec descend = function
+        | 0 -> raise Sys.Break
+        | depth -> 1 + descend (depth - 1)
+      in
+      let handler _ = ignore (descend 10_000) in
+      Sys.set_signal Sys.sigint (Signal_handle handler);
       interrupts_every_wait ())
 
 let () =

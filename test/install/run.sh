@@ -23,6 +23,30 @@ seal_with() {
   [[ $(_build/default/consumer/beside.exe) == works ]]
 }
 
+# keeps_frame_pointers VARIABLE: under an OCaml 5.3 that has them, rustc gets our flag, and the user's
+# from that variable, through the user's own wrapper.
+keeps_frame_pointers() {
+  local script=$PWD/ocaml/array/build_stubs.sh real
+  real=$(command -v ocamlc)
+  cargo init --lib --vcs none --name tiny "$work/with $1"
+  cd "$work/with $1"
+  printf '[lib]\ncrate-type = ["staticlib"]\n' >>Cargo.toml
+  echo '#[unsafe(no_mangle)] extern "C" fn tiny_nothing() {}' >src/lib.rs
+  cat >ocamlc <<SH
+#!/bin/sh
+case "\$*" in
+-version) echo 5.3.0 ;;
+"-config-var with_frame_pointers") echo true ;;
+*) exec "$real" "\$@" ;;
+esac
+SH
+  printf '#!/bin/sh\necho "$*" >>calls\nexec "$@"\n' >wrapper
+  chmod +x ocamlc wrapper
+  env "$1=--cfg=users_own" PATH="$PWD:$PATH" RUSTC_WRAPPER="$PWD/wrapper" INSIDE_DUNE="$PWD" \
+    DUNE_SOURCEROOT="$PWD" sh "$script" tiny tiny_
+  grep -e '--crate-name tiny .*--cfg=users_own.* -Cforce-frame-pointers=yes' calls
+}
+
 check_added_size() {
   cd "$work/starter/_build/default/consumer"
   strip -o "$work/bare" bare.exe
@@ -33,6 +57,9 @@ check_added_size() {
 
 step "an old cargo is refused" refuses_cargo 'echo cargo 1.9.0' 1.9.0
 step "a missing cargo is refused" refuses_cargo 'exit 127' none
+for variable in RUSTFLAGS CARGO_ENCODED_RUSTFLAGS CARGO_BUILD_RUSTFLAGS; do
+  step "frame pointers, beside $variable" keeps_frame_pointers $variable
+done
 step "a second Rust library, with fat LTO" build_neighbour
 step "the starter" run_example ocaml/examples/starter "$work" --path "$PWD/rust/nx-array"
 step "every link mode and the toplevel, beside the second library" link_every_way "$work/starter"

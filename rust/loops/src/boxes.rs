@@ -1,8 +1,7 @@
 //! Copying a box of any rank between an operand and a staging buffer, or two operands.
 
 use crate::place::{Axis, Place, Plane};
-use crate::simd::Aligned;
-use crate::{Level, subbyte_runs, windows};
+use crate::{Level, subbyte_runs, thin_planes, windows};
 use nx_array_core::{MAX_RANK, subbyte};
 
 const UNIT: Axis = Axis { extent: 1, dst: 0, src: 0 };
@@ -40,73 +39,12 @@ pub unsafe fn move_box(level: Level, dst: Place, src: Place, axes: impl Iterator
         }
         None => (UNIT, outer),
     };
-    let is_thin = |more: &Axis| is_thin(dst.dtype.width(), (*more, rows, cols));
+    let is_thin = |more: &Axis| thin_planes::suits(dst.dtype.width(), (*more, rows, cols));
     if let Some(axis) = outer.iter().position(is_thin) {
         outer[axis..].rotate_left(1);
     }
     // SAFETY: the caller's promise.
     unsafe { each_plane(level, dst, src, outer, rows, cols) };
-}
-
-/// Whether the plane is a transposition in which one axis is too short for a register, but goes on
-/// along `more` on the side where it is contiguous.
-#[inline]
-fn is_thin(width: usize, (more, rows, cols): (Axis, Axis, Axis)) -> bool {
-    let suits = |short: Axis, step: isize, long: Axis| {
-        short.extent * width < 16
-            && step == short.extent as isize
-            && short.extent * more.extent * width >= 64
-            && long.extent * width >= 32
-    };
-    // Channels that are interleaved, broadcast or reversed have faster loops of their own.
-    let rows_are_thin = || cols.src.unsigned_abs() > rows.extent && suits(rows, more.src, cols);
-    (rows.src, cols.dst) == (1, 1)
-        && cols.src != 1
-        && (rows_are_thin() || suits(cols, more.dst, rows))
-}
-
-/// Copies such planes through a buffer, in which the short axis and `more` are one. One of the two
-/// steps is then a transposition with long sides, and the other a copy of rows, so neither comes
-/// back here.
-///
-/// # Safety
-/// As for [`move_box`], with whole-byte elements, and the axes pass [`is_thin`].
-#[inline(never)]
-unsafe fn thin_planes(
-    level: Level,
-    dst: Place,
-    src: Place,
-    (more, rows, cols): (Axis, Axis, Axis),
-) {
-    const ROW_BYTES: usize = 256;
-    const ROWS: usize = 64;
-    let (mut room, pitch) = (Aligned::<{ ROWS * ROW_BYTES }>::new(), ROW_BYTES / dst.dtype.width());
-    let buffer = Place::staging(room.as_ptr(), dst.dtype);
-    let (short, long) = if rows.extent < cols.extent { (rows, cols) } else { (cols, rows) };
-    let pieces = |axis: Axis, most: usize| {
-        let piece = move |first: usize| {
-            (first as i64, Axis { extent: most.min(axis.extent - first), ..axis })
-        };
-        (0..axis.extent).step_by(most).map(piece)
-    };
-    for (i, long) in pieces(long, pitch) {
-        for (j, more) in pieces(more, ROWS / short.extent) {
-            let at = |place: Place, of_long: isize, of_more: isize| {
-                place.advanced(i * of_long as i64 + j * of_more as i64)
-            };
-            let mut axes = [(more, short.extent * pitch), (short, pitch), (long, 1)];
-            let fill = axes.map(|(axis, step)| Axis { dst: step as isize, ..axis });
-            if long.dst != 1 {
-                axes.rotate_right(1);
-            }
-            let empty = axes.map(|(axis, step)| Axis { src: step as isize, ..axis });
-            // SAFETY: the pieces are inside the caller's box, and the buffer holds one.
-            unsafe {
-                move_box(level, buffer, at(src, long.src, more.src), fill.into_iter());
-                move_box(level, at(dst, long.dst, more.dst), buffer, empty.into_iter());
-            }
-        }
-    }
 }
 
 unsafe fn each_plane(level: Level, dst: Place, src: Place, outer: &[Axis], rows: Axis, cols: Axis) {
@@ -133,9 +71,10 @@ unsafe fn each_plane(level: Level, dst: Place, src: Place, outer: &[Axis], rows:
             }
         } else if let &[more] = outer
             && !is_packed
-            && is_thin(width, (more, rows, cols))
+            && thin_planes::suits(width, (more, rows, cols))
         {
-            thin_planes(level, dst, src, (more, rows, cols));
+            let each = |dst, src, axes: [Axis; 3]| move_box(level, dst, src, axes.into_iter());
+            thin_planes::copy(dst, src, (more, rows, cols), each);
         } else if let Some((&axis, inner)) = outer.split_first() {
             along(axis).for_each(|(dst, src)| each_plane(level, dst, src, inner, rows, cols));
         } else if is_packed {

@@ -30,6 +30,7 @@ pub mod simd;
 mod small_job;
 pub mod staged;
 mod subbyte_runs;
+mod thin_planes;
 mod transpose;
 #[cfg(target_arch = "x86_64")]
 mod transpose_lines;

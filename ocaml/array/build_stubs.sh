@@ -34,7 +34,7 @@ OCAML_VERSION=$(ocamlc -version) OCAML_WHERE_PATH=$(ocamlc -where)
 export OCAML_VERSION OCAML_WHERE_PATH
 # Dune neither scans nor wipes this folder, and under opam it is inside the build's own.
 target=$DUNE_SOURCEROOT/_cargo/ocaml-$OCAML_VERSION
-object=$name.sealed.o
+object=$name.sealed.o profile=release
 
 # When an OCaml 5.3 with frame pointers grows a stack, it follows them through native frames too,
 # and crashes on a frame that has none (ocaml/ocaml#13575, mended in 5.4).
@@ -46,20 +46,22 @@ if [ "${OCAML_VERSION%.*}" = 5.3 ] && [ "$(ocamlc -config-var with_frame_pointer
 exec ${USERS_RUSTC_WRAPPER:+"$USERS_RUSTC_WRAPPER"} "$@" -Cforce-frame-pointers=yes
 SH
   chmod +x "$object.rustc"
-  export USERS_RUSTC_WRAPPER="${RUSTC_WRAPPER:-}"
-  # Cargo would reuse crates that were compiled without the wrapper, so these are kept apart.
-  target=$target-frame-pointers
-  export RUSTC_WRAPPER="$here/$object.rustc" CARGO_BUILD_BUILD_DIR="$target"
+  export USERS_RUSTC_WRAPPER="${RUSTC_WRAPPER-${CARGO_BUILD_RUSTC_WRAPPER:-}}"
+  export RUSTC_WRAPPER="$here/$object.rustc"
+  export CFLAGS="${CFLAGS:-} -fno-omit-frame-pointer" CXXFLAGS="${CXXFLAGS:-} -fno-omit-frame-pointer"
+  # Cargo would reuse crates that were compiled without the wrapper, but not from another profile.
+  profile=frame-pointers
+  set -- --config "profile.$profile.inherits='release'" "$@"
 fi
 
 (
   cd "$source"
-  cargo build --quiet --release --target-dir "$target" "$@" && exit
+  cargo build --quiet --profile $profile --target-dir "$target" "$@" && exit
   cargo tree --quiet --offline "$@" >/dev/null 2>&1 ||
     fail "cargo lacks some crates. If it cannot download them (opam's sandbox has no network), run 'cargo fetch' in the source first."
   fail "cargo failed: see above."
 )
-archive=$target/${CARGO_BUILD_TARGET:+$CARGO_BUILD_TARGET/}release/lib$name.a
+archive=$target/${CARGO_BUILD_TARGET:+$CARGO_BUILD_TARGET/}$profile/lib$name.a
 [ -f "$archive" ] || fail "cargo made no $archive. The crate must be named $name, with crate-type = [\"staticlib\"]."
 
 # Two Rust archives in one program clash on Rust's runtime and on ocaml-interop. So this one is

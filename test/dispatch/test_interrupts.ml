@@ -36,9 +36,6 @@ let prepare_ctrl_c () =
   Unix.close input;
   trigger
 
-(* A new fiber has a small stack. *)
-let in_new_fiber f a = Effect.Deep.try_with f a { effc = (fun _ -> None) }
-
 let interrupts_every_wait () =
   Check.with_folder @@ fun folder ->
   let check (name, wait) =
@@ -47,7 +44,7 @@ let interrupts_every_wait () =
     let trigger = prepare_ctrl_c () in
     (try
        Unix.close trigger;
-       in_new_fiber wait a;
+       Growing_stack.from_small (fun () -> wait a);
        Check.fail "%s did not wait" name
      with Sys.Break -> ignore (Unix.wait ()));
     Nx.Work.finish work;
@@ -66,15 +63,8 @@ let () =
       Nx.set_threads 4;
       Nx.Buffer.free (Nx.buffer (Nx.full Uint8 [| 1 lsl 24 |] 1));
       interrupts_every_wait ());
-  (* OCaml 5.3 then follows frame pointers, if it has them, through Rust's
-     frames: see build_stubs.sh. *)
   Check.test "its handler may outgrow the stack" (fun () ->
-      let rec descend = function
-        | 0 -> raise Sys.Break
-        | depth -> 1 + descend (depth - 1)
-      in
-      let handler _ = ignore (descend 10_000) in
-      Sys.set_signal Sys.sigint (Signal_handle handler);
+      Sys.set_signal Sys.sigint Growing_stack.break;
       interrupts_every_wait ())
 
 let () =

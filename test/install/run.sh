@@ -23,8 +23,8 @@ seal_with() {
   [[ $(_build/default/consumer/beside.exe) == works ]]
 }
 
-# keeps_frame_pointers VARIABLE: under an OCaml 5.3 that has them, rustc gets our flag, and the user's
-# from that variable, through the user's own wrapper.
+# keeps_frame_pointers FLAGS WRAPPER: under an OCaml 5.3 that has them, rustc gets our flags beside
+# the user's, through the user's own wrapper. The arguments name the variables that give those.
 keeps_frame_pointers() {
   local script=$PWD/ocaml/array/build_stubs.sh real
   real=$(command -v ocamlc)
@@ -40,11 +40,16 @@ case "\$*" in
 *) exec "$real" "\$@" ;;
 esac
 SH
-  printf '#!/bin/sh\necho "$*" >>calls\nexec "$@"\n' >wrapper
+  cat >wrapper <<'SH'
+#!/bin/sh
+echo "$CFLAGS: $*" >>calls
+exec "$@"
+SH
   chmod +x ocamlc wrapper
-  env "$1=--cfg=users_own" PATH="$PWD:$PATH" RUSTC_WRAPPER="$PWD/wrapper" INSIDE_DUNE="$PWD" \
+  unset RUSTFLAGS CARGO_ENCODED_RUSTFLAGS RUSTC_WRAPPER
+  env "$1=--cfg=users_own" "$2=$PWD/wrapper" PATH="$PWD:$PATH" INSIDE_DUNE="$PWD" \
     DUNE_SOURCEROOT="$PWD" sh "$script" tiny tiny_
-  grep -e '--crate-name tiny .*--cfg=users_own.* -Cforce-frame-pointers=yes' calls
+  grep -e '-fno-omit-frame-pointer: .*opt-level=3.*--cfg=users_own.* -Cforce-frame-pointers=yes' calls
 }
 
 check_added_size() {
@@ -57,9 +62,12 @@ check_added_size() {
 
 step "an old cargo is refused" refuses_cargo 'echo cargo 1.9.0' 1.9.0
 step "a missing cargo is refused" refuses_cargo 'exit 127' none
-for variable in RUSTFLAGS CARGO_ENCODED_RUSTFLAGS CARGO_BUILD_RUSTFLAGS; do
-  step "frame pointers, beside $variable" keeps_frame_pointers $variable
+host=$(rustc --print host-tuple | tr 'a-z-' 'A-Z_')
+for flags in RUSTFLAGS CARGO_ENCODED_RUSTFLAGS "CARGO_TARGET_${host}_RUSTFLAGS"; do
+  step "frame pointers, beside $flags" keeps_frame_pointers "$flags" RUSTC_WRAPPER
 done
+step "frame pointers, beside cargo's build settings" \
+  keeps_frame_pointers CARGO_BUILD_RUSTFLAGS CARGO_BUILD_RUSTC_WRAPPER
 step "a second Rust library, with fat LTO" build_neighbour
 step "the starter" run_example ocaml/examples/starter "$work" --path "$PWD/rust/nx-array"
 step "every link mode and the toplevel, beside the second library" link_every_way "$work/starter"

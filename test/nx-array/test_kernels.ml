@@ -193,7 +193,7 @@ let () =
   let attempt () =
     let x = ramp [| 4 |] and y = ramp [| 4 |] and total = ramp [||] in
     let work = N.Work.start ~written:[ Any x ] ~read:[] in
-    Sys.set_signal Sys.sigalrm (Signal_handle (fun _ -> raise Sys.Break));
+    Sys.set_signal Sys.sigalrm Growing_stack.break;
     ignore (Unix.setitimer ITIMER_REAL { it_interval = 0.; it_value = 0.05 });
     (match K.axpy (Any y) 1. (Any x) (Any y) with
     | _ -> Check.fail "the wait ended"
@@ -207,7 +207,7 @@ let () =
   in
   Gc.full_major ();
   let before = Probe.live_bytes () in
-  attempt ();
+  Growing_stack.from_small attempt;
   Gc.full_major ();
   Check.int ~expected:before (Probe.live_bytes ())
 

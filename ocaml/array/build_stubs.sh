@@ -37,7 +37,7 @@ target=$DUNE_SOURCEROOT/_cargo/ocaml-$OCAML_VERSION
 object=$name.sealed.o profile=release
 
 # When an OCaml 5.3 with frame pointers grows a stack, it follows them through native frames too,
-# and crashes on a frame that has none (ocaml/ocaml#13575, mended in 5.4).
+# and crashes on a frame that has none. OCaml 5.4 no longer reads those frames.
 # The flag goes in a wrapper of rustc. Cargo heeds only one source of rustflags, so ours would hide
 # the user's, or be hidden by them.
 if [ "${OCAML_VERSION%.*}" = 5.3 ] && [ "$(ocamlc -config-var with_frame_pointers)" = true ]; then

@@ -50,6 +50,51 @@ let () =
   let holds x = Bool.to_int Int32.(add (mul a (of_int x)) b < c) in
   Check.ints ~expected:(Array.init 100 holds) (Kit.to_ints y)
 
+(* Each guard has a side that may wrap, and moves either way. *)
+let () =
+  Check.test "a tile that crosses an edge runs only its guarded rounds"
+  @@ fun () ->
+  let rows = 3 and columns = 7 and threads = 4 in
+  let tile ~counts_failures =
+    let open K in
+    kernel "tile"
+      (output "y" i32 @-> value "a" i32 @-> value "b" i32 @-> value "c" i32
+     @-> value "d" i32 @-> nil)
+    @@ fun y a b c d ->
+    for_ (int 0) (int rows) @@ fun p ->
+    for_ (int 0) (int columns) @@ fun q ->
+    let own = at y ((((global_id X * int rows) + p) * int columns) + q) in
+    let* is_below = a + global_id X + q < b in
+    let guarded =
+      when_
+        (is_below && c - (p * int 2) <= d + global_id X && p + q > a - b)
+        (own := !own + int 1)
+    in
+    if counts_failures then seq [ guarded; own := !own + int 2 ] else guarded
+  in
+  [ false; true ]
+  |> List.iter @@ fun counts_failures ->
+     let kernel = tile ~counts_failures and count = threads * rows * columns in
+     Sample.repeat 2000 @@ fun random ->
+     let pair () =
+       let centre = Sample.pick random [ 0; 0; 1 lsl 31 ] in
+       let near () = Int32.of_int (centre + Random.State.int random 17 - 8) in
+       (near (), near ())
+     in
+     let a, b = pair () and c, d = pair () and y = Kit.zeros count in
+     let given = List.map (fun n -> K.Int (Int32.to_int n)) [ a; b; c; d ] in
+     K.launch kernel ~grid:[| threads |] (Array y :: given);
+     let expected i =
+       let x = i / (rows * columns) and p = i / columns mod rows in
+       let q = i mod columns and plus n k = Int32.add n (Int32.of_int k) in
+       Bool.to_int
+         (plus a (x + q) < b
+         && plus c (-2 * p) <= plus d x
+         && Int32.of_int (p + q) > Int32.sub a b)
+       + if counts_failures then 2 else 0
+     in
+     Check.ints ~expected:(Array.init count expected) (Kit.to_ints y)
+
 let () =
   Check.test "variables, arrays and returns across a large kernel" @@ fun () ->
   let steps = 150 in

@@ -68,6 +68,8 @@ pub struct Analysis {
     pub(crate) loop_numbers: BTreeMap<Var, usize>,
     /// By the variable of their loop, or by `None` for the threads along x.
     pub(crate) edges: BTreeMap<Option<Var>, Vec<Edge>>,
+    /// By the variable of the short loop that they clip.
+    pub(crate) clips: BTreeMap<Var, Vec<Edge>>,
     pub(crate) variations: BTreeMap<Var, Variation>,
 }
 

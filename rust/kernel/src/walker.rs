@@ -2,7 +2,7 @@
 
 use crate::access::{Access, Analysis, Context, Coordinate};
 use crate::affine::{Lets, Variation, is_opaque};
-use crate::edges::Edge;
+use crate::edges::{Edge, only_guard};
 use crate::facts::{Fact, Loop};
 use crate::ir::{BOOL, Binary, Expr, I32, Op, Var};
 use crate::program::Program;
@@ -107,12 +107,17 @@ impl Walker {
         inside
     }
 
-    /// Looks for edges in a condition that mostly has this outcome.
-    fn hope(&mut self, condition: &Expr, outcome: bool, context: &Context) {
-        let mut unvisited = vec![(condition.clone(), outcome)];
+    /// The comparisons that follow from a condition's outcome, each with its own outcome and fact.
+    /// It passes over the addresses that are `seen`, and adds to them.
+    fn comparisons(
+        &mut self,
+        (condition, outcome): (&Expr, bool),
+        seen: &mut BTreeSet<usize>,
+    ) -> Vec<(Expr, bool, Fact)> {
+        let (mut unvisited, mut found) = (vec![(condition.clone(), outcome)], Vec::new());
         while let Some((condition, outcome)) = unvisited.pop() {
             implied(&condition, outcome, &mut |part, outcome| {
-                if !self.considered.insert(part.address()) {
+                if !seen.insert(part.address()) {
                     return;
                 }
                 let bound = part.as_var().and_then(|var| self.truths.get(var));
@@ -122,13 +127,33 @@ impl Walker {
                     && part.find(is_opaque).is_none()
                     && let Some(fact) = self.fact(lesser, greater, gap)
                 {
-                    let around = context.loops.iter().map(|&k| &self.analysis.loops[k]);
-                    if let Some((home, edge)) = Edge::new((part, outcome), &fact, around.collect())
-                    {
-                        self.analysis.edges.entry(home).or_default().push(edge);
-                    }
+                    found.push((part.clone(), outcome, fact));
                 }
             });
+        }
+        found
+    }
+
+    /// Looks for edges in a condition that mostly has this outcome.
+    fn hope(&mut self, condition: &Expr, outcome: bool, context: &Context) {
+        let mut seen = std::mem::take(&mut self.considered);
+        for (part, outcome, fact) in self.comparisons((condition, outcome), &mut seen) {
+            let around = context.loops.iter().map(|&k| &self.analysis.loops[k]);
+            if let Some((home, edge)) = Edge::new((&part, outcome), &fact, around.collect()) {
+                self.analysis.edges.entry(home).or_default().push(edge);
+            }
+        }
+        self.considered = seen;
+    }
+
+    /// Looks for the edges that clip a loop, whose body has just been walked.
+    fn clip(&mut self, number: usize, body: &Expr) {
+        let Some(guard) = only_guard(body) else { return };
+        for (part, outcome, fact) in self.comparisons((guard, true), &mut BTreeSet::new()) {
+            let (own, inside) = (&self.analysis.loops[number], &self.analysis.loops[number + 1..]);
+            if let Some(edge) = Edge::clipping((&part, outcome), &fact, (own, inside)) {
+                self.analysis.clips.entry(own.var.clone()).or_default().push(edge);
+            }
         }
     }
 
@@ -204,6 +229,7 @@ impl Walker {
         self.analysis.loops.push(Loop { var: var.clone(), first, end, size, parent });
         self.analysis.loop_numbers.insert(var.clone(), number);
         self.walk(&args[2], &inside, false);
+        self.clip(number, &args[2]);
     }
 
     fn walk_one(&mut self, expr: &Expr, context: &Context, is_write: bool) {

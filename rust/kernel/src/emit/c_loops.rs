@@ -5,8 +5,7 @@ use super::emitter::Emitter;
 use super::maths::has_rare_cases;
 use super::source::Checks;
 use crate::access::Access;
-use crate::edges::{Edge, Side};
-use crate::facts::{counter, is_linear_in};
+use crate::facts::{Loop, counter, is_linear_in};
 use crate::ir::{Expr, Op, Space, Var};
 use nx_array_core::Result;
 use std::collections::BTreeSet;
@@ -16,6 +15,8 @@ pub(super) const MOST_COPIED_NODES: usize = 4096;
 /// The rounds that are unpacked, or probed, together.
 const BLOCK: usize = 512;
 const MOST_UNPACKED: usize = 8;
+/// No processor has the registers for more.
+const MOST_TILE_ROWS: i64 = 16;
 
 fn is_store(expr: &Expr) -> bool {
     expr.op == Op::Assign && expr.args[0].root_of_place().as_var().is_none()
@@ -50,7 +51,7 @@ fn stores_only_at_the_end(body: &Expr) -> bool {
 }
 
 impl<'a> Emitter<'a> {
-    fn may_copy(&self) -> bool {
+    pub(super) fn may_copy(&self) -> bool {
         !self.copy.is_at_edge && self.program.features.nodes <= MOST_COPIED_NODES
     }
 
@@ -70,70 +71,6 @@ impl<'a> Emitter<'a> {
             && !self.has_checks()
             && stores_only_at_the_end(&self.program.body)
             && !self.program.helpers.iter().any(|helper| has_store(&helper.function.body))
-    }
-
-    /// The loop from `first` up to `end`, which are variables or literals. Its interior, where no
-    /// edge is near, has a copy of its own. See `edges.rs`.
-    pub(super) fn c_loop(
-        &mut self,
-        var: Option<&Var>,
-        [first, end]: [&str; 2],
-        body: &Expr,
-    ) -> Result<()> {
-        let edges = match self.checks {
-            Checks::Unproved(_, analysis) if self.may_copy() => analysis.edges.get(&var.cloned()),
-            _ => None,
-        };
-        let Some(edges) = edges else { return self.in_blocks(var, [first, end], body) };
-        let [low, high, side, from, to] =
-            ["inner_first", "inner_end", "side", "from", "to"].map(|it| self.fresh(it));
-        self.line(format!("i64 {low} = {first}, {high} = {end};"));
-        let mut said = BTreeSet::new();
-        for edge in edges {
-            for (slope, surplus) in self.conditions(edge)? {
-                if said.insert((slope.clone(), surplus.clone())) {
-                    self.line(format!("nx_keep(&{low}, &{high}, {slope}, {surplus});"));
-                }
-            }
-        }
-        self.line(format!("if ({low} >= {high}) {low} = {high} = {end};"));
-        let outer = self.copy.clone();
-        self.block(&format!("for (i32 {side} = 0;; {side}++)"), |this| {
-            this.line(format!(
-                "const i32 {from} = {side} ? {high} : {first}, {to} = {side} ? {end} : {low};"
-            ));
-            this.copy.is_at_edge = true;
-            this.in_blocks(var, [&from, &to], body)?;
-            this.line(format!("if ({side}) break;"));
-            this.copy.is_at_edge = false;
-            this.copy.assumed.extend(edges.iter().map(|edge| (edge.comparison, edge.outcome)));
-            this.in_blocks(var, [&format!("(i32){low}"), &format!("(i32){high}")], body)
-        })?;
-        self.copy = outer;
-        Ok(())
-    }
-
-    /// The slope and the surplus of each inequality that must hold: the edge's own, and that
-    /// neither of its sides wraps.
-    fn conditions(&mut self, edge: &Edge) -> Result<[(String, String); 3]> {
-        let mut texts = |side: &Side| -> Result<_> {
-            Ok((
-                format!("(i64){}", self.value(&side.slope)?),
-                format!("(i64){}", self.value(&side.rest)?),
-            ))
-        };
-        let ((slope, rest), (other_slope, other_rest)) =
-            (texts(&edge.lesser)?, texts(&edge.greater)?);
-        let ((low, high), (other_low, other_high)) = (edge.lesser.spread, edge.greater.spread);
-        let margin = other_low - high - edge.gap;
-        Ok([
-            (format!("{other_slope} - {slope}"), format!("{other_rest} - {rest} + {margin}")),
-            (slope, format!("{rest} + {}", low - i64::from(i32::MIN))),
-            (
-                format!("-{other_slope}"),
-                format!("{} - {other_rest}", i64::from(i32::MAX) - other_high),
-            ),
-        ])
     }
 
     /// The proved loads of packed elements that step through their arrays as this loop counts.
@@ -165,7 +102,12 @@ impl<'a> Emitter<'a> {
 
     /// Before each block of rounds, packed elements are unpacked. If some maths has a rare case, a
     /// copy that stores nothing finds whether the block meets it.
-    fn in_blocks(&mut self, var: Option<&Var>, [first, end]: [&str; 2], body: &Expr) -> Result<()> {
+    pub(super) fn in_blocks(
+        &mut self,
+        var: Option<&Var>,
+        [first, end]: [&str; 2],
+        body: &Expr,
+    ) -> Result<()> {
         let runs = self.packed_runs(var);
         let probes = var.is_none()
             && self.may_copy()
@@ -229,6 +171,17 @@ impl<'a> Emitter<'a> {
         Ok(())
     }
 
+    /// Whether the loop has a few rounds, and one directly inside it has as many or more.
+    fn counts_rows_of_a_tile(&self, var: &Var) -> bool {
+        let Checks::Unproved(_, analysis) = self.checks else { return false };
+        let rounds = |it: &Loop| it.fixed_range().map(|(first, last)| last - first + 1);
+        let (number, is_small) =
+            (analysis.loop_numbers[var], self.program.features.nodes <= MOST_COPIED_NODES);
+        let Some(rows) = rounds(&analysis.loops[number]).filter(|_| is_small) else { return false };
+        let inside = analysis.loops.iter().filter(|it| it.parent == Some(number));
+        rows <= MOST_TILE_ROWS && inside.filter_map(rounds).any(|columns| columns >= rows)
+    }
+
     /// `around` is a line for before each thread's statements, and one for after them.
     fn rounds(
         &mut self,
@@ -239,7 +192,11 @@ impl<'a> Emitter<'a> {
     ) -> Result<()> {
         let i = var.map_or("x".into(), |var| self.name(var));
         let head = format!("for (i32 {i} = {first}; {i} < {end}; {i}++)");
-        if var.is_some() {
+        if let Some(var) = var {
+            // Left alone, Clang unrolls only the columns, and then makes scalar code or gathers.
+            if self.counts_rows_of_a_tile(var) {
+                self.line("#ifdef __clang__\n#pragma clang loop unroll(full)\n#endif");
+            }
             return self.block(&head, |this| this.statement(body));
         }
         if self.are_threads_simple() {

@@ -33,6 +33,8 @@ pub(super) struct LoopCopy {
     pub assumed: BTreeMap<usize, bool>,
     /// Whether it runs only at an edge, so that the loops inside it need no further copies.
     pub is_at_edge: bool,
+    /// Whether a guard around it wraps, which is too rare to be worth clipping any loop.
+    pub is_wrapping: bool,
     /// Whether it leaves out its stores.
     pub is_probe: bool,
     /// The text of loads that come from an unpacked block, by their numbers.

@@ -1,5 +1,6 @@
 //! From a program to source text. Emitting is a pure function of its arguments.
 
+mod c_edges;
 mod c_entry;
 mod c_loops;
 mod declarations;

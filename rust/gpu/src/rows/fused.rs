@@ -12,7 +12,7 @@ use super::side::{Side, States};
 use crate::definitions::Steps;
 use crate::gpu::Gpu;
 use crate::launch::BuiltIn;
-use nx_array_core::axes::volume;
+use nx_array_core::axes::{Dim, volume};
 use nx_array_core::{Dtype, Result};
 use nx_array_device::application::{Application, Operand};
 use nx_array_device::identity;
@@ -22,6 +22,12 @@ use nx_array_kernel::stages::Input;
 use nx_array_ops::reduced_axes::{OPERANDS, OUTPUT};
 use std::collections::BTreeMap;
 use std::slice::from_ref;
+
+/// Whether an operand has one value for a whole row, or the same values for every row.
+fn is_cached(application: &Application, k: usize) -> bool {
+    let repeats = |dim: &Dim| dim.extent > 1 && dim.steps[OPERANDS + k] == 0;
+    application.axes.kept.iter().all(repeats) || application.axes.reduced.iter().all(repeats)
+}
 
 /// Writes the stages of a map into a kernel.
 struct Writer<'a> {
@@ -126,7 +132,7 @@ impl<'a> Writer<'a> {
     }
 
     fn store_results(&mut self, body: &mut Body) -> Result<()> {
-        let (frame, last) = (self.frame, self.totals.len());
+        let (frame, application, last) = (self.frame, self.application, self.totals.len());
         let (reduced, whole) = (self.outputs(true), self.outputs(false));
         // Any element of a row gives a reduced output's value. The thread that has the first one
         // computes it, before that may be overwritten.
@@ -148,7 +154,16 @@ impl<'a> Writer<'a> {
         }
         frame.each_batch(body, |body, chunks| {
             self.start_batch();
-            for (chunk, results) in chunks.iter().zip(self.stage(body, last, chunks)?) {
+            // Loads from memory come first, so that they overlap. All else is done a chunk at a
+            // time: a thread that holds more registers leaves room for fewer others.
+            for k in (0..application.operands.len()).filter(|&k| !is_cached(application, k)) {
+                self.values(body, Input::Operand(k), chunks)?;
+            }
+            for (i, chunk) in chunks.iter().enumerate() {
+                let held = self.held.iter().map(|(&input, all)| (input, vec![all[i].clone()]));
+                let mut alone =
+                    Writer { totals: self.totals.clone(), held: held.collect(), ..*self };
+                let results = alone.stage(body, last, from_ref(chunk))?.remove(0);
                 for &(k, side) in &whole {
                     let own: Vec<Expr> = results.iter().map(|all| all[k].clone()).collect();
                     frame.store(body, chunk, side, &own)?;
@@ -207,7 +222,9 @@ impl Gpu {
         let reduced = outputs
             .iter()
             .fold(0, |bits, it| 2 * bits + i64::from(it.is_some_and(|it| it.is_reduced)));
-        let id = [identity(self.device), 1 + i64::from(is_empty), reduced];
+        let flags = (0..operands.len())
+            .fold(reduced, |bits, k| 2 * bits + i64::from(is_cached(application, k)));
+        let id = [identity(self.device), 1 + i64::from(is_empty), flags];
         self.launch_pass((&map.variants, id, &map.name), &pass, &write, map.may_fault)
     }
 

@@ -6,7 +6,7 @@
 use nx_array_core::{Dtype, Result};
 use nx_array_device::Map;
 use nx_array_kernel::Program;
-use nx_array_kernel::body::{Body, add, cast, min, mul, number, position, sub};
+use nx_array_kernel::body::{Body, add, cast, min, mul, ne, number, position, sub};
 use nx_array_kernel::ir::{Binary, Expr, I32, I64, Position, Space, Type, Var};
 use nx_array_kernel::stages::Input;
 use nx_array_loops::simd::CACHE_LINE;
@@ -14,6 +14,9 @@ use nx_array_ops::Reduction;
 
 /// Neighbouring elements of a tile's row, each of which goes into a total of its own in a *round*.
 pub(crate) const LANES: usize = 64;
+
+/// Along rows, a set's lanes are joined down to so many before they are stored.
+pub(crate) const STORED_LANES: usize = LANES / 4;
 
 /// The most rounds that go into one set of totals. Rounding errors grow with it. Down columns each
 /// is a stream from memory, and a processor follows only a few.
@@ -39,7 +42,7 @@ struct Operand {
     pitch: Expr,
     /// 1, or else 0 if each of its rows is `LANES` copies of one element.
     step: Expr,
-    /// How many elements further on to prefetch.
+    /// How many elements further on to prefetch, or 0 not to.
     ahead: Expr,
 }
 
@@ -76,12 +79,13 @@ pub(crate) fn program(map: &Map, stage: usize, is_along: bool) -> Result<Program
     let first = body.bind("first", mul(set, &n(most_rounds(is_along))));
     let end = body.bind("end", min(&add(&first, &n(most_rounds(is_along))), &rounds));
     // The last columns step back to stay inside the row, and so are done twice.
-    let column = mul(&x, &n(LANES));
+    let stored = if is_along { STORED_LANES } else { LANES };
+    let column = mul(&x, &n(stored));
     let column =
         body.bind("column", if is_along { column } else { min(&column, &sub(&len, &n(LANES))) });
     let lanes = body.private("lanes", Type::Scalar(dtype), LANES);
-    let each_lane = |body: &mut Body, work: &dyn Fn(&mut Body, &Expr) -> Result<()>| {
-        let bounds = [0, LANES as i64].map(|bound| Expr::integer(&I32, bound).expect("small"));
+    let each_lane = |body: &mut Body, count, work: &dyn Fn(&mut Body, &Expr) -> Result<()>| {
+        let bounds = [0, count as i64].map(|bound| Expr::integer(&I32, bound).expect("small"));
         body.each(&bounds[0], &bounds[1], |body, lane| work(body, &cast(lane, Dtype::Int64)))
     };
     let round = |body: &mut Body, k: &Expr, is_first: bool| {
@@ -93,12 +97,15 @@ pub(crate) fn program(map: &Map, stage: usize, is_along: bool) -> Result<Program
                 continue;
             }
             let start = body.bind("start", add(&mul(row, &it.pitch), &mul(&from, &it.step)));
-            for line in (0..LANES).step_by(CACHE_LINE / dtype.width()) {
-                body.run(it.array.prefetch(&add(&add(&start, &it.ahead), &n(line)))?);
-            }
+            body.when(&ne(&it.ahead, &n(0)), |body| {
+                for line in (0..LANES).step_by(CACHE_LINE / dtype.width()) {
+                    body.run(it.array.prefetch(&add(&add(&start, &it.ahead), &n(line)))?);
+                }
+                Ok(())
+            })?;
             starts.push(Some(start));
         }
-        each_lane(body, &|body, lane| {
+        each_lane(body, LANES, &|body, lane| {
             let load = |(it, start): (&Operand, &Option<Expr>)| {
                 it.array.at(&start.as_ref().map_or(y.clone(), |start| add(start, lane)))
             };
@@ -111,9 +118,11 @@ pub(crate) fn program(map: &Map, stage: usize, is_along: bool) -> Result<Program
     };
     round(&mut body, &first, true)?;
     body.each(&add(&first, &n(1)), &end, |body, k| round(body, k, false))?;
-    each_lane(&mut body, &|body, lane| {
+    each_lane(&mut body, stored, &|body, lane| {
         let index = add(&add(&mul(&y, &totals.pitch), &column), lane);
-        body.set(&totals.array.at(&index)?, &lanes.at(lane)?);
+        let mut others = (stored..LANES).step_by(stored);
+        let joined = |all: Expr, k| all.binary(join, &lanes.at(&add(lane, &n(k)))?);
+        body.set(&totals.array.at(&index)?, &others.try_fold(lanes.at(lane)?, joined)?);
         Ok(())
     })?;
     Program::new(&map.name, &parameters, &body.giving(Expr::unit())?)

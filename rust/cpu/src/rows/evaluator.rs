@@ -4,7 +4,7 @@ use super::patch::{Operand, Rows};
 use super::plan::{Plan, Tile};
 use super::scratch::Scratch;
 use super::tiles::{Reader, Source, Stage, buffers, parts};
-use crate::partial_totals::{LANES, most_rounds};
+use crate::partial_totals::{LANES, STORED_LANES, most_rounds};
 use crate::stage_loop::{StageLoop, Words};
 use nx_array_core::Result;
 use nx_array_device::application::{self, Application};
@@ -178,9 +178,10 @@ impl<'a> Evaluator<'a> {
         };
         let (sets, done) = (rounds.div_ceil(most_rounds(is_along)), len / LANES * LANES);
         let (totals, end) = match is_along {
-            true => {
-                (Rows { len: sets * LANES + len - done, ..whole }.dense_at(room), [sets, count])
-            }
+            true => (
+                Rows { len: sets * STORED_LANES + len - done, ..whole }.dense_at(room),
+                [sets, count],
+            ),
             false => (Rows { count: sets, ..whole }, [len.div_ceil(LANES), sets]),
         };
         let (mut words, mut rest) = (Words::new(), SmallVec::<[Rows; 4]>::new());
@@ -200,8 +201,8 @@ impl<'a> Evaluator<'a> {
             partial.run(&words, end);
             // The terms after the last whole round follow each row's totals.
             if is_along && done < len {
-                let start =
-                    room.add(sets * LANES * application.reductions[k].typing.computed.width());
+                let start = room
+                    .add(sets * STORED_LANES * application.reductions[k].typing.computed.width());
                 let rows = rest.into_iter().chain([Rows { start, ..totals }]);
                 plain.run(&StageLoop::words(rows, application.words), [len - done, count]);
             }

@@ -34,7 +34,7 @@ val equal : t -> t -> bool
 val release_cache : t -> unit
 (** [release_cache d] runs a full collection, and gives back all the memory that
     the library keeps on [d] for reuse, so that another library can have it. It
-    waits for a GPU's pending kernels. Once 1 MiB is idle, it goes back by
+    waits for a GPU's pending kernels. Once 3 MiB is idle, it goes back by
     itself within about two seconds, unless the GPU is busy.
 
     @raise Nx_array.Lost if the GPU has failed. *)

@@ -93,11 +93,15 @@ fn collect(caller: &mut impl Caller, young: usize, len: usize) {
     // stayed is therefore known one collection late.
     let stayed = old.saturating_sub(EARLIER_OLD.swap(old, Relaxed));
     // A collection stops every domain, so its share is of the time since anybody's last one.
-    let since_last = ended.saturating_sub(LAST_ENDED.swap(ended, Relaxed)).max(1);
+    let last_ended = LAST_ENDED.swap(ended, Relaxed);
+    let since_last = ended.saturating_sub(last_ended).max(1);
     // Estimates how many arrays were finalised, by taking each to be as large as the next one.
     let finalising = young.checked_div(len).unwrap_or(0) as u64 * FINALISING_NANOSECONDS;
     let share_of_time = (ended - started).saturating_sub(finalising) as f32 / since_last as f32;
-    NURSERY.store(next_nursery(young, stayed, share_of_time), Relaxed);
+    // Two domains that ask at once share one collection, which says nothing of its cost.
+    if last_ended <= started {
+        NURSERY.store(next_nursery(young, stayed, share_of_time), Relaxed);
+    }
 
     // `old` wavers by up to a nursery, as other domains finalise sooner or later. A rise that only
     // undoes such a dip is not paid for again.
@@ -113,13 +117,14 @@ fn collect(caller: &mut impl Caller, young: usize, len: usize) {
 }
 
 /// A small nursery keeps blocks warm. A large one promotes less, and stops other domains less.
+/// Cold blocks about double a light call's time, so collections may take a large share first.
 /// It grows by steps, since a program that has just made its inputs would otherwise have to fault
 /// in as much again for its temporaries.
 fn next_nursery(young: usize, stayed: usize, share_of_time: f32) -> usize {
     let nursery = NURSERY.load(Relaxed);
-    let wanted = if stayed > young / 8 || share_of_time > 1.0 / 4.0 {
+    let wanted = if stayed > young / 8 || share_of_time > 0.4 {
         nursery * 2
-    } else if stayed <= young / 16 && share_of_time < 1.0 / 8.0 {
+    } else if stayed <= young / 16 && share_of_time < 0.25 {
         nursery - nursery / if share_of_time < 1.0 / 64.0 { 2 } else { 4 }
     } else {
         nursery

@@ -4,7 +4,7 @@ use crate::allocation::{Allocation, DEFAULT_ALIGNMENT};
 use crate::cache::{Cache, Shelf, size_class};
 use crate::process::{Lock, holds_a_lock};
 use crate::reaper::{self, Chore};
-use crate::small_blocks;
+use crate::{recent_blocks, small_blocks};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
@@ -12,8 +12,8 @@ use std::time::{Duration, Instant};
 pub(crate) const LEAST_SHARED: usize = 32 << 10;
 /// So do a task's scratch blocks, up to this size. All the threads ask for theirs at once.
 const MOST_OWN_SCRATCH: usize = 256 << 10;
-/// A [`Shelf`] with this `user` is in the thread's own [`small_blocks`]. Any other is in [`IDLE`],
-/// and its `user` is an address that identifies a thread, which is never 0.
+/// A [`Shelf`] with this `user` is in the thread's own [`small_blocks`]. Any other is in
+/// [`recent_blocks`] or [`IDLE`], and its `user` is an address that identifies a thread, which is never 0.
 const UNSHARED: usize = 0;
 /// Before a new block is allocated, the idle ones beyond this many bytes are freed.
 const IDLE_WHILE_GROWING: usize = 128 << 20;
@@ -49,7 +49,10 @@ pub(crate) fn scratch_shelf_for(len: usize) -> Option<Shelf> {
 
 #[inline(always)]
 pub(crate) fn take(shelf: Shelf) -> Option<Allocation> {
-    if shelf.user == UNSHARED { small_blocks::take(shelf.size) } else { IDLE.take(shelf) }
+    if shelf.user == UNSHARED {
+        return small_blocks::take(shelf.size);
+    }
+    recent_blocks::take(shelf.size).or_else(|| IDLE.take(shelf))
 }
 
 #[inline(always)]
@@ -57,6 +60,10 @@ pub(crate) fn put(shelf: Shelf, block: Allocation) {
     if shelf.user == UNSHARED {
         return small_blocks::put(shelf.size, block);
     }
+    recent_blocks::put(shelf, block, share);
+}
+
+fn share(shelf: Shelf, block: Allocation) {
     let needs_watching = IDLE.put(shelf, block);
     if needs_watching {
         reaper::repeat(&IDLE);
@@ -70,6 +77,7 @@ pub(crate) fn take_surplus() -> Vec<Allocation> {
 
 pub fn free_idle_blocks() {
     small_blocks::free_all();
+    recent_blocks::free_all();
     IDLE.free_all(drop);
 }
 

@@ -21,6 +21,7 @@ mod memory;
 pub mod process;
 pub mod quota;
 pub mod reaper;
+mod recent_blocks;
 mod site;
 mod small_blocks;
 mod sync;

@@ -15,6 +15,8 @@ ROUNDS = 5
 SQUARE = (8192, 8192)
 ODD = (8191, 8193)
 IMAGES = (64, 256, 64, 64)
+HEADS = (128, 512, 12, 64)
+AXES = {"transpose": (1, 0), "channels_last": (0, 2, 3, 1), "swap_middle": (0, 2, 1, 3)}
 
 Run = Callable[[], object]
 
@@ -36,10 +38,17 @@ KERNELS = [
     Case("transposed copy 8191×8193, bf16", "transpose", "bfloat16", ODD),
     Case("NCHW to NHWC 64×256×64×64, f32", "channels_last", "float32", IMAGES),
     Case("NCHW to NHWC 64×256×64×64, bf16", "channels_last", "bfloat16", IMAGES),
+    Case("swapping the middle axes of 128×512×12×64, bf16", "swap_middle", "bfloat16", HEADS),
     Case("cast 64M f32 to bf16", "cast", "bfloat16", SQUARE),
     Case("cast 64M f32 to e4m3fn", "cast", "float8_e4m3fn", SQUARE),
     Case("`a*b+c` on 64M f32", "fused", "float32", SQUARE),
 ]
+# PyTorch has no such casts.
+FOUR_BITS = [
+    Case("cast 64M f32 to int4", "cast", "int4", SQUARE),
+    Case("cast 64M f32 to e2m1fn", "cast", "float4_e2m1fn", SQUARE),
+]
+CONCAT = Case("concat of 1,000 pieces of 64 f32", "concat", "float32", (1000, 64))
 TRANSFERS = [
     Case("host to device, 256 MiB", "upload", "float32", SQUARE),
     Case("device to host, 256 MiB", "download", "float32", SQUARE),
@@ -69,6 +78,11 @@ def pytorch(case: Case, shape: tuple[int, ...], device: str) -> tuple[Run, int]:
 
         def run() -> object:
             return torch.add(a, a, out=out)
+    elif case.kind == "concat":
+        expected, out, pieces = a.ravel(), torch.empty_like(a.ravel()), [it.clone() for it in a]
+
+        def run() -> object:
+            return torch.cat(pieces, out=out)
     elif case.kind == "chain":
         b = torch.randn_like(a)
         return lambda: a * b + a - b, 0
@@ -78,7 +92,7 @@ def pytorch(case: Case, shape: tuple[int, ...], device: str) -> tuple[Run, int]:
         def run() -> object:
             return out.copy_(a.copy_(src).mul_(a))
     else:
-        axes = {"transpose": (1, 0), "channels_last": (0, 2, 3, 1)}.get(case.kind)
+        axes = AXES.get(case.kind)
         src = a.permute(axes) if axes else a.cpu() if case.kind == "upload" else a
         expected = src.to(dtype)
         out = torch.empty(
@@ -146,11 +160,22 @@ def rate(size: int, seconds: float) -> str:
     return f"{size / seconds / 1e9:,.1f} GB/s"
 
 
+def device_copy(moved: int, device: str) -> Run:
+    src = torch.randn(moved // 8, device=device)
+    dst = torch.empty_like(src)
+    return lambda: dst.copy_(src)
+
+
+def four_bit_row(bench: Bench, case: Case) -> None:
+    bench.prepare(case)
+    moved = math.prod(bench.shape(case)) * (32 + 4) // 8
+    ours, copy = bench.race([device_copy(moved, bench.device)], runs=40)
+    row(case.title, f"{copy / ours:.0%}", "", rate(moved, copy))
+
+
 def kernel_row(bench: Bench, case: Case) -> None:
     run, moved = bench.prepare_both(case)
-    src = torch.randn(moved // 8, device=bench.device)
-    dst = torch.empty_like(src)
-    ours, theirs, copy = bench.race([run, lambda: dst.copy_(src)], runs=40)
+    ours, theirs, copy = bench.race([run, device_copy(moved, bench.device)], runs=40)
     shares = [f"{copy / seconds:.0%}" for seconds in (ours, theirs)]
     row(case.title, *shares, rate(moved, copy))
 
@@ -202,6 +227,9 @@ def main() -> None:
         bench = Bench(ours, device)
         for case in KERNELS:
             kernel_row(bench, case)
+        for case in FOUR_BITS:
+            four_bit_row(bench, case)
+        time_row(bench, CONCAT, runs=100)
         for case in TRANSFERS:
             transfer_row(bench, case)
         time_row(bench, LAUNCH, runs=500)

@@ -52,6 +52,11 @@ let prepare kind (Nx.Dtype.Any dtype) shape =
   match kind with
   | "transpose" -> permuted [| 1; 0 |] a
   | "channels_last" -> permuted [| 0; 2; 3; 1 |] a
+  | "swap_middle" -> permuted [| 0; 2; 1; 3 |] a
+  | "concat" ->
+      let pieces = List.init shape.(0) (fun k -> up (Nx.index ~axis:0 k a)) in
+      checked (Nx.reshape [| -1 |] a) (fun out ->
+          ignore (Ops.concat ~out ~axis:0 pieces))
   | "cast" ->
       let a = random Float32 shape in
       let src = up a in

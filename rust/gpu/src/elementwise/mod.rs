@@ -1,5 +1,6 @@
 //! Elementwise kernels: copies, casts, operations and users' maps.
 
+mod bundle;
 mod generator;
 mod plan;
 mod program;

@@ -1,5 +1,6 @@
 //! Choosing how a kernel walks its operands.
 
+use super::bundle::MOST_PACKED_BITS;
 use super::program::{Vectors, Walk};
 use super::tiles::{Tile, tile_pitch};
 use crate::hardware::{GROUP, SECTOR_BYTES, SHARED_BYTES, VECTOR_BYTES};
@@ -11,28 +12,39 @@ use nx_array_core::{MAX_OPERANDS, View};
 /// With a shorter axis, most of a tile's threads would idle.
 const SHORTEST_TILED: i64 = 12;
 
+fn bits(operand: &View) -> i64 {
+    operand.dtype().bits() as i64
+}
+
+/// The element at that position starts a byte.
 fn address(operand: &View, position: i64) -> u64 {
-    operand.base() as u64 + position as u64 * operand.dtype().width() as u64
+    operand.base() as u64 + (position * bits(operand) / 8) as u64
 }
 
 /// The longest vectors that every row starts on, if along a row each operand is a run or one
-/// element.
+/// element. A packed operand must be a run, and have whole bytes in each vector.
 fn vectors_for(operands: &[View], dims: &[Dim], firsts: &[i64]) -> Option<Vectors> {
     let ((row, outer), sides) = (dims.split_last()?, || 0..operands.len());
-    let is_plain = |k: usize| !operands[k].dtype().is_packed() && matches!(row.steps[k], 0 | 1);
+    let is_plain = |k: usize| match operands[k].dtype().is_packed() {
+        true => row.steps[k] == 1 && firsts[k] * bits(&operands[k]) % 8 == 0,
+        false => matches!(row.steps[k], 0 | 1),
+    };
     sides().all(is_plain).then_some(())?;
-    let widths = || operands.iter().map(|operand| operand.dtype().width() as i64);
-    let most = (VECTOR_BYTES / widths().min()?).min(2 * VECTOR_BYTES / widths().max()?).max(2);
+    let (narrowest, widest) = (operands.iter().map(bits).min()?, operands.iter().map(bits).max()?);
+    let packed = operands.iter().map(bits).filter(|&bits| bits < 8).max();
+    let fitting = packed.map_or(8 * VECTOR_BYTES / narrowest, |bits| MOST_PACKED_BITS / bits);
+    let least = (8 / narrowest).max(2);
+    let most = fitting.min(16 * VECTOR_BYTES / widest).max(least);
     let fits = |&len: &i64| {
         let is_aligned = |k: usize| {
-            let bytes = (len * operands[k].dtype().width() as i64).min(VECTOR_BYTES);
+            let bytes = (len * bits(&operands[k]) / 8).min(VECTOR_BYTES);
             address(&operands[k], firsts[k]).is_multiple_of(bytes as u64)
                 && outer.iter().all(|dim| dim.steps[k] % len == 0)
         };
         (outer.is_empty() || row.extent % len == 0)
             && sides().all(|k| row.steps[k] == 0 || is_aligned(k))
     };
-    let len = (1..=most.ilog2()).rev().map(|k| 1 << k).find(fits)?;
+    let len = (least.ilog2()..=most.ilog2()).rev().map(|k| 1 << k).find(fits)?;
     let constant = sides().map(|k| u32::from(row.steps[k] == 0) << k).sum::<u32>();
     (constant & 1 == 0).then_some(Vectors { len, constant })
 }

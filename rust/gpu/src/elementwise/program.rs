@@ -1,9 +1,10 @@
 //! The three ways to walk an elementwise kernel's operands. Operand 0 is the output.
 
+use super::bundle::Bundle;
 use super::generator::{Compute, Generator};
 use super::tiles::Tile;
 use crate::hardware::GROUP;
-use crate::parameters::{Parameters, first_index, in_a_vector, walk};
+use crate::parameters::{Parameters, first_index, walk};
 use nx_array_core::{Dtype, Result};
 use nx_array_kernel::Program;
 use nx_array_kernel::body::{Body, Sure, add, cast, le, lt, min, mul, number, sub};
@@ -90,7 +91,7 @@ impl Generator<'_> {
     fn arrays_of(&mut self, vectors: Vectors) -> Result<Vec<Expr>> {
         let mut arrays = self.arrays.clone();
         for (k, &dtype) in self.dtypes.iter().enumerate().filter(|_| vectors.len > 1) {
-            let ty = Type::vector(in_a_vector(dtype), vectors.len as usize)?;
+            let ty = Bundle { dtype, len: vectors.len as usize }.ty()?;
             let declared = self.parameters.array(ty, k == 0);
             if !vectors.is_constant(k) {
                 arrays[k] = declared;
@@ -111,17 +112,18 @@ impl Generator<'_> {
             body.set(place, &(self.compute)(loaded, &self.scalars)?);
             return Ok(());
         }
+        let bundle = |k: usize| Bundle { dtype: self.dtypes[k], len: how.len as usize };
         let nth = |nth: usize| {
             let value = |(x, k): (&Expr, usize)| match how.is_constant(k) {
-                true => x.clone(),
-                false => cast(&x.field(nth).sure(), self.dtypes[k]),
+                true => Ok(x.clone()),
+                false => bundle(k).element(x, nth),
             };
-            let values: Vec<Expr> = loaded.iter().zip(1..).map(value).collect();
-            let result = cast(&(self.compute)(&values, &self.scalars)?, self.dtypes[0]);
-            Ok(body.bind("y", cast(&result, in_a_vector(self.dtypes[0]))))
+            let values = loaded.iter().zip(1..).map(value).collect::<Result<Vec<_>>>()?;
+            Ok(body.bind("y", cast(&(self.compute)(&values, &self.scalars)?, self.dtypes[0])))
         };
         let results = (0..how.len as usize).map(nth).collect::<Result<_>>()?;
-        body.set(place, &Expr::make(&place.ty, 0, results)?);
+        let stored = bundle(0).of(body, &place.ty, results)?;
+        body.set(place, &stored);
         Ok(())
     }
 

@@ -33,6 +33,7 @@ fn short_name(dtype: Dtype) -> String {
 /// The value of dtype `to` that has the bits of `x`.
 pub(super) fn bitcast(x: &str, to: Dtype) -> String {
     match (to.kind(), to.bits()) {
+        (_, 4) => x.into(),
         (Kind::Float, bits) => format!("nx_from_bits_f{bits}((u{bits}){x})"),
         (_, bits) => format!("(i{bits})nx_bits_f{bits}({x})"),
     }

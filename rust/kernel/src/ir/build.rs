@@ -173,6 +173,16 @@ impl Expr {
         Expr::node(Op::Bitcast, Type::Scalar(to), vec![self.clone()])
     }
 
+    /// The value of one 4-bit dtype that has the code of another's.
+    pub fn recoded(&self, to: Dtype) -> Result<Expr> {
+        let is_nibble = |dtype: Dtype| dtype.bits() == 4;
+        require!(
+            self.ty.dtype().is_some_and(is_nibble) && is_nibble(to),
+            "{self} has no such code"
+        );
+        Expr::node(Op::Bitcast, Type::Scalar(to), vec![self.clone()])
+    }
+
     /// The unsigned integer that has its bits.
     pub fn unsigned(&self) -> Result<Expr> {
         require!(self.ty == I32 || self.ty == I64, "{self} is {}, not a signed integer", self.ty);

@@ -129,6 +129,19 @@ let one_index_for_a_row random =
      agrees ~rule:Any_nan ~axes:[ 0 ] label Float32
        [ Any target; indices random [| 1; 2000 |] 4; Any src ]
 
+(* A thread of a GPU has several elements of a row, which may not divide it. *)
+let scattered_rows random =
+  [ 15; 16; 17; 131 ]
+  |> List.iter @@ fun len ->
+     let src = Inputs.mixed random Float32 (Layout.contiguous [| 90; len |])
+     and target =
+       Inputs.mixed random Float32 (Layout.v ~strides:[| 300; 2 |] [| 12; len |])
+     in
+     [ "scatter"; "scatter_add" ]
+     |> List.iter @@ fun label ->
+        agrees ~rule:Any_nan ~axes:[ 0 ] label Float32
+          [ Any target; indices random [| 90; 1 |] 12; Any src ]
+
 (* The host copies such a table first, if it reads much of it. *)
 let interleaved_rows random =
   [ ([| 40; 30 |], [| 1; 40 |], 0); ([| 3; 40; 30 |], [| 1; -3; 120 |], 1);
@@ -151,4 +164,5 @@ let register () =
              check_order random Int64 case));
   Target.always "an index out of range is named before any write" bad_indices;
   Target.sampled "a scatter by one index for a row" one_index_for_a_row;
+  Target.sampled "a scatter of whole rows" scattered_rows;
   Target.sampled "indexing with host scalars" host_scalars

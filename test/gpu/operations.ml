@@ -178,6 +178,10 @@ let casts (Dtype.Any from) =
   case into kind (fun random ->
       check_cast into (Inputs.mixed random from layout))
 
+let check_concat ~axis pieces =
+  Twin.fresh ~expected:(Ops.concat ~axis pieces)
+    (Ops.concat ~axis (List.map Twin.up pieces))
+
 let concat (Dtype.Any dtype) =
   Target.sampled (name [ "concat"; Dtype.name dtype ]) @@ fun random ->
   let piece layout = Inputs.mixed random dtype layout in
@@ -185,11 +189,33 @@ let concat (Dtype.Any dtype) =
     piece (Layout.v ~strides:[| 1; 7 |] [| 7; 5 |])
     :: List.init 20 (fun i -> piece (Layout.contiguous [| 7; i mod 4 * 3 |]))
   in
-  Twin.fresh
-    ~expected:(Ops.concat ~axis:1 pieces)
-    (Ops.concat ~axis:1 (List.map Twin.up pieces))
+  check_concat ~axis:1 pieces
+
+(* More than one launch takes. The later ones have more axes, so fewer fit. *)
+let many_pieces random =
+  let piece i =
+    let strides = if i < 130 then [| 6; 2; 1 |] else [| 1; 9; 3 |] in
+    Inputs.mixed random Int16 (Layout.v ~strides [| 2 + (i mod 2); 3; 2 |])
+  in
+  check_concat ~axis:0 (List.init 170 piece)
+
+(* Rows of packed elements are stored as whole bytes only if they are that. *)
+let packed_rows (Dtype.Any packed) =
+  if Dtype.bits packed < 8 then
+    Target.sampled (name [ "rows of"; Dtype.name packed ]) @@ fun random ->
+    [ (0, 64, 32); (8, 40, 24); (2, 22, 6); (3, 64, 32); (0, 33, 32) ]
+    |> List.iter @@ fun (offset, pitch, len) ->
+       let layout = Layout.v ~offset ~strides:[| pitch; 1 |] [| 70; len |] in
+       let before = Sample.array random packed layout
+       and a = Inputs.mixed random Float32 (contiguous layout) in
+       let out = Twin.up before in
+       check_cast Float32 before;
+       ignore (Ops.cast ~out packed (Twin.up a));
+       Twin.written ~before ~expected:(Ops.cast packed a) out
 
 let register () =
   List.iter
     (fun family -> List.iter family Dtype.all)
-    [ casts; elementwise; named; host_scalars; progressions; in_place; concat ]
+    [ casts; elementwise; named; host_scalars; progressions; in_place; concat ];
+  List.iter packed_rows Dtype.all;
+  Target.sampled "concat of many pieces" many_pieces

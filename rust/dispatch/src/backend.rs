@@ -202,11 +202,7 @@ impl Backend {
     pub(crate) fn concat(self, dst: View, axis: usize, pieces: &[Descriptor]) -> Result<()> {
         match self {
             Backend::Host => concat::on_host(&context(), dst, axis, pieces),
-            Backend::Gpu(gpu) => {
-                let mut joiner = gpu.joiner(dst);
-                concat::each_part(dst, axis, pieces, |part, piece| joiner.copy(part, piece))?;
-                joiner.finish()
-            }
+            Backend::Gpu(gpu) => concat::on_gpu(gpu, dst, axis, pieces),
         }
     }
 }

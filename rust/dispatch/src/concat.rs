@@ -2,6 +2,7 @@
 
 use nx_array_core::layout::{CONTIGUOUS, count, resolve_axis};
 use nx_array_core::{Error, Result, View, require};
+use nx_array_gpu::{Gpu, Joiner};
 use nx_array_loops::Context;
 use nx_array_loops::simd::{CACHE_LINE, prefetch, prefetch_bytes};
 use nx_array_memory::Descriptor;
@@ -55,16 +56,29 @@ fn each_piece<'a>(
     Ok(())
 }
 
-/// Calls `copy` on each piece that has an element, with its part of `dst`.
-pub(crate) fn each_part<'a>(
+/// The elements at each index of the axis, and whether each piece's part of `dst` is one run of bytes.
+fn slices(dst: &View, axis: usize) -> (i64, bool) {
+    let slice: i64 = dst.shape()[axis + 1..].iter().product();
+    let is_outermost = dst.numel() == dst.shape()[axis] * slice;
+    (slice, dst.is_contiguous() && is_outermost && !dst.dtype().is_packed())
+}
+
+/// As [`on_host`].
+pub(crate) fn on_gpu(
+    gpu: &'static Gpu,
     dst: View,
     axis: usize,
-    pieces: &'a [Descriptor],
-    mut copy: impl FnMut(View, View<'a>) -> Result<()>,
+    pieces: &[Descriptor],
 ) -> Result<()> {
+    let (mut joiner, (slice, parts_are_runs)) = (gpu.joiner(dst), slices(&dst, axis));
     each_piece((axis, 0), pieces, |start, piece| {
-        dst.with_part(axis, start..start + piece.shape()[axis], |part| copy(part, piece.view()))
-    })
+        let view = piece.view();
+        if parts_are_runs && view.is_contiguous() && Joiner::is_small(&view) {
+            return joiner.copy_run(start * slice, view);
+        }
+        dst.with_part(axis, start..start + piece.shape()[axis], |part| joiner.copy(part, view))
+    })?;
+    joiner.finish()
 }
 
 /// `dst` has the pieces' dtype, and their [`joined_shape`].
@@ -76,8 +90,7 @@ pub(crate) fn on_host(
 ) -> Result<()> {
     let (dtype, width, extent) = (dst.dtype(), dst.dtype().width(), dst.shape()[axis]);
     assert!(dst.numel() == 0 || (dst.is_writable() && dst.is_on_host()));
-    let slice: i64 = dst.shape()[axis + 1..].iter().product();
-    let parts_are_runs = dst.is_contiguous() && dst.numel() == extent * slice && !dtype.is_packed();
+    let (slice, parts_are_runs) = slices(&dst, axis);
     let copy = |context: &Context, start: i64, piece: &Descriptor| {
         let (view, end) = (piece.view(), start + piece.shape()[axis]);
         let (numel, is_run) = (view.numel(), piece.flags & CONTIGUOUS != 0 && view.is_on_host());

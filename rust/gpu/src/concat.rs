@@ -4,12 +4,17 @@ use crate::built_in::{Arguments, Array, Given};
 use crate::gpu::Gpu;
 use crate::hardware::GROUP;
 use crate::parameters::{AxisParameters, walk};
-use nx_array_core::axes::{Dim, ordered_axes, volume};
+use nx_array_core::axes::ordered_axes;
 use nx_array_core::{Result, View};
 use nx_array_kernel::body::{Body, add, both, le, lt, min, mul, position, sub};
 use nx_array_kernel::ir::{Expr, Position};
 
-const MOST_PIECES: usize = 16;
+/// A kernel is compiled for its number of pieces, so they are padded with empty ones to one of these.
+const COUNTS: [usize; 3] = [4, 16, 56];
+/// Those of a launch's arguments.
+const MOST_WORDS: usize = 4096 / 8;
+/// The output, the count of indices, the grid and the address of a fault.
+const OTHER_WORDS: usize = 7;
 /// Copying more elements takes longer than a launch does, and the usual kernels are faster at it.
 const MOST_ELEMENTS: i64 = 1 << 20;
 /// The elements that one group copies. Each thread takes several, to pay for finding its piece.
@@ -17,9 +22,12 @@ const SHARE: i64 = 8 * GROUP;
 /// A piece's arguments grow with its axes, and all must fit in one launch.
 const MOST_AXES: usize = 4;
 
+const UNUSED: [[i64; 3]; MOST_AXES] = [[1, 0, 0]; MOST_AXES];
+
 struct Piece<'a> {
     src: View<'a>,
-    dims: Vec<Dim>,
+    /// Each one's extent, and its step in the whole and in the piece. The unused ones come first.
+    axes: [[i64; 3]; MOST_AXES],
     firsts: [i64; 2],
 }
 
@@ -28,12 +36,20 @@ pub struct Joiner<'a> {
     gpu: &'static Gpu,
     whole: View<'a>,
     waiting: Vec<Piece<'a>>,
+    /// The most axes that one of those has.
+    rank: usize,
 }
 
 impl Gpu {
     pub fn joiner<'a>(&'static self, whole: View<'a>) -> Joiner<'a> {
-        Joiner { gpu: self, whole, waiting: Vec::new() }
+        Joiner { gpu: self, whole, waiting: Vec::new(), rank: 0 }
     }
+}
+
+/// The most pieces of so many axes that one launch takes.
+fn most_pieces(rank: usize) -> usize {
+    let fits = |count: &usize| OTHER_WORDS + count * (6 + 3 * rank) <= MOST_WORDS;
+    COUNTS.into_iter().rfind(fits).expect("the axes are few")
 }
 
 /// Each piece has its numbers: the elements of the shares before its own, its elements, its first
@@ -66,28 +82,53 @@ impl<'a> Joiner<'a> {
         assert!(part.base() == self.whole.base() && part.shape() == src.shape());
         let mut firsts = [0; 2];
         let dims = ordered_axes(&[part, src], &mut firsts);
-        if src.is_on_host() || !(1..=MOST_ELEMENTS).contains(&src.numel()) || dims.len() > MOST_AXES
-        {
+        if !Joiner::is_small(&src) || dims.len() > MOST_AXES {
             return self.gpu.copy(part, src);
         }
-        self.waiting.push(Piece { src, dims, firsts });
-        if self.waiting.len() == MOST_PIECES { self.finish() } else { Ok(()) }
+        let mut axes = UNUSED;
+        for (axis, dim) in axes[MOST_AXES - dims.len()..].iter_mut().zip(&dims) {
+            *axis = [dim.extent, dim.steps[0], dim.steps[1]];
+        }
+        self.add(Piece { src, axes, firsts }, dims.len())
+    }
+
+    /// Whether a piece would share a launch.
+    pub fn is_small(src: &View) -> bool {
+        !src.is_on_host() && (1..=MOST_ELEMENTS).contains(&src.numel())
+    }
+
+    /// As [`Joiner::copy`], to the elements that have `before` others before them. The whole and
+    /// the piece are contiguous, so there are no axes to plan.
+    pub fn copy_run(&mut self, before: i64, src: View<'a>) -> Result<()> {
+        assert!(Joiner::is_small(&src) && src.is_contiguous() && self.whole.is_contiguous());
+        assert!((0..=self.whole.numel() - src.numel()).contains(&before));
+        let mut axes = UNUSED;
+        axes[MOST_AXES - 1] = [src.numel(), 1, 1];
+        self.add(Piece { src, axes, firsts: [self.whole.offset() + before, src.offset()] }, 1)
+    }
+
+    fn add(&mut self, piece: Piece<'a>, rank: usize) -> Result<()> {
+        if self.waiting.len() >= most_pieces(self.rank.max(rank)) {
+            self.finish()?;
+        }
+        self.rank = self.rank.max(rank);
+        self.waiting.push(piece);
+        Ok(())
     }
 
     pub fn finish(&mut self) -> Result<()> {
-        let pieces = std::mem::take(&mut self.waiting);
-        let Some(rank) = pieces.iter().map(|piece| piece.dims.len()).max() else { return Ok(()) };
+        let (pieces, rank) = (std::mem::take(&mut self.waiting), std::mem::take(&mut self.rank));
+        if pieces.is_empty() {
+            return Ok(());
+        }
         let (mut arrays, mut numbers, mut groups) =
             (vec![Array::written(self.whole.as_bits())], Vec::new(), 0);
-        // The kernel is compiled for its number of pieces. Padding them with empty ones, to 4 or to
-        // `MOST_PIECES`, leaves only two numbers to compile for.
-        for k in 0..if pieces.len() <= 4 { 4 } else { MOST_PIECES } {
-            let Piece { src, dims, firsts } = &pieces[k.min(pieces.len() - 1)];
-            let count = if k < pieces.len() { volume(dims) } else { 0 };
+        for k in 0..COUNTS.into_iter().find(|&count| count >= pieces.len()).expect("few enough") {
+            let Piece { src, axes, firsts } = &pieces[k.min(pieces.len() - 1)];
+            let count = if k < pieces.len() { src.numel() } else { 0 };
             arrays.push(Array::read(src.as_bits()));
             numbers.extend([groups * SHARE, count, firsts[0], firsts[1]]);
-            numbers.extend(std::iter::repeat_n([1, 0, 0], rank - dims.len()).flatten());
-            numbers.extend(dims.iter().flat_map(|dim| [dim.extent, dim.steps[0], dim.steps[1]]));
+            numbers.extend(axes[MOST_AXES - rank..].as_flattened());
             groups += (count + SHARE - 1) / SHARE;
         }
         let (arrays, numbers) = (&arrays[..], &numbers[..]);

@@ -30,5 +30,6 @@ mod scratch;
 
 pub use block::live_bytes;
 pub use channel::{Channel, STAGING_BYTES};
+pub use concat::Joiner;
 pub use gpu::Gpu;
 pub use indexing::Selection;

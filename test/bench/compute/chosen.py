@@ -65,6 +65,14 @@ def on_host(size: int) -> list[Entry]:
     ]
 
 
+def maths_against_a_copy(size: int) -> list[Entry]:
+    return [
+        (of(name, (size,), dtype=dtype), of("copy", (size,), dtype=dtype))
+        for dtype in ("float32", "float64")
+        for name in MATHS
+    ]
+
+
 def on_gpu(size: int) -> list[Entry]:
     vector, images = (size,), (size // (256 * 3136), 256, 3136)
     return [
@@ -132,6 +140,7 @@ SECTIONS = {
     "host": {
         "In the cache": on_host(IN_CACHE),
         "From memory": on_host(FROM_MEMORY),
+        "Maths against a copy": maths_against_a_copy(FROM_MEMORY),
         "Indexing and sorting": by_data_on_host(),
     },
     "cuda": {"Computing": on_gpu(ON_GPU), "By data": by_data_on_gpu(ON_GPU)},

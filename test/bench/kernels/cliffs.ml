@@ -28,7 +28,6 @@ let tiled ~is_guarded =
       each (fun sum i j -> c.%((i * n) + j) <- !sum);
     ]
 
-(* Times for one multiplication, since the sizes may differ. *)
 let guards side =
   let contestant is_guarded n =
     let a = sample [| n; n |] 1 and c = Nx.zeros Float32 [| n; n |]

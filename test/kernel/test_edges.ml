@@ -95,6 +95,62 @@ let () =
      in
      Check.ints ~expected:(Array.init count expected) (Kit.to_ints y)
 
+(* A side of a guard is a parameter plus multiples of the thread, of two
+   counters and of their squares. *)
+let guarded_loops (p_first, p_end) (q_first, q_end) guards random =
+  let threads = 3 and side = 32 and margin = 4 in
+  let kernel =
+    let open K in
+    kernel "loops" (output "y" i32 @-> value "a" i32 @-> value "b" i32 @-> nil)
+    @@ fun y a b ->
+    for_ (int p_first) (int p_end) @@ fun p ->
+    let* p_squared = p * p in
+    for_ (int q_first) (int q_end) @@ fun q ->
+    let* q_squared = q * q in
+    let terms = [ global_id X; p; q; p_squared; q_squared ] in
+    let sum = List.fold_left2 (fun sum x k -> sum + (x * int k)) in
+    let holds (left, right) = sum a terms left < sum b terms right in
+    let all = List.fold_left (fun all guard -> all && holds guard) in
+    let row = (global_id X * int side) + p + int margin in
+    let own = at y ((row * int side) + q + int margin) in
+    when_ (all (holds (List.hd guards)) (List.tl guards)) (own := !own + int 1)
+  in
+  for _ = 1 to 40 do
+    let a = Random.State.int random 31 - 15 and b = Random.State.int random 9 in
+    let count = threads * side * side in
+    let y = Kit.zeros count in
+    K.launch kernel ~grid:[| threads |] [ Array y; Int a; Int b ];
+    let expected i =
+      let p = (i / side mod side) - margin and q = (i mod side) - margin in
+      let terms = [ i / (side * side); p; q; p * p; q * q ] in
+      let sum = List.fold_left2 (fun sum x k -> sum + (x * k)) in
+      let holds (left, right) = sum a terms left < sum b terms right in
+      Bool.to_int
+        (p_first <= p && p < p_end && q_first <= q && q < q_end
+        && List.for_all holds guards)
+    in
+    Check.ints ~expected:(Array.init count expected) (Kit.to_ints y)
+  done
+
+let () =
+  let none = [ 0; 0; 0; 0; 0 ] and q = [ 0; 0; 1; 0; 0 ] in
+  let x_and_q = [ 1; 0; 1; 0; 0 ] in
+  Check.test "a guarded loop that ends before it starts does nothing" (fun () ->
+      Sample.repeat 1 (guarded_loops (0, 2) (5, 2) [ (x_and_q, none) ]));
+  Check.test "a guard that fails in every round adds none" (fun () ->
+      Sample.repeat 1
+        (guarded_loops (0, 2) (0, 3) [ (none, x_and_q); (q, q); (q, x_and_q) ]));
+  Check.test "random guards in short loops" @@ fun () ->
+  Sample.repeat 30 @@ fun random ->
+  let range () = (Random.State.int random 6 - 3, Random.State.int random 8) in
+  let linear () = Sample.pick random [ 0; 0; 1; 1; -1; 2 ] in
+  let square () = Bool.to_int (Random.State.int random 12 = 0) in
+  let side () = [ linear (); linear (); linear (); square (); square () ] in
+  let guards =
+    List.init (1 + Random.State.int random 3) (fun _ -> (side (), side ()))
+  in
+  guarded_loops (range ()) (range ()) guards random
+
 let () =
   Check.test "variables, arrays and returns across a large kernel" @@ fun () ->
   let steps = 150 in

@@ -79,8 +79,9 @@ impl Emitter<'_> {
         }
         let outer = self.copy.clone();
         self.block(&format!("if ({})", Vec::from_iter(unwrapped).join(" & ")), |this| {
+            // An empty stretch may have its ends anywhere, even beyond 32 bits.
             this.line(format!("const i32 {from} = nx_min_i64({low}, {end});"));
-            this.line(format!("const i32 {to} = nx_max_i64({high}, {first});"));
+            this.line(format!("const i32 {to} = {low} < {high} ? {high} : {from};"));
             this.copy.assumed.extend(clips.iter().map(|edge| (edge.comparison, edge.outcome)));
             this.in_blocks(var, [&from, &to], body)
         })?;

@@ -13,7 +13,8 @@ pub(crate) const LEAST_SHARED: usize = 32 << 10;
 /// So do a task's scratch blocks, up to this size. All the threads ask for theirs at once.
 const MOST_OWN_SCRATCH: usize = 256 << 10;
 /// A [`Shelf`] with this `user` is in the thread's own [`small_blocks`]. Any other is in
-/// [`recent_blocks`] or [`IDLE`], and its `user` is an address that identifies a thread, which is never 0.
+/// [`recent_blocks`] or [`IDLE`], and its `user` is an address that identifies a thread, which is
+/// never 0.
 const UNSHARED: usize = 0;
 /// Before a new block is allocated, the idle ones beyond this many bytes are freed.
 const IDLE_WHILE_GROWING: usize = 128 << 20;

@@ -4,6 +4,8 @@ use nx_array_memory::host::{Contents, DEFAULT_ALIGNMENT, HostBlock, stop_caching
 use std::time::Duration;
 
 const LEN: usize = 3 << 20;
+/// A thread keeps four of these.
+const MIDDLE: usize = 256 << 10;
 
 fn block(len: usize, alignment: usize) -> HostBlock {
     HostBlock::new(len, alignment, Contents::Unspecified).unwrap()
@@ -11,6 +13,17 @@ fn block(len: usize, alignment: usize) -> HostBlock {
 
 fn reused(len: usize) -> Option<HostBlock> {
     HostBlock::reused(len, DEFAULT_ALIGNMENT, Contents::Unspecified)
+}
+
+fn a_thread_keeps_only_its_last_middle_sized_blocks() {
+    let address = |block: HostBlock| block.as_ptr().addr();
+    let drain = move || {
+        let blocks = Vec::from_iter(std::iter::from_fn(|| reused(MIDDLE)));
+        Vec::from_iter(blocks.into_iter().rev().map(address))
+    };
+    let freed = Vec::from_iter([(); 6].map(|()| block(MIDDLE, 1)).map(address));
+    assert_eq!(std::thread::spawn(drain).join().unwrap(), freed[..2]);
+    assert_eq!(drain(), freed[2..]);
 }
 
 #[test]
@@ -25,6 +38,8 @@ fn blocks_are_reused_until_they_are_stale_or_memory_is_scarce() {
     assert_eq!(HostBlock::new(LEN / 8, 1, Contents::Zeros).unwrap().as_ptr(), small);
     assert_eq!([reused(LEN), reused(LEN)].map(|block| block.unwrap().as_ptr()), addresses);
 
+    a_thread_keeps_only_its_last_middle_sized_blocks();
+
     // Taking a block would refresh it, so each look at the cache ends with a longer wait.
     let has_gone = [3, 6, 24].into_iter().any(|seconds| {
         std::thread::sleep(Duration::from_secs(seconds));
@@ -32,9 +47,9 @@ fn blocks_are_reused_until_they_are_stale_or_memory_is_scarce() {
     });
     assert!(has_gone);
 
-    drop(block(LEN, 1));
+    drop((block(LEN, 1), block(MIDDLE, 1)));
     stop_caching();
-    assert!(reused(LEN).is_none());
+    assert!(reused(LEN).is_none() && reused(MIDDLE).is_none());
     drop(block(LEN, 1));
     assert!(reused(LEN).is_none());
 }

@@ -139,8 +139,10 @@ let scattered_rows random =
      in
      [ "scatter"; "scatter_add" ]
      |> List.iter @@ fun label ->
-        agrees ~rule:Any_nan ~axes:[ 0 ] label Float32
-          [ Any target; indices random [| 90; 1 |] 12; Any src ]
+        [ 90; 1 ]
+        |> List.iter @@ fun count ->
+           agrees ~rule:Any_nan ~axes:[ 0 ] label Float32
+             [ Any target; indices random [| count; 1 |] 12; Any src ]
 
 (* The host copies such a table first, if it reads much of it. *)
 let interleaved_rows random =

@@ -203,7 +203,8 @@ let many_pieces random =
 let packed_rows (Dtype.Any packed) =
   if Dtype.bits packed < 8 then
     Target.sampled (name [ "rows of"; Dtype.name packed ]) @@ fun random ->
-    [ (0, 64, 32); (8, 40, 24); (2, 22, 6); (3, 64, 32); (0, 33, 32) ]
+    [ (0, 64, 32); (8, 40, 24); (2, 22, 6); (3, 64, 32); (0, 33, 32);
+      (8, 13, 13); (32, 35, 35) ]
     |> List.iter @@ fun (offset, pitch, len) ->
        let layout = Layout.v ~offset ~strides:[| pitch; 1 |] [| 70; len |] in
        let before = Sample.array random packed layout

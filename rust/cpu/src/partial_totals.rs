@@ -78,9 +78,9 @@ pub(crate) fn program(map: &Map, stage: usize, is_along: bool) -> Result<Program
         if is_along { (&x, len.binary(Binary::Div, &n(LANES))?) } else { (&y, count) };
     let first = body.bind("first", mul(set, &n(most_rounds(is_along))));
     let end = body.bind("end", min(&add(&first, &n(most_rounds(is_along))), &rounds));
-    // The last columns step back to stay inside the row, and so are done twice.
     let stored = if is_along { STORED_LANES } else { LANES };
     let column = mul(&x, &n(stored));
+    // The last columns step back to stay inside the row, and so are done twice.
     let column =
         body.bind("column", if is_along { column } else { min(&column, &sub(&len, &n(LANES))) });
     let lanes = body.private("lanes", Type::Scalar(dtype), LANES);

@@ -56,7 +56,7 @@ fn each_piece<'a>(
     Ok(())
 }
 
-/// The elements at each index of the axis, and whether each piece's part of `dst` is one run of bytes.
+/// The elements at each index of the axis, and whether each piece fills one run of `dst`'s bytes.
 fn slices(dst: &View, axis: usize) -> (i64, bool) {
     let slice: i64 = dst.shape()[axis + 1..].iter().product();
     let is_outermost = dst.numel() == dst.shape()[axis] * slice;

@@ -9,9 +9,9 @@ use nx_array_core::{Result, View};
 use nx_array_kernel::body::{Body, add, both, le, lt, min, mul, position, sub};
 use nx_array_kernel::ir::{Expr, Position};
 
-/// A kernel is compiled for its number of pieces, so they are padded with empty ones to one of these.
+/// A kernel is compiled for its number of pieces, so empty ones pad that to one of these.
 const COUNTS: [usize; 3] = [4, 16, 56];
-/// Those of a launch's arguments.
+/// A launch may have 4,096 bytes of arguments.
 const MOST_WORDS: usize = 4096 / 8;
 /// The output, the count of indices, the grid and the address of a fault.
 const OTHER_WORDS: usize = 7;

@@ -122,7 +122,7 @@ impl Updates<'_> {
     }
 }
 
-/// If the last axis has the same indices all along, and is long, this leaves a part of it in `dims`,
+/// If the last axis is long and has the same indices all along, this leaves a part of it in `dims`,
 /// and returns the whole. A thread's other columns are then at multiples of the part's length.
 fn share_row(dims: &mut [Dim]) -> Option<Dim> {
     let row = dims.last_mut().filter(|it| it.steps[INDICES] == 0 && it.steps[ALONG] == 0)?;

@@ -24,7 +24,7 @@ use std::collections::BTreeMap;
 use std::slice::from_ref;
 
 /// Whether an operand has one value for a whole row, or the same values for every row.
-fn is_cached(application: &Application, k: usize) -> bool {
+fn is_repeated(application: &Application, k: usize) -> bool {
     let repeats = |dim: &Dim| dim.extent > 1 && dim.steps[OPERANDS + k] == 0;
     application.axes.kept.iter().all(repeats) || application.axes.reduced.iter().all(repeats)
 }
@@ -156,7 +156,7 @@ impl<'a> Writer<'a> {
             self.start_batch();
             // Loads from memory come first, so that they overlap. All else is done a chunk at a
             // time: a thread that holds more registers leaves room for fewer others.
-            for k in (0..application.operands.len()).filter(|&k| !is_cached(application, k)) {
+            for k in (0..application.operands.len()).filter(|&k| !is_repeated(application, k)) {
                 self.values(body, Input::Operand(k), chunks)?;
             }
             for (i, chunk) in chunks.iter().enumerate() {
@@ -223,7 +223,7 @@ impl Gpu {
             .iter()
             .fold(0, |bits, it| 2 * bits + i64::from(it.is_some_and(|it| it.is_reduced)));
         let flags = (0..operands.len())
-            .fold(reduced, |bits, k| 2 * bits + i64::from(is_cached(application, k)));
+            .fold(reduced, |bits, k| 2 * bits + i64::from(is_repeated(application, k)));
         let id = [identity(self.device), 1 + i64::from(is_empty), flags];
         self.launch_pass((&map.variants, id, &map.name), &pass, &write, map.may_fault)
     }

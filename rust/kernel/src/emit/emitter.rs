@@ -26,7 +26,7 @@ pub(super) struct Resumable {
     pub leave: String,
 }
 
-/// What is special to the copy of a loop that is being emitted. See `c_loops.rs`.
+/// What is special to the loop copy being emitted. See `c_loops.rs` and `c_edges.rs`.
 #[derive(Clone, Default)]
 pub(super) struct LoopCopy {
     /// The outcomes of comparisons, by their addresses.

@@ -86,7 +86,7 @@ pub enum Op {
     Binary(Binary),
     Intrinsic(&'static str),
     Cast,
-    /// Between a float and the signed integer that has its bits.
+    /// Between a float and the signed integer that has its bits, or between two dtypes of 4 bits.
     Bitcast,
     /// array, then its index or each of its coordinates. A program numbers its accesses.
     Element(usize),

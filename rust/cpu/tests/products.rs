@@ -4,7 +4,7 @@
 mod common;
 mod levels;
 
-use bytemuck::cast_slice;
+use bytemuck::{cast_slice, cast_slice_mut};
 use common::{Bytes, layouts};
 use fastrand::Rng;
 use levels::{dissenter, numbers};
@@ -78,6 +78,44 @@ fn every_count_of_last_terms() {
     let rng = &mut Rng::with_seed(4);
     for (depth, dtype) in (1..=35).flat_map(|it| [(it, Dtype::Float32), (it, Dtype::Float64)]) {
         (1..=4).for_each(|rows| check(rng, [dtype; 2], [rows, depth, 36 - depth], [None; 2]));
+    }
+}
+
+#[test]
+fn few_rows_by_a_deep_and_narrow_matrix() {
+    let rng = &mut Rng::with_seed(6);
+    for (columns, least) in (2..=17).flat_map(|columns| [(columns, 64), (columns, 4096)]) {
+        let [rows, depth] = [rng.i64(1..=4), least + rng.i64(0..9)];
+        check(rng, [Dtype::Float32; 2], [rows, depth, columns], [None; 2]);
+        check(rng, [Dtype::Float64; 2], [rows, depth, columns], [None; 2]);
+        for pitch in [columns, columns + 3, -columns, 0, 1] {
+            let layouts = [([rows, depth], depth), ([depth, columns], pitch)]
+                .map(|(shape, pitch)| layouts::placed(0, &shape, &[pitch, 1]));
+            // Small integers, so that every order of the sums gives the same.
+            let [a, b]: [Vec<f32>; 2] = layouts
+                .each_ref()
+                .map(|it| (0..it.span().1).map(|_| rng.i8(-9..=9).into()).collect());
+            let term = |at: i64, t: i64| {
+                let in_right = layouts[1].offset() + t * pitch + at % columns;
+                a[(at / columns * depth + t) as usize] * b[in_right as usize]
+            };
+            let sums = (0..rows * columns).map(|at| (0..depth).map(|t| term(at, t)).sum());
+            let expected: Vec<f32> = sums.collect();
+            let dense = LayoutBuf::contiguous(&[rows, columns]).unwrap();
+            let dtype = [Dtype::Float32, Dtype::Float64][rng.usize(..2)];
+            let wide = [&a, &b].map(|it| Vec::from_iter(it.iter().map(|&x| f64::from(x))));
+            let stored: [&[u8]; 2] = match dtype {
+                Dtype::Float32 => [&a, &b].map(|it| cast_slice(it)),
+                _ => wide.each_ref().map(|it| cast_slice(it)),
+            };
+            for context in common::contexts() {
+                let mut actual = vec![f32::NAN; expected.len()];
+                let out = View::of_bytes_mut(cast_slice_mut(&mut actual), Dtype::Float32, &dense);
+                let factors = [0, 1].map(|k| View::of_bytes(stored[k], dtype, &layouts[k]));
+                matmul(&context, Product::new(out, factors, [None; 2])).unwrap();
+                assert_eq!(actual, expected, "{rows} × {depth} by {columns}, pitch {pitch}");
+            }
+        }
     }
 }
 

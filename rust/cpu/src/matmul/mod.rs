@@ -24,8 +24,8 @@ use nx_array_ops::product::Product;
 
 pub fn matmul(context: &Context, product: Product) -> Result<()> {
     let is_float = matches!(product.typing.computed, Dtype::Float32 | Dtype::Float64);
-    let is_narrow = product.rows.min(product.columns) <= thin::MOST_ROWS;
-    let product = if is_narrow { product.with_fewer_rows() } else { product };
+    let has_a_short_side = product.rows.min(product.columns) <= thin::MOST_ROWS;
+    let product = if has_a_short_side { product.with_fewer_rows() } else { product };
     if interleaved::suits(&product) {
         return interleaved::multiply(context, product);
     }

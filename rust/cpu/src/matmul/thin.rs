@@ -18,8 +18,8 @@ pub(super) const MOST_ROWS: usize = 16;
 const MOST_DOTS_ROWS: usize = 8;
 const MOST_SCALED_ROWS: usize = 4;
 const SHORTEST_DOT: usize = 12;
-/// The most elements of a line that a loop takes. For `Dots`, the sums of such *blocks* are added
-/// in order, so it fixes the bits.
+/// The most elements of a line that a loop takes. For `Dots` and `Narrow`, the sums of such
+/// *blocks* of the depth are added in order, so it fixes the bits.
 const BLOCK: usize = 4096;
 /// The entries that are read together.
 const MOST_ENTRIES: usize = 4096;
@@ -31,9 +31,14 @@ const STREAM_AHEAD: usize = 768;
 pub(super) fn form(product: &Product) -> Option<Form> {
     let right = product.matrix(RIGHT);
     let &Product { rows, depth, columns, .. } = product;
+    let (line_bytes, is_deep) = (columns * product.typing.computed.width(), depth >= 64);
+    let fits_a_chunk = columns > 1 && line_bytes <= CHUNK_BYTES && right.steps[1] == 1;
+    if fits_a_chunk && is_deep && rows <= MOST_SCALED_ROWS && needs_no_decoding(product) {
+        return Some(Form::Narrow);
+    }
     // Lines that fill half a chunk at most are worth transposing.
-    let is_narrow = 2 * columns * product.typing.computed.width() <= CHUNK_BYTES && depth >= 64;
-    if !(columns == 1 || is_narrow || (depth > 1 && right.transposed().lies_in_rows())) {
+    let is_short = 2 * line_bytes <= CHUNK_BYTES && is_deep;
+    if !(columns == 1 || is_short || (depth > 1 && right.transposed().lies_in_rows())) {
         return (rows <= MOST_SCALED_ROWS).then_some(Form::Scaled);
     }
     // A short sum would spend its time joining lanes, so its lines are worth transposing too.
@@ -130,7 +135,9 @@ fn direct_loop(context: &Context, product: &Product, form: Form, plain: Loop) ->
             };
             match form {
                 Form::Dots => covers(1, 2 * lanes),
-                Form::Scaled => covers(0, GROUP) && are_many(&it, lanes) == Some(true),
+                Form::Scaled | Form::Narrow => {
+                    covers(0, GROUP) && are_many(&it, lanes) == Some(true)
+                }
             }
         });
     (is_in_bytes && computed == Dtype::Float32).then_some(())?;
@@ -209,7 +216,7 @@ impl Worker<'_> {
         let bytes = |elements: i64| (elements * right.view.dtype().bits() as i64 / 8) as isize;
         let (pitch, line_bytes) = (bytes(right.steps[0]), bytes(len as i64) as usize);
         let ahead = match self.form {
-            Form::Scaled => rows_ahead(GROUP * line_bytes, GROUP as isize * pitch),
+            Form::Scaled | Form::Narrow => rows_ahead(GROUP * line_bytes, GROUP as isize * pitch),
             Form::Dots if self.product.rows == 1 && line_bytes > STREAM_AHEAD => {
                 STREAM_AHEAD as isize
             }
@@ -266,7 +273,7 @@ impl Worker<'_> {
         let whole = match self.form {
             _ if needs_no_decoding(self.product) => part.size,
             Form::Dots => [count, len / self.lanes * self.lanes],
-            Form::Scaled => [count / GROUP * GROUP, len / self.lanes * self.lanes],
+            Form::Scaled | Form::Narrow => [count / GROUP * GROUP, len / self.lanes * self.lanes],
         };
         // SAFETY: the caller's promise.
         unsafe {

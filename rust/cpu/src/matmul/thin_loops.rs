@@ -20,6 +20,9 @@ pub(super) enum Form {
     Dots,
     /// Along the columns. Each sum takes its terms in order.
     Scaled,
+    /// Along the columns, if a line is at most a chunk and needs no decoding. The sums stay in
+    /// registers. Line `i` goes into set `i % GROUP` of them, and the sets join pairwise.
+    Narrow,
 }
 
 /// The scales or the zero points of some lines, as floats.
@@ -41,7 +44,7 @@ pub(super) struct Lines {
     pub count: usize,
     pub chunks: usize,
     /// The elements of a line after its chunks. Only a [`plain`] loop takes any, and only it takes
-    /// part of a group for `Scaled`.
+    /// part of a group along the columns.
     pub rest: usize,
     /// How many bytes further on to prefetch.
     pub ahead: isize,
@@ -50,7 +53,7 @@ pub(super) struct Lines {
     pub zero_points: Option<Entries>,
     /// The start and the pitch of the rows, in elements.
     pub left: (*const u8, usize),
-    /// These are added to.
+    /// These are added to. Along the columns, a row has room for whole chunks.
     pub sums: (*mut u8, usize),
     pub rows: usize,
 }
@@ -319,6 +322,48 @@ unsafe fn scaled<I: InstructionSet, V: Chunk, W: Scalar, const Q: u8>(lines: &Li
     }
 }
 
+unsafe fn narrow<I: InstructionSet, V: Chunk>(lines: &Lines) {
+    let Lines { weights: (start, pitch), left, sums, rows, count, chunks, rest, ahead, .. } =
+        *lines;
+    let len = chunks * V::LANES + rest;
+    // Not every processor can load a part of a chunk quickly. If lines are end to end, a whole one
+    // reaches into later lines, whose lanes are never written out.
+    let is_dense = pitch == (len * size_of::<V::Element>()) as isize;
+    let early = if is_dense { count.saturating_sub(V::LANES / len) / GROUP * GROUP } else { 0 };
+    debug_assert!(early == 0 || (early - 1) * len + V::LANES <= count * len);
+    // SAFETY: the caller's lines.
+    unsafe {
+        I::run(
+            #[inline(always)]
+            move || {
+                for row in 0..rows {
+                    let factors = left.0.cast::<V::Element>().add(row * left.1);
+                    let mut totals = [V::zero(); GROUP];
+                    macro_rules! add_lines {
+                        ($lines:expr, $load:ident($($len:ident)?)) => {
+                            for first in $lines.step_by(GROUP) {
+                                let sets = totals.iter_mut().zip(first..);
+                                for (total, i) in sets.filter(|it| it.1 < count) {
+                                    let line = start.offset(i as isize * pitch);
+                                    prefetch(line.wrapping_offset(ahead));
+                                    let factor = V::splat(factors.add(i).read());
+                                    *total =
+                                        total.plus_product(factor, V::$load(line.cast(), $($len)?));
+                                }
+                            }
+                        };
+                    }
+                    add_lines!(0..early, load());
+                    add_lines!(early..count, load_first(len));
+                    let ([a, b, c, d], place) =
+                        (totals, sums.0.cast::<V::Element>().add(row * sums.1));
+                    V::load(place).plus(a.plus(b).plus(c.plus(d))).store(place);
+                }
+            },
+        );
+    }
+}
+
 pub(super) type Loop = unsafe fn(&Lines);
 
 fn of_form<I: InstructionSet, V: Chunk, W: Scalar, const Q: u8>(
@@ -334,6 +379,10 @@ fn of_form<I: InstructionSet, V: Chunk, W: Scalar, const Q: u8>(
     match form {
         Form::Dots => dots::<I, V, W, Q, 1>,
         Form::Scaled => scaled::<I, V, W, Q>,
+        Form::Narrow => {
+            assert!(is_plain::<V, W, Q>());
+            narrow::<I, V>
+        }
     }
 }
 

@@ -113,14 +113,15 @@ fn repeated_inputs_agree_with_their_copies() {
     let rng = &mut Rng::with_seed(5);
     let light = defined().filter(|(op, _)| !op.signature().is_maths);
     for (op, dtype) in light {
-        for shape @ [_, len] in [[3, 45], [70, 171], [190, 83]] {
-            let steps = [[0, 0], [1, 0], [len + 9, 1], [len, 1]];
-            let given = [0; 3].map(|_| match rng.usize(..5) {
-                4 => placed(1, &[], &[]),
-                k => placed(1, &shape, &steps[k]),
+        for shape @ [_, rows, len] in [[1, 3, 45], [1, 70, 171], [2, 95, 83], [23, 3, 131]] {
+            let dense = [rows * len, len, 1];
+            let steps = [[0; 3], [rows, 1, 0], [(rows + 1) * (len + 9), len + 9, 1], [len, 0, 1]];
+            let given = [0; 3].map(|_| match rng.usize(..6) {
+                5 => placed(1, &[], &[]),
+                k => placed(1, &shape, steps.get(k).unwrap_or(&dense)),
             });
             let (inputs, whole) =
-                (inputs(rng, (op, dtype), &given), [0; 3].map(|_| placed(0, &shape, &[len, 1])));
+                (inputs(rng, (op, dtype), &given), [0; 3].map(|_| placed(0, &shape, &dense)));
             let mut copies = Vec::new();
             for ((bytes, dtype), layout) in inputs.iter().zip(&given) {
                 let mut copy = Bytes::random(rng, *dtype, &whole[0]);

@@ -11,6 +11,8 @@ use std::ptr::null;
 
 /// The runs of an output that bypasses the cache are at least this long, if they can be.
 const LONG_RUN_BYTES: usize = 2048;
+/// A grid of fewer rows would not pay for its call, so a longer axis then gives the rows.
+const FEWEST_GRID_ROWS: i64 = 8;
 
 /// An operand's staging buffer.
 struct Stage {
@@ -31,7 +33,7 @@ pub(crate) struct Job<'a> {
     bypass: Option<Bypass>,
     /// As in a [`Grid`].
     repeated: u32,
-    /// Whether the kernel gets all the rows of a plane at once.
+    /// Whether the kernel gets all the runs along one axis of a tile at once.
     gives_planes: bool,
     /// For a transposition that goes from registers past the cache: see [`Plan::tile_by_lines`].
     lines_axis: Option<usize>,
@@ -235,16 +237,11 @@ impl<'a> Job<'a> {
         if axis == self.plan.run_axis {
             return self.one_run(task, runs, self.plan.run_len(extents) as usize);
         }
-        let mut pitches = [0; MAX_OPERANDS];
-        for (k, operand) in self.operands.iter().enumerate() {
-            pitches[k] = self.step(k, true, axis) * operand.dtype().width() as isize;
+        if let Some(body) = task.0.filter(|_| self.gives_planes && axis + 2 >= self.plan.run_axis) {
+            return self.each_grid(body, axis, extents, runs);
         }
-        let (pitch, len) = (|k: usize| pitches[k], self.plan.run_len(extents));
-        let (is_plane, rows) = (axis + 1 == self.plan.run_axis, extents[axis] as usize);
-        if let Some(body) = task.0.filter(|_| is_plane && self.gives_planes) {
-            let (len, repeated) = (len as usize, self.repeated);
-            return body(&Grid { runs, len, rows, pitches: &pitches, repeated });
-        }
+        let (pitches, len) = (self.pitches(axis), self.plan.run_len(extents));
+        let (pitch, is_plane) = (|k: usize| pitches[k], axis + 1 == self.plan.run_axis);
         let looks_ahead = self.plan.transposes && is_plane;
         // With so few rows, the next tile goes on along each of them.
         let has_few_rows = self.plan.dims[axis].extent <= 8;
@@ -271,6 +268,32 @@ impl<'a> Job<'a> {
         for (k, run) in runs.iter_mut().enumerate() {
             *run = run.wrapping_offset(-pitch(k) * extents[axis] as isize);
         }
+    }
+
+    /// As [`Job::each_run`], for the last one or two axes before the runs.
+    fn each_grid(&self, body: &dyn Fn(&Grid), axis: usize, extents: &[i64], runs: &[*mut u8]) {
+        let last = self.plan.run_axis - 1;
+        let is_few = extents[last] < extents[axis].min(FEWEST_GRID_ROWS);
+        let (outer, inner) = if is_few { (last, axis) } else { (axis, last) };
+        let (pitches, steps) = (&self.pitches(inner), self.pitches(outer));
+        let (len, rows) = (self.plan.run_len(extents) as usize, extents[inner] as usize);
+        let moved = &mut [std::ptr::null_mut(); MAX_OPERANDS][..runs.len()];
+        for i in 0..if outer == inner { 1 } else { extents[outer] as isize } {
+            for (k, run) in runs.iter().enumerate() {
+                moved[k] = run.wrapping_offset(i * steps[k]);
+            }
+            body(&Grid { runs: moved, len, rows, pitches, repeated: self.repeated });
+        }
+    }
+
+    /// Each operand's step along an axis, in bytes.
+    #[inline]
+    fn pitches(&self, axis: usize) -> [isize; MAX_OPERANDS] {
+        let mut pitches = [0; MAX_OPERANDS];
+        for (k, operand) in self.operands.iter().enumerate() {
+            pitches[k] = self.step(k, true, axis) * operand.dtype().width() as isize;
+        }
+        pitches
     }
 
     /// Whether the kernel goes along operand k's own memory.

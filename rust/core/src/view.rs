@@ -175,6 +175,12 @@ impl<'a> View<'a> {
         self.base() as i128 * 8 + i128::from(self.offset()) * self.dtype().bits() as i128
     }
 
+    /// The highest position plus one, or 0 if it has no element.
+    pub fn span_end(&self) -> i64 {
+        let axes = self.shape.iter().copied().zip(self.strides.iter().copied());
+        if self.numel() == 0 { 0 } else { self.offset + reach(axes).1 + 1 }
+    }
+
     pub fn layout(&self) -> crate::LayoutBuf {
         crate::LayoutBuf::new(self.offset, self.shape, self.strides).expect("a view's promise")
     }

@@ -50,7 +50,7 @@ fn array_words(parameter: &Var, element: &Type, view: View) -> Result<[u64; 2]> 
 
 /// Its address, the end of its span, its offset, its extents and its strides.
 fn shaped_words(view: View<'_>) -> impl Iterator<Item = u64> {
-    let whole = [view.base() as i64, view.layout().span().1, view.offset()];
+    let whole = [view.base() as i64, view.span_end(), view.offset()];
     whole.into_iter().chain(view.shape().iter().chain(view.strides()).copied()).map(|n| n as u64)
 }
 

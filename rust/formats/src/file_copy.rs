@@ -86,7 +86,7 @@ pub fn copy(context: &Context, in_file: View, on_host: View, direction: Directio
     let file: &OpenFile = in_file.backing().expect("a file's array");
     let origin = in_file.base() as u64;
     if direction == Direction::Write {
-        file.require_size(origin + in_file.dtype().bytes(in_file.layout().span().1) as u64)?;
+        file.require_size(origin + in_file.dtype().bytes(in_file.span_end()) as u64)?;
     }
     assert!(if direction == Direction::Read { on_host } else { in_file }.is_writable());
     let host = on_host.base();

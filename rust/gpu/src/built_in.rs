@@ -5,7 +5,7 @@ use crate::hardware::GROUP;
 use crate::launch::{BuiltIn, Generated, Submission};
 use crate::parameters::{AxisParameters, NARROW_LIMIT, Parameters, axis_words, first_index, walk};
 use crate::rounding::parts;
-use nx_array_core::axes::{Dim, merge_axes, reach, volume};
+use nx_array_core::axes::{Dim, merge_axes, volume};
 use nx_array_core::{Dtype, Result, View};
 use nx_array_device::Queue;
 use nx_array_kernel::body::{Body, add, lt, min, number, only_when, position, sub};
@@ -113,10 +113,7 @@ impl Gpu {
         write: &dyn Fn(&Given, &mut Body) -> Result<()>,
     ) -> Result<()> {
         let Arguments { name, variant, arrays, dims, firsts, numbers, is_long } = arguments;
-        let ends = arrays.iter().map(|Array { view, .. }| {
-            let axes = view.shape().iter().copied().zip(view.strides().iter().copied());
-            if view.numel() == 0 { 0 } else { view.offset() + reach(axes).1 + 1 }
-        });
+        let ends = arrays.iter().map(|array| array.view.span_end());
         let sizes = ends.chain(numbers.iter().copied()).chain([volume(dims), groups * GROUP]);
         let is_wide = sizes.map(i64::abs).any(|size| size > NARROW_LIMIT);
         let mut key = vec![BuiltIn::Named as i64, is_wide.into()];
